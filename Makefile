@@ -1,0 +1,30 @@
+root := $(dir $(firstword $(MAKEFILE_LIST)))
+version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)partials.control)
+
+EXTENSION = partials
+MODULE_big = partials
+sources := $(sort $(wildcard $(root)src/*.cpp $(root)src/*/*.cpp $(root)src/*/*/*.cpp))
+OBJS = $(patsubst $(root)%.cpp,%.o,$(sources))
+DATA_built = partials--$(version).sql
+REGRESS = $(sort $(basename $(notdir $(wildcard $(root)sql/*.sql))))
+REGRESS_OPTS = --load-extension=partials
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+PG_CONFIG ?= pg_config
+PG_CPPFLAGS = -I$(root)src -isystem $(includedir_server) -I$(includedir) -MMD -MP
+# Contraction would make float results depend on the build.
+PG_CXXFLAGS = -std=c++20 -ffp-contract=off -fno-semantic-interposition -Wextra
+SHLIB_LINK = -lstdc++ -lpq
+# The bitcode step ignores -std.
+override with_llvm = no
+
+include $(shell $(PG_CONFIG) --pgxs)
+
+$(OBJS): | $(sort $(dir $(OBJS)))
+$(sort $(dir $(OBJS))):
+	mkdir -p $@
+
+$(DATA_built): $(sort $(wildcard $(root)src/sql/*.sql))
+	cat $^ > $@
+
+-include $(OBJS:.o=.d)

@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION partials" to load this file. \quit
