@@ -18,11 +18,13 @@ SHLIB_LINK = -lstdc++ -lpq
 # The bitcode step ignores -std.
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
-$(OBJS): | $(sort $(dir $(OBJS)))
-$(sort $(dir $(OBJS))):
-	mkdir -p $@
+$(OBJS): | directories
+.PHONY: directories
+directories:
+	@mkdir -p $(sort $(dir $(OBJS)))
 
 $(DATA_built): $(sort $(wildcard $(root)src/sql/*.sql))
 	cat $^ > $@

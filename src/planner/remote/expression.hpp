@@ -1,0 +1,36 @@
+// Writes expressions as SQL that means on a shard what it means here, or says why it cannot.
+#pragma once
+
+#include "pg/server.hpp"
+
+extern "C" {
+#include "foreign/foreign.h"
+#include "nodes/pathnodes.h"
+}
+
+namespace partials {
+
+// One statement for one shard, while it is being written.
+struct RemoteScope {
+    PlannerInfo *root;
+    Relids tables; // the foreign tables that it reads
+    ForeignServer *server;
+    List *parameters = NIL;        // Expr that the coordinator evaluates as $1, $2, ...
+    const char *refusal = nullptr; // why the last call returned null, for people to read
+};
+
+// A condition, key or argument; or an Aggref with its FILTER, which the caller knows to split.
+// Null, with scope.refusal set, where the shard might give another answer.
+const char *remote_expression(RemoteScope &scope, Expr *expression);
+
+// As remote_expression, for a value by which the shard groups. Its groups may be finer than the
+// coordinator's but never coarser.
+const char *remote_group_key(RemoteScope &scope, Expr *key);
+
+// A FROM item with the alias that expressions use for the table's columns.
+const char *remote_table(RemoteScope &scope, Index table);
+
+// True if the server's `extensions` option lists this extension.
+bool server_lists_extension(const ForeignServer *server, Oid extension);
+
+} // namespace partials
