@@ -13,13 +13,18 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 PG_CONFIG ?= pg_config
 PG_CPPFLAGS = -I$(root)src -isystem $(includedir_server) -I$(includedir) -MMD -MP
 # Contraction would make float results depend on the build.
-PG_CXXFLAGS = -std=c++20 -ffp-contract=off -fno-semantic-interposition -Wextra
+PG_CXXFLAGS = -std=c++20 -ffp-contract=off -fno-semantic-interposition -Wextra $(PARTIALS_CXXFLAGS)
 SHLIB_LINK = -lstdc++ -lpq
 # The bitcode step ignores -std.
 override with_llvm = no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+# An out-of-tree build takes only sources from the checkout, never another version's objects.
+VPATH =
+vpath %.cpp $(root)
+vpath %.control $(root)
 
 $(OBJS): | directories
 .PHONY: directories

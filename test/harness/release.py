@@ -1,0 +1,84 @@
+"""The PostgreSQL releases on this machine, and building the extension for one of them."""
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .commands import JOBS, CommandFailed, Word, run
+from .paths import BUILD, CHECKOUT
+
+SUPPORTED_MAJORS = (14, 15, 16, 17, 18)
+
+# conda-forge's pg_config names a compiler that is absent, and flags that only it knows.
+_CONDA_MAKE_ARGUMENTS = (
+    "CC=gcc", "CXX=g++", "CFLAGS=-O2",
+    "CXXFLAGS=-O2 -Wall -Wpointer-arith -fno-strict-aliasing -fwrapv"
+    f" -idirafter {Path(__file__).parent / 'include'}")
+
+
+class Release:
+    """An installed PostgreSQL. Nothing is ever written into it."""
+
+    def __init__(self, pg_config: Word) -> None:
+        self.pg_config = pg_config
+        paths = run(pg_config, "--bindir", "--pkglibdir", "--sharedir", "--pgxs").splitlines()
+        self.bindir, self.pkglibdir, self.sharedir, self.pgxs = map(Path, paths)
+        self.major = int(run(pg_config, "--version").split()[1][:2])
+        self.from_conda = (self.bindir.parent / "conda-meta").exists()
+        self.build_directory = BUILD / f"pg{self.major}"
+
+    def make(self, *arguments: str) -> None:
+        """Runs the project's Makefile out of tree, showing only the compiler's messages."""
+        self.build_directory.mkdir(parents=True, exist_ok=True)
+        command = ["make", "-s", f"-j{JOBS}", "-f", "../../Makefile",
+                   f"PG_CONFIG={self.pg_config}", *arguments]
+        if self.from_conda:
+            command += _CONDA_MAKE_ARGUMENTS
+        with open(self.build_directory / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if subprocess.run(command, cwd=self.build_directory).returncode != 0:
+                raise CommandFailed(f"the build for PostgreSQL {self.major} failed")
+
+
+@functools.cache
+def system_release() -> Release:
+    return Release(shutil.which(os.environ.get("PG_CONFIG", "pg_config")) or "pg_config")
+
+
+@functools.cache
+def release(major: int) -> Release:
+    """The system's PostgreSQL if it is of that version, or else conda-forge's, fetched once."""
+    if major == system_release().major:
+        return system_release()
+    prefix = _conda_prefixes() / f"pg{major}"
+    if not (prefix / "bin/pg_config").exists():
+        if not shutil.which("micromamba"):
+            raise CommandFailed(f"PostgreSQL {major} comes from conda-forge: install micromamba, "
+                                f"or put an installation in {prefix}")
+        print(f"Installing conda-forge's PostgreSQL {major} in {prefix}", file=sys.stderr)
+        run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+            "--channel", "conda-forge", f"postgresql={major}")
+    return Release(prefix / "bin/pg_config")
+
+
+def _conda_prefixes() -> Path:
+    if chosen := os.environ.get("PARTIALS_PREFIXES"):
+        return Path(chosen).resolve()
+    # Not under the home directory, because root's servers run as a user who cannot read it.
+    shared = Path(f"/var/tmp/partials-{os.geteuid()}")
+    shared.mkdir(exist_ok=True)
+    if shared.lstat().st_uid != os.geteuid():
+        raise CommandFailed(f"{shared} belongs to another user: set PARTIALS_PREFIXES")
+    return shared
+
+
+def chosen_major() -> int:
+    """The version under test: PARTIALS_PG, or else the one that pg_config belongs to."""
+    return int(os.environ.get("PARTIALS_PG") or system_release().major)
+
+
+def extension_version() -> str:
+    return (CHECKOUT / "partials.control").read_text().split("default_version = '")[1].split("'")[0]
