@@ -15,33 +15,32 @@ from .server import Server
 _ROLES = "SELECT quote_ident(rolname) FROM pg_roles"
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--accept", action="store_true", help="rewrite the output shown in the docs")
-
-
 @functools.cache
-def _shared_server(name: str, extension: bool) -> Server:
+def shared_server(name: str, extension: bool) -> Server:
     return Server(extension=extension)
 
 
 @contextlib.contextmanager
 def fresh_database(server: Server, **options: Any) -> Iterator[Database]:
     """A new database, dropped afterwards together with any role made meanwhile."""
-    with server.create_database(**options) as database:
-        roles = set(database.column(_ROLES))
+    database = server.create_database(**options)
+    roles = set(database.column(_ROLES))
+    try:
         yield database
-    server.drop_database(database.name)
-    with server.connect() as admin:
-        for role in set(admin.column(_ROLES)) - roles:
-            admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+    finally:
+        database.close()
+        with server.connect() as admin:
+            admin.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
+            for role in set(admin.column(_ROLES)) - roles:
+                admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
 @contextlib.contextmanager
 def fresh_cluster(shards: int = 3, extension: bool = False,
                   options: Mapping[str, object] = {}) -> Iterator[Cluster]:
     """New databases on the shared servers. With `extension`, shards have partials and say so."""
-    servers = [_shared_server("coordinator", True),
-               *(_shared_server(f"shard{number}", extension) for number in range(shards))]
+    servers = [shared_server("coordinator", True),
+               *(shared_server(f"shard{number}", extension) for number in range(shards))]
     with contextlib.ExitStack() as stack:
         coordinator, *rest = [stack.enter_context(fresh_database(server)) for server in servers]
         yield Cluster(coordinator, rest, {"extensions": "partials", **options} if extension
@@ -51,7 +50,7 @@ def fresh_cluster(shards: int = 3, extension: bool = False,
 @pytest.fixture(scope="session")
 def server() -> Server:
     """The shared server, with the library preloaded. To stop or configure one, use make_server."""
-    return _shared_server("coordinator", True)
+    return shared_server("coordinator", True)
 
 
 @pytest.fixture

@@ -80,10 +80,6 @@ class Server:
             database.execute("CREATE EXTENSION partials")
         return database
 
-    def drop_database(self, name: str) -> None:
-        with self.connect() as admin:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
     def program(self, name: str) -> Path:
         return self.installation.bindir / name
 

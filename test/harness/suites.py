@@ -18,6 +18,8 @@ from .paths import BUILD, CHECKOUT
 from .release import SUPPORTED_MAJORS, chosen_major, release
 from .server import Server
 
+EVERYTHING = ("test/unit", "sql", "test/tap", "test/cluster", "docs", "README.md")
+
 
 def _succeeds(*command: Word, **environment: str) -> bool:
     return subprocess.run(command, env={**os.environ, **environment}).returncode == 0
@@ -91,9 +93,7 @@ def main(words: list[str]) -> None:
     arguments = parser.parse_intermixed_args(words[:split])
     pytest_options = words[split + 1:] + (["--accept"] if arguments.accept else [])
 
-    everything = [Path(name) for name in ("test/unit", "sql", "test/tap", "test/cluster")
-                  if Path(name).exists()]
-    remaining = arguments.paths or everything
+    remaining = arguments.paths or [Path(name) for name in EVERYTHING if Path(name).exists()]
 
     def take(suite: str) -> list[Path]:
         taken = [path for path in remaining if path.resolve().is_relative_to(CHECKOUT / suite)]

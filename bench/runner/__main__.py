@@ -1,0 +1,77 @@
+"""Times partials beside stock PostgreSQL on throw-away servers, and prints ratios and targets."""
+import argparse
+import importlib
+import json
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+from harness import CHECKOUT
+from harness.commands import run, run_main
+from harness.release import chosen_major, release
+
+from .session import Bench, Options
+
+TOPICS = sorted(file.stem for file in (CHECKOUT / "bench").glob("[a-z]*.py"))
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(TOPICS))
+    parser.add_argument("--pg", type=int, default=chosen_major(), help="PostgreSQL version")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every row count")
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each contender")
+    parser.add_argument("--only", default="", metavar="TEXT",
+                        help="time only the comparisons whose name holds this")
+    parser.add_argument("--citus", metavar="CONNINFO",
+                        help="a Citus coordinator to time as one more peer, in a temporary schema")
+    parser.add_argument("--json", type=Path, default=Path("build/bench.json"), metavar="FILE",
+                        help="where to write every sample (default: %(default)s)")
+    parser.add_argument("--timing-lock", metavar="COMMAND",
+                        help="held while timing on a shared machine, such as 'flock FILE'")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.topics) - set(TOPICS):
+        parser.error(f"no topic {', '.join(sorted(unknown))}; choose from {', '.join(TOPICS)}")
+    if arguments.runs < 1 or not arguments.scale > 0:
+        parser.error("--runs and --scale must be above zero")
+    return arguments
+
+
+def _machine(major: int) -> dict[str, Any]:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {"server": " ".join(run(release(major).pg_config, "--version").split()[:2]),
+            "processor": model[1] if model else platform.machine(), "cores": os.cpu_count()}
+
+
+def main() -> None:
+    arguments = _arguments()
+    os.environ["PARTIALS_PG"] = str(arguments.pg)
+    options = Options(arguments.scale, arguments.runs, arguments.only, arguments.citus,
+                      arguments.timing_lock)
+    results: list[dict[str, Any]] = []
+    report: dict[str, Any] = {**_machine(arguments.pg), "scale": options.scale,
+                              "runs": options.runs, "results": results}
+    print("{server} on {cores} cores of {processor}; scale {scale:g}, medians of {runs} runs"
+          .format(**report))
+    topics = arguments.topics or TOPICS
+    for number, topic in enumerate(topics, 1):
+        module = importlib.import_module(f"bench.{topic}")
+        title = (module.__doc__ or "").partition("\n")[0]
+        print(f"\n== {topic} ({number} of {len(topics)}). {title}", flush=True)
+        with Bench(topic, options) as bench:
+            module.run(bench)
+        results += [result.record() for result in bench.results]
+        arguments.json.parent.mkdir(parents=True, exist_ok=True)
+        arguments.json.write_text(json.dumps(report, indent=1, default=str) + "\n")
+
+    targeted = [each for each in results if (each["at_least"], each["at_most"]) != (None, None)]
+    missed = [each for each in targeted if not each["met"]]
+    print(f"\n{len(targeted) - len(missed)} of {len(targeted)} targets met. "
+          f"The samples are in {arguments.json}.")
+    for each in missed:
+        print(f"Missed in {each['topic']}: {each['name']}")
+
+
+run_main(main)
