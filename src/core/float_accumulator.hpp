@@ -1,0 +1,98 @@
+// Adds up floats exactly.
+//
+// Every double is a whole multiple of a power of two. The fast form counts in units of 2^base,
+// with a base taken from the first value, and so holds any value within about 2^32 of that one,
+// up or down. Such a value has at most 116 bits, and the sum and the squares cannot overflow within
+// 2^63 of them. Other values go to a wide form that spans the whole range of doubles and is
+// allocated on first need. The two are added when the summary is asked for.
+#pragma once
+
+#include "core/fixed_integer.hpp"
+#include "core/float_summary.hpp"
+
+#include <limits>
+
+namespace partials {
+
+// Holds any sum of 2^63 products of `Factors` doubles, in units of the smallest such product.
+template <int Factors>
+class FullRangeSum {
+public:
+    void add(bool negative, std::span<const uint64_t> magnitude, int exponent) {
+        units_.add_shifted(negative, magnitude, exponent + scale);
+    }
+    Dyadic value() const { return reduced({units_.value(), scale}); }
+
+private:
+    static constexpr int scale = Factors * double_max_scale;
+    FixedInteger<(scale + Factors * double_max_exponent) / 64 + 2> units_;
+};
+
+class FloatAccumulator {
+public:
+    explicit FloatAccumulator(Parts parts = {}) : parts_(parts) {}
+
+    void add(double value, Workspace &workspace) {
+        const auto bits = std::bit_cast<uint64_t>(value);
+        const auto shift = static_cast<unsigned>(static_cast<int>(bits >> 52 & 0x7FF) - lowest_);
+        if (shift >= window) [[unlikely]]
+            return add_outside_window(value, workspace);
+
+        const uint64_t mantissa = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;
+        const UInt128 units = UInt128{mantissa} * (uint64_t{1} << shift);
+        const Int128 sign = static_cast<int64_t>(bits) >> 63;
+        ++counts_.total;
+        sum_.add((units ^ sign) - sign, static_cast<uint64_t>(sign));
+        if (parts_.squares)
+            add_square(units);
+        if (parts_.min || parts_.max)
+            offer(value, value);
+    }
+
+    void merge(const FloatAccumulator &other, Workspace &workspace);
+    void merge_stored(ByteReader &in, Workspace &workspace);
+
+    int64_t count() const { return counts_.total; }
+    FloatSummary summary() const;
+
+private:
+    struct Wide;
+    static constexpr unsigned window = 64;
+    static constexpr int no_window = 4096;
+
+    // An integer that orders as the double does, with -0 below 0. It is its own inverse.
+    static int64_t ordered(int64_t bits) {
+        return bits ^ static_cast<int64_t>(static_cast<uint64_t>(bits >> 63) >> 1);
+    }
+
+    void offer(double min, double max) {
+        min_ = std::min(min_, ordered(std::bit_cast<int64_t>(min)));
+        max_ = std::max(max_, ordered(std::bit_cast<int64_t>(max)));
+    }
+
+    void add_square(UInt128 units) {
+        const auto low = static_cast<uint64_t>(units);
+        const auto high = static_cast<uint64_t>(units >> 64);
+        const UInt128 bottom = UInt128{low} * low;
+        const UInt128 middle = UInt128{low} * (2 * high) + (bottom >> 64);
+        squares_.add_halves(middle << 64 | static_cast<uint64_t>(bottom),
+                            UInt128{high} * high + (middle >> 64));
+    }
+
+    void add_outside_window(double value, Workspace &workspace);
+    void place_window(int biased_exponent);
+    int base() const { return lowest_ - 1075; }
+    Wide &wide(Workspace &workspace);
+
+    Counts counts_;
+    FixedInteger<3> sum_;
+    int lowest_ = no_window; // the least biased exponent that the fast form takes
+    Parts parts_;
+    bool only_negative_zeros_ = true;
+    FixedInteger<5> squares_;
+    int64_t min_ = std::numeric_limits<int64_t>::max();
+    int64_t max_ = std::numeric_limits<int64_t>::min();
+    Wide *wide_ = nullptr;
+};
+
+} // namespace partials

@@ -1,0 +1,50 @@
+// Core values as datums, and back. What makes a datum may throw, and never reports.
+#pragma once
+
+#include "core/bytes.hpp"
+#include "core/decimal.hpp"
+#include "pg/boundary.hpp"
+
+#if PG_VERSION_NUM >= 160000
+extern "C" {
+#include "varatt.h"
+}
+#endif
+
+namespace partials {
+
+// The content of a varlena. It calls the server only for one that is compressed or out of line.
+inline Bytes varlena_bytes(Datum datum) {
+    auto *value = reinterpret_cast<varlena *>(DatumGetPointer(datum));
+    if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)) [[unlikely]]
+        value = pg_detoast_datum_packed(value);
+    return {reinterpret_cast<const uint8_t *>(VARDATA_ANY(value)), VARSIZE_ANY_EXHDR(value)};
+}
+
+inline NumericView numeric_view(Datum datum) {
+    const Bytes payload = varlena_bytes(datum);
+    return NumericView::parse(payload.data(), payload.size());
+}
+
+// The rest allocate in the current memory context.
+Datum varlena_datum(Bytes content);
+Datum numeric_datum(const Extended<Decimal> &value);
+
+// Takes over the buffer of a writer whose margin is VARHDRSZ.
+Datum written_datum(const ByteWriter &out);
+
+// A state of type `kind`, whose body `write(ByteWriter &)` supplies.
+template <typename Write>
+Datum state_datum(StateKind kind, Write write) {
+    ContextWorkspace workspace;
+    ByteWriter out(kind, workspace, VARHDRSZ);
+    write(out);
+    return written_datum(out);
+}
+
+template <typename AnySummary>
+Datum summary_datum(const AnySummary &summary) {
+    return state_datum(AnySummary::kind, [&](ByteWriter &out) { summary.write(out); });
+}
+
+} // namespace partials
