@@ -1,0 +1,269 @@
+// Calls that read a time zone.
+//
+// The shard's session is in UTC, so ours travels as a parameter and each call takes it explicitly.
+// timezone(zone, x) turns an instant into a wall-clock time, or the reverse. Going there and back
+// would merge the two passes through the hour that repeats in autumn, so each rewrite converts
+// only where the original function does.
+#include <initializer_list>
+
+#include "planner/remote/writer.hpp"
+
+extern "C" {
+#include "catalog/pg_collation.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace partials {
+namespace {
+
+// A variable interval repeats its operands, so nested sums grow exponentially.
+constexpr size_t longest_repeated_operand = 8192;
+
+// Further than any zone has ever moved its clocks at once.
+constexpr int widest_clock_change_in_days = 2;
+
+Oid base_type(const Expr *expression) {
+    return getBaseType(exprType(as_node(expression)));
+}
+
+Expr *text_value(const char *text) {
+    return as_expr(
+        makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(text), false, false));
+}
+
+Expr *time_zero(Oid type) {
+    return as_expr(makeConst(type, -1, InvalidOid, sizeof(Timestamp), TimestampGetDatum(0), false,
+                             FLOAT8PASSBYVAL));
+}
+
+Expr *interval_value(int32 months, int32 days, int64 microseconds) {
+    const Interval span{.time = microseconds, .day = days, .month = months};
+    return as_expr(makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval),
+                             PointerGetDatum(palloc_copy(span)), false, false));
+}
+
+Expr *call_of(Oid function, std::initializer_list<Expr *> arguments) {
+    List *list = NIL;
+    for (Expr *argument : arguments)
+        list = lappend(list, argument);
+    const Oid type = get_func_rettype(function);
+    const Oid collation = type == TEXTOID ? C_COLLATION_OID : InvalidOid;
+    return as_expr(makeFuncExpr(function, type, list, collation, collation, COERCE_EXPLICIT_CALL));
+}
+
+char *lowercase(const char *text) {
+    return downcase_identifier(text, static_cast<int>(strlen(text)), false, false);
+}
+
+// The DTK_ code of a field such as "hour", or -1.
+int field_code(const char *field) {
+    int code = 0;
+    int kind = DecodeUnits(0, lowercase(field), &code);
+    if (kind == UNKNOWN_FIELD)
+        kind = DecodeSpecial(0, lowercase(field), &code);
+    return kind == UNITS || kind == RESERV ? code : -1;
+}
+
+// TZ or DTZ for an abbreviation of one offset, DYNTZ for one with a history, or UNKNOWN_FIELD.
+int abbreviation_kind(const char *name) {
+    int offset = 0;
+    pg_tz *zone = nullptr;
+#if PG_VERSION_NUM >= 160000
+    int kind = UNKNOWN_FIELD;
+    DateTimeErrorExtra error;
+    return DecodeTimezoneAbbrev(0, lowercase(name), &kind, &offset, &zone, &error) == 0 ? kind
+                                                                                        : DYNTZ;
+#else
+    return DecodeTimezoneAbbrev(0, lowercase(name), &offset, &zone);
+#endif
+}
+
+bool is_word(const char *name) {
+    return strspn(lowercase(name), "abcdefghijklmnopqrstuvwxyz") == strlen(name);
+}
+
+} // namespace
+
+// timezone() would read CET as the abbreviation, which has no summer time. A leading colon makes
+// it the name of a zone file, as it is in the setting; POSIX rules have digits and get no colon.
+const char *RemoteWriter::session_zone() {
+    return parameter(call_of(F_REGEXP_REPLACE_TEXT_TEXT_TEXT,
+                             {call_of(F_CURRENT_SETTING_TEXT, {text_value("TimeZone")}),
+                              text_value("^(?=[A-Za-z]+$)"), text_value(":")}));
+}
+
+const char *RemoteWriter::in_session_zone(const char *text) {
+    return psprintf("timezone(%s, %s)", session_zone(), text);
+}
+
+// The zone of AT TIME ZONE. What an abbreviation means is a setting of the session.
+const char *RemoteWriter::named_zone(Expr *zone, bool offset_allowed) {
+    const char *name = constant_text(zone);
+    if (name == nullptr)
+        return refuse("a time zone that is not a constant may be an abbreviation, whose meaning "
+                      "depends on the session");
+    if (!is_word(name) || pg_strcasecmp(name, "UTC") == 0 || pg_strcasecmp(name, "GMT") == 0)
+        return write(zone);
+    const int kind = abbreviation_kind(name);
+    if (kind == UNKNOWN_FIELD)
+        return write(text_value(psprintf(":%s", name)));
+    if (kind == DYNTZ || !offset_allowed)
+        return refuse("the meaning of time zone abbreviation \"%s\" depends on the session", name);
+    return parameter(call_of(
+        F_TIMESTAMP_MI, {call_of(F_TIMEZONE_TEXT_TIMESTAMPTZ, {zone, time_zero(TIMESTAMPTZOID)}),
+                         time_zero(TIMESTAMPOID)}));
+}
+
+const char *RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
+    const char *name = constant_text(field);
+    if (name == nullptr)
+        return refuse("the field of %s() is not a constant", function);
+    const int code = field_code(name);
+    const char *value = write(source);
+    const auto extract = [&](const char *unit, const char *from) {
+        return psprintf("%s(%s::text, %s)", quote_identifier(function), quote_literal_cstr(unit),
+                        from);
+    };
+    if (base_type(source) == INTERVALOID && (code == DTK_QUARTER || code == DTK_WEEK))
+        return refuse("the %s of an interval differs between versions of PostgreSQL", name);
+    if (base_type(source) == INTERVALOID || code == DTK_EPOCH)
+        return extract(name, value);
+    if (code == DTK_TZ || code == DTK_TZ_HOUR || code == DTK_TZ_MINUTE)
+        return refuse("field \"%s\" of %s() depends on the session", name, function);
+    return extract(name, in_session_zone(value));
+}
+
+// The server adds months on the wall clock, then days on the wall clock, then elapsed time, and
+// skips a step of zero.
+const char *RemoteWriter::shifted(Expr *instant, Expr *span, char sign) {
+    const auto on_wall_clock = [&](const char *from, const char *step) {
+        return in_session_zone(psprintf("%s %c %s", in_session_zone(from), sign, step));
+    };
+    const char *start = write(instant);
+    if (IsA(span, Const) && !castNode(Const, span)->constisnull) {
+        write(span); // refuses an infinite one
+        const Interval *parts = DatumGetIntervalP(castNode(Const, span)->constvalue);
+        if (parts->month != 0)
+            start = on_wall_clock(start, write(interval_value(parts->month, 0, 0)));
+        if (parts->day != 0)
+            start = on_wall_clock(start, write(interval_value(0, parts->day, 0)));
+        if (parts->time != 0)
+            start = psprintf("(%s %c %s)", start, sign, write(interval_value(0, 0, parts->time)));
+        return start;
+    }
+
+    const char *whole = write(span);
+    if (strlen(start) + strlen(whole) > longest_repeated_operand)
+        return refuse("sums of timestamps and intervals are nested too deeply");
+    const auto unless_zero = [&](const char *from, const char *step) {
+        return psprintf("(CASE WHEN %s = '0' THEN %s ELSE %s END)", step, from,
+                        on_wall_clock(from, step));
+    };
+    const char *months = psprintf("date_trunc('month', %s)", whole);
+    const char *days = psprintf("(date_trunc('day', %s) - %s)", whole, months);
+    return psprintf("(CASE WHEN isfinite(%s) THEN %s %c (%s - date_trunc('day', %s)) "
+                    "ELSE %s %c %s END)",
+                    whole, unless_zero(unless_zero(start, months), days), sign, whole, whole, start,
+                    sign, whole);
+}
+
+const char *RemoteWriter::formatted(Expr *value, Expr *format) {
+    const char *pattern = constant_text(format);
+    if (pattern == nullptr)
+        return refuse("the format of to_char() is not a constant");
+    for (const char *mark : {"tm", "tz", "of"})
+        if (strstr(lowercase(pattern), mark) != nullptr)
+            return refuse("to_char() with TM, TZ or OF in its format depends on the session");
+    const char *text = write(value);
+    return psprintf("to_char(%s, %s)",
+                    base_type(value) == TIMESTAMPTZOID ? in_session_zone(text) : text,
+                    write(format));
+}
+
+const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
+    const auto argument = [&](int i) { return nth<Expr>(arguments, i); };
+    switch (function) {
+    case F_TIMESTAMP_TIMESTAMPTZ:
+    case F_TIMESTAMPTZ_TIMESTAMP:
+        return in_session_zone(write(argument(0)));
+    case F_TIMESTAMPTZ_DATE:
+        return in_session_zone(cast(write(argument(0)), TIMESTAMPOID));
+    case F_DATE_TIMESTAMPTZ:
+        return cast(in_session_zone(write(argument(0))), DATEOID);
+    case F_TIME_TIMESTAMPTZ:
+        return cast(in_session_zone(write(argument(0))), TIMEOID);
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ: {
+        const char *unit_and_value = comma_list(arguments);
+        return psprintf("date_trunc(%s, %s)", unit_and_value, session_zone());
+    }
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT: {
+        const char *unit_and_value = comma_list(list_truncate(list_copy(arguments), 2));
+        return psprintf("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2), false));
+    }
+    case F_TIMEZONE_TEXT_TIMESTAMP:
+    case F_TIMEZONE_TEXT_TIMESTAMPTZ: {
+        const char *zone = named_zone(argument(0), true);
+        return psprintf("timezone(%s, %s)", zone, write(argument(1)));
+    }
+    case F_EXTRACT_TEXT_TIMESTAMPTZ:
+    case F_EXTRACT_TEXT_INTERVAL:
+        return field_of("extract", argument(0), argument(1));
+    case F_DATE_PART_TEXT_TIMESTAMPTZ:
+    case F_DATE_PART_TEXT_INTERVAL:
+        return field_of("date_part", argument(0), argument(1));
+    case F_TIMESTAMPTZ_PL_INTERVAL:
+        return shifted(argument(0), argument(1), '+');
+    case F_INTERVAL_PL_TIMESTAMPTZ:
+        return shifted(argument(1), argument(0), '+');
+    case F_TIMESTAMPTZ_MI_INTERVAL:
+        return shifted(argument(0), argument(1), '-');
+    case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+    case F_TO_CHAR_TIMESTAMP_TEXT:
+    case F_TO_CHAR_INTERVAL_TEXT:
+        return formatted(argument(0), argument(1));
+    case F_AGE_TIMESTAMPTZ_TIMESTAMPTZ: // marked immutable, though it reads the session's zone
+        return refuse("function age() of timestamps with time zone depends on the session");
+    default:
+        return nullptr;
+    }
+}
+
+// An instant against a date or a wall-clock time, which the server first turns into an instant.
+const char *RemoteWriter::zoned_comparison(const OpExpr *call, bool is_condition) {
+    if (call->opresulttype != BOOLOID || list_length(call->args) != 2 || !is_built_in(call->opno))
+        return nullptr;
+    const bool instant_first = base_type(nth<Expr>(call->args, 0)) == TIMESTAMPTZOID;
+    Expr *instant = nth<Expr>(call->args, instant_first ? 0 : 1);
+    Expr *local = nth<Expr>(call->args, instant_first ? 1 : 0);
+    const Oid local_type = base_type(local);
+    if (base_type(instant) != TIMESTAMPTZOID ||
+        (local_type != DATEOID && local_type != TIMESTAMPOID))
+        return nullptr;
+
+    const char *name = get_opname(instant_first ? get_commutator(call->opno) : call->opno);
+    const char *converted = write(
+        call_of(local_type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {local}));
+    const char *test = psprintf("%s %s %s", converted, name, write(instant));
+    if (!is_condition || !IsA(local, Var) || !is_row_independent(instant) ||
+        strcmp(name, "<>") == 0)
+        return psprintf("(%s)", test);
+
+    // The conversion hides the column from indexes and pruning, so add loose bounds on it.
+    const auto bound = [&](const char *comparison, int days) {
+        Expr *limit = call_of(F_TIMESTAMP_PL_INTERVAL, {call_of(F_TIMESTAMP_TIMESTAMPTZ, {instant}),
+                                                        interval_value(0, days, 0)});
+        return psprintf("%s %s %s AND ", write(local), comparison, write(limit));
+    };
+    const char *lower = name[0] != '<' ? bound(">=", -widest_clock_change_in_days) : "";
+    const char *upper = name[0] != '>' ? bound("<=", widest_clock_change_in_days) : "";
+    return psprintf("(%s%s%s)", lower, upper, test);
+}
+
+} // namespace partials

@@ -1,0 +1,181 @@
+// Tables, columns, constants and the casts that need no function.
+#include "planner/remote/writer.hpp"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+namespace {
+
+const char *find_option(const List *options, const char *name) {
+    for (DefElem *option : each<DefElem>(options))
+        if (strcmp(option->defname, name) == 0)
+            return defGetString(option);
+    return nullptr;
+}
+
+Oid relation_of(const RemoteScope &scope, Index table) {
+    return scope.root->simple_rte_array[table]->relid;
+}
+
+// Text that reads back as the same value in any session.
+const char *unambiguous_text(Oid type, Datum value) {
+    Oid output = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type, &output, &is_varlena);
+    if (DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES && extra_float_digits > 0)
+        return OidOutputFunctionCall(output, value);
+
+    const int level = NewGUCNestLevel();
+    const auto set = [](const char *name, const char *setting) {
+        set_config_option(name, setting, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+                          false);
+    };
+    set("DateStyle", "ISO");
+    set("IntervalStyle", "postgres");
+    set("extra_float_digits", "1");
+    const char *text = OidOutputFunctionCall(output, value);
+    AtEOXact_GUC(true, level);
+    return text;
+}
+
+bool is_string_type(Oid type) {
+    return type == TEXTOID || type == VARCHAROID || type == BPCHAROID || type == NAMEOID;
+}
+
+} // namespace
+
+const char *remote_table(RemoteScope &scope, Index table) {
+    const Oid relation = relation_of(scope, table);
+    const List *options = GetForeignTable(relation)->options;
+    const char *schema = find_option(options, "schema_name");
+    const char *name = find_option(options, "table_name");
+    return psprintf(
+        "%s r%u",
+        quote_qualified_identifier(
+            schema != nullptr ? schema : get_namespace_name(get_rel_namespace(relation)),
+            name != nullptr ? name : get_rel_name(relation)),
+        table);
+}
+
+const char *constant_text(const Expr *expression) {
+    if (!IsA(expression, Const))
+        return nullptr;
+    const auto *value = reinterpret_cast<const Const *>(expression);
+    return value->consttype == TEXTOID && !value->constisnull
+               ? TextDatumGetCString(value->constvalue)
+               : nullptr;
+}
+
+TypeForm RemoteWriter::form_of(const Expr *expression) const {
+    return type_form(scope_.server, getBaseType(exprType(as_node(expression))));
+}
+
+// A domain is written as its base type, which the shard has whether or not it has the domain.
+const char *RemoteWriter::type_name(Oid type, int32 modifier) {
+    const Oid base = getBaseTypeAndTypmod(type, &modifier);
+    const TypeForm form = type_form(scope_.server, base);
+    if (form != TypeForm::unknown)
+        return shard_type_name(form, base, modifier);
+    if (is_built_in(base))
+        return refuse("values of type %s may mean something else on a shard", format_type_be(base));
+    return refuse("type %s is not built in, nor part of an extension in the \"extensions\" option "
+                  "of server \"%s\"",
+                  format_type_be(base), scope_.server->servername);
+}
+
+const char *RemoteWriter::cast(const char *text, Oid type, int32 modifier) {
+    return psprintf("%s::%s", text, type_name(type, modifier));
+}
+
+const char *RemoteWriter::bare_column(const Var *column) {
+    const auto table = static_cast<Index>(column->varno);
+    if (column->varlevelsup != 0 || !bms_is_member(static_cast<int>(table), scope_.tables))
+        return refuse("an expression uses a column of a table that is not on this shard");
+    if (column->varattno == InvalidAttrNumber)
+        return refuse("a reference to a whole row cannot be sent to a shard");
+    const Oid relation = relation_of(scope_, table);
+    const char *name = get_attname(relation, column->varattno, false);
+    if (column->varattno < 0)
+        return refuse("system column \"%s\" means something else on a shard", name);
+    const char *remote_name =
+        find_option(GetForeignColumnOptions(relation, column->varattno), "column_name");
+    return psprintf("r%u.%s", table, quote_identifier(remote_name != nullptr ? remote_name : name));
+}
+
+// The shard's parser drops the cast where its column already has the declared type.
+const char *RemoteWriter::column(const Var *column) {
+    const auto table = static_cast<int>(column->varno);
+    int only_table = 0;
+    if (column->varattno == TableOidAttributeNumber &&
+        bms_get_singleton_member(scope_.tables, &only_table) && only_table == table)
+        return psprintf("'%u'::oid", relation_of(scope_, table));
+    return cast(bare_column(column), column->vartype, column->vartypmod);
+}
+
+const char *RemoteWriter::constant(const Const *value) {
+    const Oid type = getBaseType(value->consttype);
+    if (type == UNKNOWNOID)
+        return value->constisnull ? "NULL" : quote_literal_cstr(DatumGetCString(value->constvalue));
+    if (value->constisnull)
+        return cast("NULL", type);
+    if (type == BOOLOID)
+        return DatumGetBool(value->constvalue) ? "true" : "false";
+    if (type == INT4OID && DatumGetInt32(value->constvalue) >= 0)
+        return psprintf("%d", DatumGetInt32(value->constvalue));
+    const char *name = type_name(type);
+    if (refusal_ != nullptr)
+        return "";
+    const char *text = unambiguous_text(type, value->constvalue);
+    if ((type == INTERVALOID || type == INTERVALARRAYOID) && strstr(text, "infinity") != nullptr)
+        return refuse("shards before PostgreSQL 17 have no infinite intervals");
+    return psprintf("%s::%s", quote_literal_cstr(text), name);
+}
+
+const char *RemoteWriter::relabel(const RelabelType *node) {
+    const char *text = write(node->arg);
+    const bool changes_type =
+        !IsPolymorphicType(node->resulttype) &&
+        getBaseType(node->resulttype) != getBaseType(exprType(as_node(node->arg)));
+    return changes_type ? cast(text, node->resulttype) : text;
+}
+
+const char *RemoteWriter::text_cast(const CoerceViaIO *node) {
+    const Oid source = getBaseType(exprType(as_node(node->arg)));
+    const Oid target = node->resulttype;
+    const char *text = write(node->arg);
+    if (!(has_fixed_output(source) || type_is_enum(source)) || !has_fixed_input(target))
+        return refuse("the cast from %s to %s depends on the session's settings or catalogs",
+                      format_type_be(source), format_type_be(target));
+    // Procedural languages convert through text even where a cast with other results exists.
+    if (!is_string_type(source) && !is_string_type(target))
+        return refuse("the conversion from %s to %s through text cannot be sent to a shard",
+                      format_type_be(source), format_type_be(target));
+    return cast(text, target);
+}
+
+const char *RemoteWriter::array_cast(const ArrayCoerceExpr *node) {
+    const char *text = write(node->arg);
+    // The shard picks the same cast for the elements, so it is enough that one could be written.
+    const Expr *element = node->elemexpr;
+    const bool portable =
+        form_of(node->arg) == TypeForm::built_in && form_of(as_expr(node)) == TypeForm::built_in &&
+        has_fixed_output(get_element_type(getBaseType(exprType(as_node(node->arg))))) &&
+        has_fixed_input(exprType(as_node(element))) &&
+        (node->resulttypmod < 0 || node->coerceformat == COERCE_EXPLICIT_CAST);
+    if (!portable)
+        return refuse("the cast from %s to %s cannot be sent to a shard",
+                      format_type_be(exprType(as_node(node->arg))),
+                      format_type_be(node->resulttype));
+    return cast(text, node->resulttype, node->resulttypmod);
+}
+
+} // namespace partials
