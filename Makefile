@@ -1,10 +1,15 @@
 root := $(dir $(firstword $(MAKEFILE_LIST)))
 version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)partials.control)
 
+# Each of these is a script of the same name. They install what is missing, PGXS included.
+commands = demo test lint format bench figures dist deb
+ifneq ($(filter-out $(commands),$(or $(MAKECMDGOALS),all)),)
+
 EXTENSION = partials
 MODULE_big = partials
 sources := $(sort $(wildcard $(root)src/*.cpp $(root)src/*/*.cpp $(root)src/*/*/*.cpp))
 OBJS = $(patsubst $(root)%.cpp,%.o,$(sources))
+DATA = $(patsubst $(root)%,%,$(wildcard $(root)src/sql/upgrades/*.sql))
 DATA_built = partials--$(version).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard $(root)sql/*.sql))))
 REGRESS_OPTS = --load-extension=partials
@@ -25,6 +30,7 @@ include $(PGXS)
 VPATH =
 vpath %.cpp $(root)
 vpath %.control $(root)
+vpath src/sql/%.sql $(root)
 
 $(OBJS): | directories
 .PHONY: directories
@@ -35,3 +41,10 @@ $(DATA_built): $(sort $(wildcard $(root)src/sql/*.sql))
 	cat $^ > $@
 
 -include $(OBJS:.o=.d)
+
+endif
+
+.PHONY: $(commands)
+$(commands):
+	@$(root)scripts/require $@
+	@$(root)scripts/$@ $(if $(PG),--pg $(PG)) $(ARGS)

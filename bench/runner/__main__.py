@@ -6,12 +6,12 @@ import os
 import platform
 import re
 from pathlib import Path
-from typing import Any
 
 from harness import CHECKOUT
 from harness.commands import run, run_main
 from harness.release import chosen_major, release
 
+from .results import Result
 from .session import Bench, Options
 
 TOPICS = sorted(file.stem for file in (CHECKOUT / "bench").glob("[a-z]*.py"))
@@ -39,10 +39,12 @@ def _arguments() -> argparse.Namespace:
     return arguments
 
 
-def _machine(major: int) -> dict[str, Any]:
+def _conditions(major: int, options: Options) -> str:
+    server = " ".join(run(release(major).pg_config, "--version").split()[:2])
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return {"server": " ".join(run(release(major).pg_config, "--version").split()[:2]),
-            "processor": model[1] if model else platform.machine(), "cores": os.cpu_count()}
+    scale = "" if options.scale == 1 else f", at {options.scale:g} times the usual row counts"
+    return (f"{server}, {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+            f"medians of {options.runs} alternating runs{scale}")
 
 
 def main() -> None:
@@ -50,11 +52,9 @@ def main() -> None:
     os.environ["PARTIALS_PG"] = str(arguments.pg)
     options = Options(arguments.scale, arguments.runs, arguments.only, arguments.citus,
                       arguments.timing_lock)
-    results: list[dict[str, Any]] = []
-    report: dict[str, Any] = {**_machine(arguments.pg), "scale": options.scale,
-                              "runs": options.runs, "results": results}
-    print("{server} on {cores} cores of {processor}; scale {scale:g}, medians of {runs} runs"
-          .format(**report))
+    conditions = _conditions(arguments.pg, options)
+    print(conditions)
+    results: list[Result] = []
     topics = arguments.topics or TOPICS
     for number, topic in enumerate(topics, 1):
         module = importlib.import_module(f"bench.{topic}")
@@ -62,16 +62,17 @@ def main() -> None:
         print(f"\n== {topic} ({number} of {len(topics)}). {title}", flush=True)
         with Bench(topic, options) as bench:
             module.run(bench)
-        results += [result.record() for result in bench.results]
+        results += bench.results
+        report = {"conditions": conditions, "results": [each.record() for each in results]}
         arguments.json.parent.mkdir(parents=True, exist_ok=True)
         arguments.json.write_text(json.dumps(report, indent=1, default=str) + "\n")
 
-    targeted = [each for each in results if (each["at_least"], each["at_most"]) != (None, None)]
-    missed = [each for each in targeted if not each["met"]]
-    print(f"\n{len(targeted) - len(missed)} of {len(targeted)} targets met. "
+    targeted = [each for each in results if each.target]
+    print(f"\n{sum(each.met for each in targeted)} of {len(targeted)} targets met. "
           f"The samples are in {arguments.json}.")
-    for each in missed:
-        print(f"Missed in {each['topic']}: {each['name']}")
+    for each in targeted:
+        if not each.met:
+            print(f"Missed in {each.topic}: {each.name}")
 
 
 run_main(main)

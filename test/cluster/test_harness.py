@@ -7,6 +7,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from harness.meter import bytes_from_shards
+
 
 def test_shards_have_no_extension_and_hold_the_rows(cluster):
     cluster.create_table("t", "id int", "HASH (id)")
@@ -45,3 +47,10 @@ def test_a_frozen_server_is_removed_when_its_owner_is_killed():
     while root.exists() and time.monotonic() < deadline:
         time.sleep(0.02)
     assert not root.exists()
+
+
+def test_the_meter_counts_what_shards_send(cluster):
+    cluster.create_table("t", "id int, filler text", "HASH (id)")
+    cluster.coordinator.execute("INSERT INTO t SELECT generate_series(1, 100), repeat('x', 1000)")
+    assert 100_000 < bytes_from_shards(cluster, "SELECT filler FROM t") < 105_000
+    assert cluster.coordinator.value("SELECT count(*) FROM t") == 100

@@ -92,19 +92,19 @@ def _reader(page: str) -> Iterator[Reader]:
             {name: server.host for name, server in shards.items()})
 
 
-def _blocks(page: str) -> list[re.Match[str]]:
+def blocks(page: str) -> list[re.Match[str]]:
     return [block for block in _BLOCK.finditer(page) if not block["skipped"]]
 
 
 def _coordinator_sql(page: str) -> str:
-    return "".join(block["sql"] or block["hidden"] for block in _blocks(page) if not block["on"])
+    return "".join(block["sql"] or block["hidden"] for block in blocks(page) if not block["on"])
 
 
 def with_actual_output(page: str) -> str:
     """The page as it would be if every output block were true."""
     pieces, position = [], 0
     with _reader(page) as reader:
-        for block in _blocks(page):
+        for block in blocks(page):
             output = reader.run(block["sql"] or block["hidden"], block["on"])
             if block["output"] is not None:
                 pieces += [page[position:block.start("output")], output]
@@ -136,7 +136,7 @@ class Examples(pytest.Item):
 
 class Page(pytest.File):
     def collect(self) -> Iterator[Examples]:
-        if _blocks(self.path.read_text()):
+        if blocks(self.path.read_text()):
             yield Examples.from_parent(self, name="examples")
 
 

@@ -4,9 +4,9 @@ import functools
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
+from . import conda
 from .commands import JOBS, CommandFailed, Word, run
 from .paths import BUILD, CHECKOUT
 
@@ -53,26 +53,9 @@ def release(major: int) -> Release:
     """The system's PostgreSQL if it is of that version, or else conda-forge's, fetched once."""
     if major == system_release().major:
         return system_release()
-    prefix = _conda_prefixes() / f"pg{major}"
-    if not (prefix / "bin/pg_config").exists():
-        if not shutil.which("micromamba"):
-            raise CommandFailed(f"PostgreSQL {major} comes from conda-forge: install micromamba, "
-                                f"or put an installation in {prefix}")
-        print(f"Installing conda-forge's PostgreSQL {major} in {prefix}", file=sys.stderr)
-        run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-            "--channel", "conda-forge", f"postgresql={major}")
-    return Release(prefix / "bin/pg_config")
-
-
-def _conda_prefixes() -> Path:
-    if chosen := os.environ.get("PARTIALS_PREFIXES"):
-        return Path(chosen).resolve()
-    # Not under the home directory, because root's servers run as a user who cannot read it.
-    shared = Path(f"/var/tmp/partials-{os.geteuid()}")
-    shared.mkdir(exist_ok=True)
-    if shared.lstat().st_uid != os.geteuid():
-        raise CommandFailed(f"{shared} belongs to another user: set PARTIALS_PREFIXES")
-    return shared
+    if major not in SUPPORTED_MAJORS:
+        raise CommandFailed(f"PostgreSQL {major} is not one of {SUPPORTED_MAJORS}")
+    return Release(conda.program("pg_config", f"postgresql={major}", f"pg{major}"))
 
 
 def chosen_major() -> int:

@@ -1,7 +1,7 @@
 """Runs the tests against throw-away servers.
 
-With no path, every suite runs. A path is a suite or part of one:
-test/unit, sql/NAME.sql, test/tap/NAME.sql, test/cluster/FILE.py[::TEST] or docs/PAGE.md.
+A path is a suite or part of one: test/unit, sql, test/tap, test/cluster, docs, README.md,
+test/project or test/packages. With no path, all but the last run.
 Options after `--` go to pytest.
 """
 import argparse
@@ -18,7 +18,9 @@ from .paths import BUILD, CHECKOUT
 from .release import SUPPORTED_MAJORS, chosen_major, release
 from .server import Server
 
-EVERYTHING = ("test/unit", "sql", "test/tap", "test/cluster", "docs", "README.md")
+#: test/packages is left out, because it builds the extension three more times.
+DEFAULT_SUITES = ("test/unit", "sql", "test/tap", "test/cluster", "docs", "README.md",
+                  "test/project")
 
 
 def _succeeds(*command: Word, **environment: str) -> bool:
@@ -45,6 +47,7 @@ def run_regress(major: int, paths: list[Path], accept: bool) -> bool:
     names = [file.stem for file in _sql_files(paths)]
     output = release(major).build_directory
     (CHECKOUT / "expected").mkdir(exist_ok=True)
+    (output / "regression.diffs").unlink(missing_ok=True)
     if accept:
         for name in names:
             (CHECKOUT / f"expected/{name}.out").touch()
@@ -54,7 +57,7 @@ def run_regress(major: int, paths: list[Path], accept: bool) -> bool:
             f"--bindir={server.installation.bindir}", f"--inputdir={CHECKOUT}",
             f"--outputdir={output}", f"--host={server.host}", f"--port={server.port}",
             "--user=postgres", "--dbname=contrib_regression", "--load-extension=partials", *names)
-    if not passed and (output / "regression.diffs").exists():
+    if not accept and (output / "regression.diffs").exists():
         print((output / "regression.diffs").read_text(errors="replace"))
     if accept:
         for name in names:
@@ -71,8 +74,8 @@ def run_tap(major: int, paths: list[Path]) -> bool:
                          PGPORT=str(server.port), PGUSER="postgres", PGDATABASE=database.name)
 
 
-def run_pytest(major: int, paths: list[Path], options: list[str]) -> bool:
-    return _succeeds(sys.executable, "-m", "pytest", *paths, *options, PARTIALS_PG=str(major))
+def run_pytest(paths: list[Path], options: list[str], **environment: str) -> bool:
+    return _succeeds(sys.executable, "-m", "pytest", *paths, *options, **environment)
 
 
 def _majors(text: str) -> list[int]:
@@ -93,7 +96,10 @@ def main(words: list[str]) -> None:
     arguments = parser.parse_intermixed_args(words[:split])
     pytest_options = words[split + 1:] + (["--accept"] if arguments.accept else [])
 
-    remaining = arguments.paths or [Path(name) for name in EVERYTHING if Path(name).exists()]
+    remaining = arguments.paths or list(map(Path, DEFAULT_SUITES))
+    for path in remaining:
+        if not os.path.exists(str(path).partition("::")[0]):
+            parser.error(f"{path} is not in the checkout")
 
     def take(suite: str) -> list[Path]:
         taken = [path for path in remaining if path.resolve().is_relative_to(CHECKOUT / suite)]
@@ -101,6 +107,8 @@ def main(words: list[str]) -> None:
         return taken
 
     unit, regress, tap = take("test/unit"), take("sql"), take("test/tap")
+    once = take("test/project") + take("test/packages")
+    majors = arguments.pg or [chosen_major()]
     failures = []
 
     def attempt(title: str, paths: list[Path], suite: Callable[[], bool]) -> None:
@@ -110,13 +118,15 @@ def main(words: list[str]) -> None:
                 failures.append(title)
 
     attempt("unit tests", unit, lambda: run_unit(unit))
-    for major in (arguments.pg or [chosen_major()]) if regress or tap or remaining else []:
+    for major in majors if regress or tap or remaining else []:
         release(major).make()
         attempt(f"pg_regress on {major}", regress,
                 lambda: run_regress(major, regress, arguments.accept))
         attempt(f"pgTAP on {major}", tap, lambda: run_tap(major, tap))
         attempt(f"pytest on {major}", remaining,
-                lambda: run_pytest(major, remaining, pytest_options))
+                lambda: run_pytest(remaining, pytest_options, PARTIALS_PG=str(major)))
+    attempt("pytest across versions", once,
+            lambda: run_pytest(once, pytest_options, PARTIALS_MAJORS=",".join(map(str, majors))))
     if failures:
         raise CommandFailed(f"Failed: {', '.join(failures)}")
 
