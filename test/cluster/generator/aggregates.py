@@ -1,0 +1,54 @@
+"""Random calls of every built-in aggregate that splits, by family."""
+
+_EXACT = ["integer", "big", "numeric", "odd numeric"]
+_NUMBERS = [*_EXACT, "float", "odd float"]
+_ORDERED = [*_NUMBERS, "money", "text", "c text", "char", "date", "timestamp", "timestamptz",
+            "time", "interval", "enum", "inet", "integer array", "text array"]
+_SORTABLE = [*_ORDERED, "boolean", "uuid", "bit", "bytea", "jsonb"]
+
+# family: (names, kinds of argument)
+FAMILIES = {
+    "count": (["count"], _SORTABLE),
+    "sum": (["sum"], [*_NUMBERS, "interval", "money"]),
+    "avg": (["avg"], [*_NUMBERS, "interval"]),
+    "extreme": (["min", "max"], _ORDERED),
+    "spread": (["variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop"],
+               _NUMBERS),
+    "pair": (["corr", "covar_pop", "covar_samp", "regr_count", "regr_avgx", "regr_avgy",
+              "regr_sxx", "regr_syy", "regr_sxy", "regr_slope", "regr_intercept", "regr_r2"],
+             ["float", "integer", "float", "odd float"]),
+    "logic": (["bool_and", "bool_or", "every"], ["boolean"]),
+    "bits": (["bit_and", "bit_or", "bit_xor"], ["integer", "big", "bit"]),
+    "continuous": (["percentile_cont"], ["integer", "numeric", "float", "interval"]),
+    "discrete": (["percentile_disc", "mode"], _SORTABLE),
+}
+_FRACTIONS = ["0.5", "0", "1", "0.33", "0.999", "NULL::float8", "ARRAY[0.75, NULL, 0.1]"]
+
+
+def aggregate(expressions, families, depth, distinct):
+    random = expressions.random
+    family = random.choice(families)
+    names, kinds = FAMILIES[family]
+    name = random.choice(names)
+    kinds = [kind for kind in kinds if kind in expressions.kinds] or kinds
+    is_distinct = distinct and random.random() < 0.15
+
+    def argument():
+        chooses_a_value = is_distinct or family in ("extreme", "continuous", "discrete")
+        write = expressions.comparable if chooses_a_value else expressions.of
+        return write(random.choice(kinds), random.randint(0, depth))
+
+    if family in ("continuous", "discrete"):
+        fraction = "" if name == "mode" else random.choice(_FRACTIONS)
+        if "ARRAY" in fraction and name == "percentile_disc":
+            kinds = [kind for kind in kinds if "array" not in kind] or ["integer"]
+        order = random.choice(["", "", " DESC"])
+        call = f"{name}({fraction}) WITHIN GROUP (ORDER BY {argument()}{order})"
+    elif family == "count" and random.random() < 0.3:
+        call = "count(*)"
+    else:
+        listed = ", ".join(argument() for _ in range(2 if family == "pair" else 1))
+        call = f"{name}({'DISTINCT ' * is_distinct}{listed})"
+    if random.random() < 0.25:
+        call += f" FILTER (WHERE {expressions.of('boolean', max(depth, 1))})"
+    return call

@@ -1,0 +1,101 @@
+"""Random aggregate queries, each with the session settings to run it under."""
+from dataclasses import dataclass, field
+
+from .aggregates import FAMILIES, aggregate
+from .columns import COLUMNS, ZONES
+from .expressions import Expressions
+
+TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "Asia/Kathmandu",
+              "America/Sao_Paulo", "Pacific/Apia", "CET", "EST5EDT", "-7", "+05:30",
+              "AAA3BBB,M3.2.0,M11.1.0"]
+SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "cte", "cursor",
+          "prepared"]
+
+
+@dataclass
+class Query:
+    sql: str
+    settings: dict = field(default_factory=dict)
+    arguments: list | None = None  # for a prepared statement with a generic plan
+    ordered: bool = False
+    fetch: int | None = None  # rows at a time, through a cursor
+
+
+class Queries:
+    """Queries over `table`; with `partner`, some join it to that table on `id` and `zone`."""
+
+    def __init__(self, random, table, *, partner=None, columns=None, aggregates=tuple(FAMILIES),
+                 shapes=SHAPES, depth=2, distinct=True):
+        self.random = random
+        self.table = table
+        self.partner = partner
+        self.columns = [column for column in COLUMNS if columns is None or column.name in columns]
+        self.families = list(aggregates)
+        self.shapes = list(shapes)
+        self.depth = depth
+        self.distinct = distinct
+
+    def next(self):
+        random = self.random
+        shape = random.choice(self.shapes)
+        source, aliases = self._source()
+        write = Expressions(random, aliases, self.columns, prepared=shape == "prepared")
+        needs_keys = shape in ("grouping sets", "limit", "window")
+        keys = self._keys(write, random.choice([1, 1, 2, 3] if needs_keys else [0, 0, 1, 1, 2]))
+        values = [aggregate(write, self.families, self.depth, self.distinct)
+                  for _ in range(random.choice([1, 1, 2, 3, 5]))]
+        grouping = ", ".join(keys)
+        if shape == "grouping sets":
+            values.insert(0, f"GROUPING({grouping})")
+            grouping = random.choice([f"ROLLUP ({grouping})", f"CUBE ({grouping})",
+                                      f"GROUPING SETS (({keys[0]}), ({grouping}), ())",
+                                      f"GROUPING SETS ({grouping})"])
+        if shape == "window":
+            values += ["rank() OVER (ORDER BY count(*))", "sum(count(*)) OVER ()"]
+
+        outputs = ", ".join(f"{text} AS c{n}" for n, text in enumerate(keys + values))
+        sql = f"SELECT {outputs} FROM {source}{self._where(write)}"
+        if keys:
+            sql += f" GROUP BY {grouping}"
+        if shape == "having":
+            sql += " HAVING " + random.choice(
+                ["count(*) > 1", "count(*) % 2 = 0", f"sum({write.of('integer', self.depth)}) > 9"])
+        if shape == "limit":
+            positions = ", ".join(str(n + 1) for n in range(len(keys)))
+            sql += f" ORDER BY count(*) DESC, {positions} LIMIT 4 OFFSET {random.randint(0, 1)}"
+        if shape == "subquery":
+            sql = f"SELECT * FROM ({sql}) inside, (VALUES (1), (2)) twice"
+        if shape == "cte":
+            sql = f"WITH totals AS {random.choice(['', 'MATERIALIZED'])} ({sql}) TABLE totals"
+        return Query(sql, self._settings(), write.arguments if shape == "prepared" else None,
+                     ordered=shape == "limit", fetch=3 if shape == "cursor" else None)
+
+    def _source(self):
+        if self.partner and self.random.random() < 0.6:
+            return f"{self.table} a JOIN {self.partner} b USING (zone, id)", ["a", "b"]
+        return f"{self.table} a", ["a"]
+
+    def _keys(self, write, count):
+        random = self.random
+        keys = [write.comparable(random.choice(write.kinds), random.randint(0, self.depth))
+                if random.random() < 0.85 else "a.zone" for _ in range(count)]
+        # GROUP BY would take a constant for a position or reject it.
+        return list(dict.fromkeys(key if "a." in key or "b." in key or "$" in key else "a.zone"
+                                  for key in keys))
+
+    def _where(self, write):
+        conditions = [write.of("boolean", max(self.depth, 1))
+                      for _ in range(self.random.choice([0, 0, 1, 1, 2]))]
+        if self.random.random() < 0.2:
+            zone = self.random.randint(0, ZONES)
+            conditions.append(self.random.choice(
+                [f"a.zone = {zone}", f"a.zone < {zone}", f"a.zone = (SELECT {zone})"]))
+        return " WHERE " + " AND ".join(conditions) if conditions else ""
+
+    def _settings(self):
+        choice = self.random.choice
+        return {"TimeZone": choice(TIME_ZONES),
+                "DateStyle": choice(["ISO, MDY", "ISO, DMY", "SQL, DMY", "German"]),
+                "IntervalStyle": choice(["postgres", "sql_standard", "iso_8601"]),
+                "enable_hashagg": choice(["on", "on", "off"]),
+                "enable_partitionwise_aggregate": choice(["off", "off", "on"])}
