@@ -1,4 +1,5 @@
 // What happens when the library is loaded.
+#include "exec/direct/rewrite.hpp"
 #include "pg/server.hpp"
 
 extern "C" {
@@ -10,6 +11,7 @@ PGDLLEXPORT void _PG_init();
 }
 
 void _PG_init() {
+    partials::register_direct_reads();
 #if PG_VERSION_NUM >= 150000
     MarkGUCPrefixReserved("partials");
 #else

@@ -1,0 +1,296 @@
+// An attempt goes through these stages, skipping those that its connection has behind it:
+//
+//   connecting -> settling -> opening -> querying -> answered
+//
+// The remote transaction lasts for the statement, so that all of a statement's reads of one server
+// share a snapshot, as they do in postgres_fdw. Opening it also proves that a kept connection is
+// alive: everything before the query itself is subject to the connection timeout.
+//
+// An attempt is cancelled by closing its connection. A cancel request needs a second connection,
+// which a frozen server would leave hanging; instead the shard is told to watch our socket, and
+// ends the query by itself when that closes, even if the coordinator has crashed.
+#include "exec/direct/copy.hpp"
+
+extern "C" {
+#include "foreign/foreign.h"
+#include "lib/stringinfo.h"
+#include "storage/latch.h"
+}
+
+namespace partials::direct {
+namespace {
+
+// Sent apart from the rest, because servers before 14 and some platforms refuse it.
+constexpr const char *watch_socket_sql = "SET client_connection_check_interval = '50ms'";
+
+// The settings that shard SQL is written for, which are those of postgres_fdw's sessions.
+constexpr const char *open_transaction_sql =
+    "START TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL search_path = pg_catalog; "
+    "SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = postgres; "
+    "SET LOCAL extra_float_digits = 3";
+
+// Keeps libpq from gathering the whole answer in its own memory.
+void stream_rows(PGconn *libpq) {
+#ifdef LIBPQ_HAS_CHUNK_MODE
+    PQsetChunkedRowsMode(libpq, 64);
+#else
+    PQsetSingleRowMode(libpq);
+#endif
+}
+
+const char *message_of(const PGresult *error) {
+    const char *message = PQresultErrorField(error, PG_DIAG_MESSAGE_PRIMARY);
+    return message != nullptr ? message : PQresultErrorMessage(error);
+}
+
+int sqlstate_of(const PGresult *error) {
+    const char *state = PQresultErrorField(error, PG_DIAG_SQLSTATE);
+    if (state == nullptr || strlen(state) != 5)
+        return ERRCODE_CONNECTION_FAILURE;
+    return MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]);
+}
+
+// libpq's own errors have no severity. A parallel worker's end reaches us as a plain ERROR.
+bool ends_session(const PGresult *error) {
+    const char *severity = PQresultErrorField(error, PG_DIAG_SEVERITY_NONLOCALIZED);
+    return severity == nullptr || strcmp(severity, "ERROR") != 0 ||
+           sqlstate_of(error) == ERRCODE_ADMIN_SHUTDOWN;
+}
+
+// True for errors that say something about this server, and nothing about the query.
+bool is_fault_of_server(int sqlstate) {
+    switch (ERRCODE_TO_CATEGORY(sqlstate)) {
+    case ERRCODE_CONNECTION_EXCEPTION:
+    case ERRCODE_TRANSACTION_ROLLBACK: // which includes a standby's conflicts with recovery
+    case ERRCODE_INSUFFICIENT_RESOURCES:
+    case ERRCODE_SYSTEM_ERROR:
+        return true;
+    default:
+        return sqlstate == ERRCODE_DATA_CORRUPTED || sqlstate == ERRCODE_INDEX_CORRUPTED;
+    }
+}
+
+[[noreturn]] void raise_remote_error(const PGresult *error, const char *server, const char *sql) {
+    const char *detail = PQresultErrorField(error, PG_DIAG_MESSAGE_DETAIL);
+    const char *hint = PQresultErrorField(error, PG_DIAG_MESSAGE_HINT);
+    const char *context = PQresultErrorField(error, PG_DIAG_CONTEXT);
+    ereport(ERROR, errcode(sqlstate_of(error)), errmsg_internal("%s", message_of(error)),
+            detail != nullptr ? errdetail_internal("%s", detail) : 0,
+            hint != nullptr ? errhint("%s", hint) : 0,
+            context != nullptr ? (errcontext("%s", context)) : 0,
+            errcontext("remote SQL command on server \"%s\": %s", server, sql));
+}
+
+// libpq's messages run over several lines, of which the indented ones are general advice.
+char *one_line(const char *message) {
+    StringInfoData line;
+    initStringInfo(&line);
+    while (*message != '\0') {
+        const int length = static_cast<int>(strcspn(message, "\n"));
+        if (length > 0 && *message != '\t')
+            appendStringInfo(&line, "%s%.*s", line.len > 0 ? "; " : "", length, message);
+        message += length + (message[length] == '\n' ? 1 : 0);
+    }
+    return line.data;
+}
+
+} // namespace
+
+Copy::Copy(Oid server, Oid user, bool is_replica, SpoolMemory *memory)
+    : server_(server), user_(user), is_replica_(is_replica),
+      name_(GetForeignServer(server)->servername),
+      memory_(memory->context), answer_{Spool(memory)} {}
+
+void Copy::ask(const Question *question, Moment now) {
+    question_ = question;
+    if (connection_ != nullptr && connection_->libpq != nullptr) {
+        connection_->busy = true;
+        send(Stage::querying);
+    } else {
+        attach(now);
+    }
+}
+
+// Takes up a kept connection, or begins a new one.
+void Copy::attach(Moment now) {
+    Endpoint endpoint{};
+    if (const char *refusal = resolve_endpoint(server_, user_, &endpoint)) {
+        fail(ERRCODE_INSUFFICIENT_PRIVILEGE, refusal);
+        return;
+    }
+    must_use_password_ = endpoint.must_use_password;
+    connect_timeout_ = endpoint.connect_timeout;
+    deadline_ = connect_timeout_ > 0 ? now + connect_timeout_ : never;
+
+    if (connection_ == nullptr)
+        connection_ = borrow_connection(endpoint);
+    connection_->busy = true;
+    was_kept_ = connection_->libpq != nullptr;
+    if (was_kept_) {
+        // Its last borrower left the reply to COMMIT unread, and may have been a superuser.
+        stage_ = Stage::settling;
+        awaited_events_ = WL_SOCKET_READABLE;
+        check_password();
+    } else if (const char *reason = open_connection(connection_, endpoint)) {
+        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION, reason);
+    } else {
+        stage_ = Stage::connecting;
+        awaited_events_ = WL_SOCKET_WRITEABLE;
+    }
+}
+
+void Copy::advance(Moment now) {
+    if (stage_ == Stage::connecting)
+        poll_connection();
+    else if (PQconsumeInput(connection_->libpq) == 0 || !flush())
+        lose_connection(PQerrorMessage(connection_->libpq), now);
+    else
+        receive(now);
+}
+
+void Copy::poll_connection() {
+    switch (PQconnectPoll(connection_->libpq)) {
+    case PGRES_POLLING_READING:
+        awaited_events_ = WL_SOCKET_READABLE;
+        break;
+    case PGRES_POLLING_WRITING:
+        awaited_events_ = WL_SOCKET_WRITEABLE;
+        break;
+    case PGRES_POLLING_OK:
+        PQsetnonblocking(connection_->libpq, 1);
+        if (check_password())
+            send(Stage::settling);
+        break;
+    default:
+        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
+             PQerrorMessage(connection_->libpq));
+    }
+}
+
+// The shard's own server is refused as postgres_fdw would refuse it. A replica is passed over.
+bool Copy::check_password() {
+    if (!must_use_password_ || PQconnectionUsedPassword(connection_->libpq) != 0)
+        return true;
+    if (!is_replica_)
+        ereport(ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
+                errmsg("password is required"),
+                errdetail("Server \"%s\" let a non-superuser in without asking for one.", name_),
+                errhint("Change that server's authentication method, or have a superuser set "
+                        "password_required to false in the user mapping."));
+    fail(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED,
+         "a password is required of a non-superuser, but the server did not ask for one");
+    return false;
+}
+
+// Enters a stage by sending its command.
+void Copy::send(Stage stage) {
+    PGconn *libpq = connection_->libpq;
+    stage_ = stage;
+    const int sent =
+        stage == Stage::querying
+            ? PQsendQueryParams(libpq, question_->sql, question_->parameter_count, nullptr,
+                                question_->parameters, nullptr, nullptr, 0)
+            : PQsendQuery(libpq, stage == Stage::opening ? open_transaction_sql : watch_socket_sql);
+    if (stage == Stage::querying)
+        stream_rows(libpq);
+    if (sent == 0 || !flush())
+        fail(ERRCODE_CONNECTION_FAILURE, PQerrorMessage(libpq));
+}
+
+bool Copy::flush() {
+    const int unsent = PQflush(connection_->libpq);
+    awaited_events_ = WL_SOCKET_READABLE | (unsent > 0 ? WL_SOCKET_WRITEABLE : 0);
+    return unsent >= 0;
+}
+
+// Takes every result that has arrived whole.
+void Copy::receive(Moment now) {
+    while (running() && PQisBusy(connection_->libpq) == 0) {
+        PQclear(connection_->result);
+        const PGresult *result = connection_->result = PQgetResult(connection_->libpq);
+        if (result == nullptr && stage_ == Stage::querying) {
+            connection_->busy = false;
+            stage_ = Stage::answered;
+        } else if (result == nullptr) {
+            send(stage_ == Stage::settling ? Stage::opening : Stage::querying);
+        } else if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
+            if (stage_ != Stage::settling || ends_session(result)) {
+                handle_error(result, now);
+                return;
+            }
+        } else if (stage_ == Stage::querying) {
+            store_rows(result);
+        }
+    }
+}
+
+void Copy::store_rows(const PGresult *result) {
+    const int rows = PQntuples(result);
+    const int columns = question_->column_count;
+    // A query that needs no column selects a NULL.
+    if (PQnfields(result) != Max(columns, 1))
+        ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+                errmsg("server \"%s\" sent %d columns instead of %d", name_, PQnfields(result),
+                       columns));
+    for (int row = 0; row < rows; ++row) {
+        for (int column = 0; column < columns; ++column) {
+            const int length = PQgetlength(result, row, column);
+            const bool is_null = length == 0 && PQgetisnull(result, row, column) != 0;
+            answer_.values.add(is_null ? nullptr : PQgetvalue(result, row, column), length);
+            answer_.bytes += length;
+        }
+    }
+    answer_.rows += rows;
+}
+
+void Copy::handle_error(const PGresult *result, Moment now) {
+    if (ends_session(result))
+        lose_connection(message_of(result), now);
+    else if (stage_ != Stage::querying || is_fault_of_server(sqlstate_of(result)))
+        fail(sqlstate_of(result), message_of(result));
+    else
+        raise_remote_error(result, name_, question_->sql);
+}
+
+// A kept connection may have died long ago, which says nothing about the server today.
+void Copy::lose_connection(const char *reason, Moment now) {
+    if (was_kept_ && starting()) {
+        close_connection(connection_);
+        attach(now);
+    } else {
+        fail(ERRCODE_CONNECTION_FAILURE, reason);
+    }
+}
+
+void Copy::check_deadline(Moment now) {
+    if (now >= deadline())
+        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
+             psprintf("the connection was not answered within %d ms", connect_timeout_));
+}
+
+void Copy::fail(int code, const char *reason) {
+    failure_ = MemoryContextStrdup(memory_, one_line(reason));
+    failure_code_ = code;
+    abandon();
+    stage_ = Stage::failed;
+}
+
+Answer Copy::take_answer() {
+    Answer answer = answer_;
+    answer_ = {Spool(answer.values.memory())};
+    stage_ = Stage::idle;
+    return answer;
+}
+
+void Copy::abandon() {
+    release();
+    take_answer().values.discard();
+}
+
+void Copy::release() {
+    if (connection_ != nullptr)
+        return_connection(connection_);
+    connection_ = nullptr;
+}
+
+} // namespace partials::direct

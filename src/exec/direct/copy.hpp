@@ -1,0 +1,92 @@
+// One copy of a shard, as a statement sees it: a connection, and at most one attempt at a time to
+// get an answer over it. No method waits for the server.
+#pragma once
+
+#include <cmath>
+
+#include "exec/direct/pool.hpp"
+#include "exec/direct/read.hpp"
+
+namespace partials::direct {
+
+// A time on the scheduler's clock, in milliseconds.
+using Moment = double;
+constexpr Moment never = HUGE_VAL;
+
+class Copy {
+public:
+    Copy(Oid server, Oid user, bool is_replica, SpoolMemory *memory);
+
+    // Begins an attempt. It ends as answered() or failed(), or in the query's own error.
+    void ask(const Question *question, Moment now);
+
+    // Carries on after socket() has had one of awaited_events().
+    void advance(Moment now);
+
+    // Fails the attempt if deadline() has come.
+    void check_deadline(Moment now);
+
+    // Both make the copy idle again.
+    Answer take_answer();
+    void abandon();
+
+    // Gives the connection back. It raises no error, so cleanup may call it.
+    void release();
+
+    bool idle() const { return stage_ == Stage::idle; }
+    bool answered() const { return stage_ == Stage::answered; }
+    bool failed() const { return stage_ == Stage::failed; }
+    bool running() const { return !idle() && !answered() && !failed(); }
+    bool starting() const { return running() && stage_ != Stage::querying; }
+
+    pgsocket socket() const { return PQsocket(connection_->libpq); }
+    int awaited_events() const { return awaited_events_; }
+    Moment deadline() const { return starting() ? deadline_ : never; }
+
+    const char *name() const { return name_; }
+    const char *failure() const { return failure_; }
+    int failure_code() const { return failure_code_; }
+
+private:
+    enum class Stage {
+        idle,
+        connecting,
+        settling, // awaiting a reply that does not matter
+        opening,  // starting the remote transaction
+        querying,
+        answered,
+        failed, // for the rest of the statement
+    };
+
+    void attach(Moment now);
+    void poll_connection();
+    bool check_password();
+    void send(Stage stage);
+    bool flush();
+    void receive(Moment now);
+    void store_rows(const PGresult *result);
+    void handle_error(const PGresult *result, Moment now);
+    void lose_connection(const char *reason, Moment now);
+    void fail(int code, const char *reason);
+
+    Oid server_;
+    Oid user_;
+    bool is_replica_;
+    const char *name_;
+    MemoryContext memory_;
+
+    Connection *connection_ = nullptr;
+    bool was_kept_ = false; // the connection comes from an earlier statement
+    bool must_use_password_ = false;
+    int connect_timeout_ = 0;
+
+    Stage stage_ = Stage::idle;
+    int awaited_events_ = 0;
+    Moment deadline_ = never;
+    const Question *question_ = nullptr;
+    Answer answer_;
+    const char *failure_ = nullptr;
+    int failure_code_ = 0;
+};
+
+} // namespace partials::direct

@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "exec/direct/shard.hpp"
+
+#include "exec/direct/declarations.hpp"
+#include "exec/direct/settings.hpp"
+#include "pg/list.hpp"
+
+extern "C" {
+#include "lib/stringinfo.h"
+}
+
+namespace partials::direct {
+namespace {
+
+Copy *first_that(const List *copies, bool (Copy::*is)() const) {
+    for (Copy *copy : each<Copy>(copies))
+        if ((copy->*is)())
+            return copy;
+    return nullptr;
+}
+
+int count_running(const List *copies) {
+    int count = 0;
+    for (const Copy *copy : each<Copy>(copies))
+        count += copy->running() ? 1 : 0;
+    return count;
+}
+
+} // namespace
+
+Shard::Shard(Oid server, Oid user, SpoolMemory *memory)
+    : server_(server), user_(user), memory_(memory->context) {
+    List *servers = lcons_oid(server, replicas_of(server));
+    for (int i = 0; i < list_length(servers); ++i)
+        copies_ =
+            lappend(copies_, palloc_copy(Copy(list_nth_oid(servers, i), user, i > 0, memory)));
+}
+
+void Shard::add(Read *read) {
+    MemoryContext caller = MemoryContextSwitchTo(memory_);
+    reads_ = lappend(reads_, read);
+    MemoryContextSwitchTo(caller);
+    read->state = Read::State::pending;
+}
+
+void Shard::withdraw(Read *read) {
+    if (read == current())
+        end_attempts();
+    reads_ = list_delete_ptr(reads_, read);
+    read->state = Read::State::unasked;
+}
+
+void Shard::step(Moment now) {
+    for (Copy *copy : each<Copy>(asked_))
+        copy->check_deadline(now);
+    if (Copy *winner = first_that(asked_, &Copy::answered))
+        accept(winner);
+    if (has_work())
+        ask_more_copies(now);
+}
+
+Moment Shard::next_step() const {
+    Moment due = hedge_at_;
+    for (const Copy *copy : each<Copy>(asked_))
+        due = std::min(due, copy->deadline());
+    return due;
+}
+
+Read *Shard::current() const {
+    return nth<Read>(reads_, 0);
+}
+
+void Shard::ask_more_copies(Moment now) {
+    if (asked_ == NIL)
+        INSTR_TIME_SET_CURRENT(started_);
+    if (now >= hedge_at_) {
+        ++wanted_attempts_;
+        hedge_at_ = never;
+    }
+    while (count_running(asked_) < wanted_attempts_) {
+        Copy *copy = next_copy();
+        if (copy == nullptr)
+            break;
+        MemoryContext caller = MemoryContextSwitchTo(memory_);
+        asked_ = lappend(asked_, copy);
+        MemoryContextSwitchTo(caller);
+        copy->ask(&current()->question, now);
+        hedge_at_ = settings.hedge_after > 0 ? now + settings.hedge_after : never;
+    }
+    if (count_running(asked_) == 0)
+        give_up();
+}
+
+// Staying with the last winner keeps its snapshot, and pays for a straggler only once.
+Copy *Shard::next_copy() const {
+    if (last_winner_ != nullptr && last_winner_->idle())
+        return last_winner_;
+    return first_that(copies_, &Copy::idle);
+}
+
+void Shard::accept(Copy *winner) {
+    Read *read = current();
+    instr_time elapsed;
+    INSTR_TIME_SET_CURRENT(elapsed);
+    INSTR_TIME_SUBTRACT(elapsed, started_);
+    read->milliseconds = INSTR_TIME_GET_MILLISEC(elapsed);
+    read->answered_by = winner->name();
+
+    MemoryContext caller = MemoryContextSwitchTo(read->memory);
+    for (const Copy *copy : each<Copy>(asked_)) {
+        const char *outcome = copy->failed() ? copy->failure() : "cancelled";
+        read->outcomes = lappend(read->outcomes, psprintf("%s: %s", copy->name(),
+                                                          copy == winner ? "answered" : outcome));
+    }
+    MemoryContextSwitchTo(caller);
+
+    read->answer = winner->take_answer();
+    read->answer.values.rewind();
+    read->state = Read::State::answered;
+    last_winner_ = winner;
+    end_attempts();
+    reads_ = list_delete_first(reads_);
+}
+
+void Shard::end_attempts() {
+    for (Copy *copy : each<Copy>(asked_))
+        if (copy->running() || copy->answered())
+            copy->abandon();
+    list_free(asked_);
+    asked_ = NIL;
+    wanted_attempts_ = 1;
+    hedge_at_ = never;
+}
+
+void Shard::give_up() const {
+    StringInfoData attempts;
+    initStringInfo(&attempts);
+    for (const Copy *copy : each<Copy>(copies_))
+        appendStringInfo(&attempts, "%sServer \"%s\": %s", attempts.len > 0 ? "\n" : "",
+                         copy->name(), copy->failure());
+    const Copy *own = nth<Copy>(copies_, 0);
+    ereport(ERROR, errcode(own->failure_code()),
+            errmsg("no copy of shard \"%s\" could answer", own->name()),
+            errdetail_internal("%s", attempts.data),
+            errhint("Bring one of these servers back, or declare another copy with "
+                    "partials_add_replica()."));
+}
+
+} // namespace partials::direct

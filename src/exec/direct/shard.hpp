@@ -1,0 +1,59 @@
+// Gets each read of one shard answered by exactly one of the shard's copies.
+#pragma once
+
+#include "exec/direct/copy.hpp"
+
+extern "C" {
+#include "portability/instr_time.h"
+}
+
+namespace partials::direct {
+
+// A shard is a server and its replicas. Its reads, one for each of the query's foreign tables on
+// it, take turns on one connection, so that they see one snapshot while that copy keeps answering.
+class Shard {
+public:
+    // Lives, like its copies, in the spools' memory context, which must be the current one.
+    Shard(Oid server, Oid user, SpoolMemory *memory);
+
+    void add(Read *read);
+
+    // Forgets a pending read, and cancels its attempts.
+    void withdraw(Read *read);
+
+    // Acts on what the copies have done, and on the time: takes answers, replaces failed attempts
+    // and hedges slow ones. Raises an error when no copy is left.
+    void step(Moment now);
+
+    // When step() is due even if no socket stirs.
+    Moment next_step() const;
+
+    bool has_work() const { return reads_ != NIL; }
+    bool is(Oid server, Oid user) const { return server == server_ && user == user_; }
+
+    // The server itself comes first.
+    const List *copies() const { return copies_; }
+
+private:
+    Read *current() const;
+    void ask_more_copies(Moment now);
+    Copy *next_copy() const;
+    void accept(Copy *winner);
+    void end_attempts();
+    [[noreturn]] void give_up() const;
+
+    Oid server_;
+    Oid user_;
+    MemoryContext memory_;
+    List *copies_ = NIL;
+    Copy *last_winner_ = nullptr;
+    List *reads_ = NIL; // pending; the first is under way
+
+    // Of the read under way.
+    List *asked_ = NIL;
+    int wanted_attempts_ = 1; // how many should be running
+    Moment hedge_at_ = never;
+    instr_time started_{};
+};
+
+} // namespace partials::direct

@@ -1,0 +1,168 @@
+// postgres_fdw does not tell which connections a transaction has used, so that is inferred.
+// Whatever changes a foreign table (a routed row, COPY, TRUNCATE) holds a lock on it that says so,
+// for just as long as the change lasts. Plain reads take the same lock as ours do, so they are
+// noted as their statements start.
+#include "exec/direct/transport.hpp"
+
+#include "pg/foreign.hpp"
+#include "pg/list.hpp"
+#include "planner/remote/postgres_fdw.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_inherits.h"
+#include "executor/executor.h"
+#include "foreign/fdwapi.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "storage/lock.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+}
+
+namespace partials::direct {
+namespace {
+
+ExecutorStart_hook_type next_executor_start = nullptr;
+
+// Of the present transaction.
+bool has_read_foreign_table = false;
+List *bound_servers = NIL;
+
+bool holds_lock(Oid relation, LOCKMODE weakest) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+#if PG_VERSION_NUM >= 170000
+    return LockHeldByMe(&tag, weakest, true);
+#else
+    for (LOCKMODE mode = weakest; mode <= MaxLockMode; ++mode)
+        if (LockHeldByMe(&tag, mode))
+            return true;
+    return false;
+#endif
+}
+
+bool holds_lock_on_foreign_table(LOCKMODE weakest) {
+    Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, nullptr, 0, nullptr);
+    bool found = false;
+    for (HeapTuple row = nullptr; !found && (row = systable_getnext(scan)) != nullptr;) {
+        const auto *table = reinterpret_cast<Form_pg_foreign_table>(GETSTRUCT(row));
+        found = holds_lock(table->ftrelid, weakest) && is_postgres_fdw(table->ftserver);
+    }
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return found;
+}
+
+bool any_scans_foreign_table(const List *plans);
+
+// True if the plan has a postgres_fdw scan that is not a shard's query.
+bool scans_foreign_table(const Plan *plan) {
+    if (plan == nullptr)
+        return false;
+    check_stack_depth();
+    if (scans_foreign_table(plan->lefttree) || scans_foreign_table(plan->righttree))
+        return true;
+    switch (nodeTag(plan)) {
+    case T_ForeignScan: {
+        const auto *scan = reinterpret_cast<const ForeignScan *>(plan);
+        ShardQuery query{};
+        return !shard_query_of(scan, &query) && is_postgres_fdw(scan->fs_server);
+    }
+    case T_Append:
+        return any_scans_foreign_table(reinterpret_cast<const Append *>(plan)->appendplans);
+    case T_MergeAppend:
+        return any_scans_foreign_table(reinterpret_cast<const MergeAppend *>(plan)->mergeplans);
+    case T_CustomScan:
+        return any_scans_foreign_table(reinterpret_cast<const CustomScan *>(plan)->custom_plans);
+    case T_SubqueryScan:
+        return scans_foreign_table(reinterpret_cast<const SubqueryScan *>(plan)->subplan);
+    default:
+        return false;
+    }
+}
+
+bool any_scans_foreign_table(const List *plans) {
+    for (const Plan *plan : each<Plan>(plans))
+        if (scans_foreign_table(plan))
+            return true;
+    return false;
+}
+
+bool reads_foreign_table(const PlannedStmt *statement) {
+    for (const RangeTblEntry *entry : each<RangeTblEntry>(statement->rtable))
+        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
+            return scans_foreign_table(statement->planTree) ||
+                   any_scans_foreign_table(statement->subplans);
+    return false;
+}
+
+// A partition is not locked until a row is routed to it.
+bool may_route_to_foreign_table(const PlannedStmt *statement) {
+    for (int i = 0; i < list_length(statement->resultRelations); ++i) {
+        const RangeTblEntry *target =
+            rt_fetch(list_nth_int(statement->resultRelations, i), statement->rtable);
+        if (target->relkind != RELKIND_PARTITIONED_TABLE)
+            continue;
+        const List *partitions = find_all_inheritors(target->relid, NoLock, nullptr);
+        for (int j = 0; j < list_length(partitions); ++j) {
+            const Oid partition = list_nth_oid(partitions, j);
+            if (get_rel_relkind(partition) == RELKIND_FOREIGN_TABLE &&
+                is_postgres_fdw(GetForeignServerIdByRelId(partition)))
+                return true;
+        }
+    }
+    return false;
+}
+
+void on_executor_start(QueryDesc *query, int eflags) {
+    if (!has_read_foreign_table && (eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+        has_read_foreign_table = reads_foreign_table(query->plannedstmt);
+    (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, eflags);
+}
+
+void on_transaction_event(XactEvent event, void * /*argument*/) {
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PARALLEL_PRE_COMMIT ||
+        event == XACT_EVENT_PRE_PREPARE)
+        return;
+    has_read_foreign_table = false;
+    bound_servers = NIL;
+}
+
+} // namespace
+
+const char *why_statement_needs_postgres_fdw(const PlannedStmt *statement) {
+    if (IsolationUsesXactSnapshot())
+        return "the transaction's isolation level is above READ COMMITTED";
+    if (reads_foreign_table(statement) || may_route_to_foreign_table(statement))
+        return "the statement uses a foreign table through postgres_fdw";
+    if (has_read_foreign_table || holds_lock_on_foreign_table(RowShareLock))
+        return "the transaction has used a foreign table through postgres_fdw";
+    return nullptr;
+}
+
+void bind_to_postgres_fdw(Oid server) {
+    MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+    bound_servers = list_append_unique_oid(bound_servers, server);
+    MemoryContextSwitchTo(caller);
+}
+
+bool is_bound_to_postgres_fdw(Oid server) {
+    return list_member_oid(bound_servers, server);
+}
+
+void watch_postgres_fdw() {
+    next_executor_start = ExecutorStart_hook;
+    ExecutorStart_hook = on_executor_start;
+    RegisterXactCallback(on_transaction_event, nullptr);
+    // A library loaded in mid-transaction has missed the statements so far.
+    has_read_foreign_table = IsTransactionBlock() && holds_lock_on_foreign_table(AccessShareLock);
+}
+
+} // namespace partials::direct
