@@ -1,9 +1,11 @@
 // Parts of an expression that the coordinator evaluates at each execution and sends as $1, $2, ...
 //
-// postgres_fdw evaluates them before the shard sees a row, and while DateStyle, IntervalStyle,
-// extra_float_digits and search_path have its own values. So a part qualifies only if it does not
-// read those settings and, where a CASE or a FILTER might have skipped it, only if it cannot fail.
-// Otherwise the writer descends into it, and its operands may qualify.
+// They are evaluated before the shard sees a row. So where a CASE or a FILTER might have skipped a
+// part, it qualifies only if it cannot fail; otherwise the writer descends into its operands.
+//
+// postgres_fdw evaluates parameters while DateStyle, IntervalStyle, extra_float_digits and
+// search_path have its own values. A part that may read those becomes an InitPlan, which the
+// Partials node runs beforehand.
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
@@ -13,9 +15,9 @@
 
 extern "C" {
 #include "catalog/pg_proc.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/subselect.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -72,35 +74,6 @@ bool takes_and_gives_times(Node *call, const List *arguments) {
     return is_time_type(result) || (result == BOOLOID && arguments != NIL);
 }
 
-bool reads_overridden_setting(Node *node) {
-    if (IsA(node, SQLValueFunction))
-        return castNode(SQLValueFunction, node)->op == SVFOP_CURRENT_SCHEMA;
-    if (IsA(node, CoerceToDomain) || IsA(node, XmlExpr))
-        return true;
-    if (IsA(node, CoerceViaIO)) {
-        const Oid source = getBaseType(exprType(as_node(castNode(CoerceViaIO, node)->arg)));
-        const Oid target = exprType(node);
-        // DateStyle keeps its order of fields, which is all that input reads.
-        return !(has_fixed_output(source) || type_is_enum(source)) ||
-               !(has_fixed_input(target) || is_time_type(target) || type_is_enum(target) ||
-                 has_fixed_input(get_element_type(target))) ||
-               (target == INTERVALOID && IntervalStyle == INTSTYLE_SQL_STANDARD);
-    }
-    List *arguments = NIL;
-    const Oid function = called_function(node, &arguments);
-    if (!OidIsValid(function))
-        return false;
-    if (!is_built_in(function))
-        return true;
-    if (is_current_setting(function))
-        return is_overridden_setting(constant_text(nth<Expr>(arguments, 0)));
-    return func_volatile(function) != PROVOLATILE_IMMUTABLE &&
-           !takes_and_gives_times(node, arguments) &&
-           !is_named(function, {"current_database", "current_user", "session_user", "date_part",
-                                "date_trunc", "extract", "make_timestamptz", "pg_has_role",
-                                "timezone", "to_char", "to_date", "to_number", "to_timestamp"});
-}
-
 // Arithmetic on times counts as safe: it fails only hundreds of millennia from now.
 bool may_fail(Node *node) {
     switch (nodeTag(node)) {
@@ -119,14 +92,38 @@ bool may_fail(Node *node) {
     }
     List *arguments = NIL;
     const Oid function = called_function(node, &arguments);
-    if (!OidIsValid(function))
+    if (!OidIsValid(function) || !is_built_in(function))
         return true;
-    if (is_current_setting(function))
+    if (is_current_setting(function)) {
+        const char *name = constant_text(nth<Expr>(arguments, 0));
         return list_length(arguments) == 1 &&
-               GetConfigOption(constant_text(nth<Expr>(arguments, 0)), true, false) == nullptr;
+               (name == nullptr || GetConfigOption(name, true, false) == nullptr);
+    }
+    if (function == F_DATE_TRUNC_TEXT_TIMESTAMPTZ || function == F_DATE_TRUNC_TEXT_TIMESTAMP)
+        return constant_text(nth<Expr>(arguments, 0)) == nullptr;
     return !get_func_leakproof(function) && !takes_and_gives_times(node, arguments) &&
            function != F_DATE_PLI && function != F_DATE_MII &&
            !is_named(function, {"current_database", "current_user", "session_user"});
+}
+
+bool reads_overridden_setting(Node *node) {
+    if (IsA(node, SQLValueFunction))
+        return castNode(SQLValueFunction, node)->op == SVFOP_CURRENT_SCHEMA;
+    if (IsA(node, CoerceToDomain) || IsA(node, XmlExpr))
+        return true;
+    if (IsA(node, CoerceViaIO)) {
+        const Oid source = getBaseType(exprType(as_node(castNode(CoerceViaIO, node)->arg)));
+        return !has_fixed_output(source) || !has_fixed_input(exprType(node));
+    }
+    List *arguments = NIL;
+    const Oid function = called_function(node, &arguments);
+    if (!OidIsValid(function))
+        return false;
+    if (!is_built_in(function))
+        return true;
+    if (is_current_setting(function))
+        return is_overridden_setting(constant_text(nth<Expr>(arguments, 0)));
+    return func_volatile(function) != PROVOLATILE_IMMUTABLE && may_fail(node);
 }
 
 bool depends_on_row(Node *node) {
@@ -164,6 +161,35 @@ Expr *only_when(List *preconditions, Expr *value) {
     return as_expr(choice);
 }
 
+// The InitPlan of `(SELECT expression)`, shared by all shards.
+Expr *computed_beforehand(PlannerInfo *root, Expr *expression) {
+    Node *node = as_node(expression);
+    for (const SubPlan *subquery : each<SubPlan>(root->init_plans)) {
+        const Plan *plan = planner_subplan_get_plan(root, subquery);
+        if (subquery->subLinkType == EXPR_SUBLINK && IsA(plan, Result) &&
+            plan->lefttree == nullptr && castNode(Result, plan)->resconstantqual == nullptr &&
+            equal(nth<TargetEntry>(plan->targetlist, 0)->expr, expression)) {
+            Param *output = makeNode(Param);
+            output->paramkind = PARAM_EXEC;
+            output->paramid = linitial_int(subquery->setParam);
+            output->paramtype = exprType(node);
+            output->paramtypmod = exprTypmod(node);
+            output->paramcollid = exprCollation(node);
+            output->location = -1;
+            return as_expr(output);
+        }
+    }
+    Query *query = makeNode(Query);
+    query->commandType = CMD_SELECT;
+    query->jointree = makeFromExpr(NIL, nullptr);
+    query->targetList = lappend(NIL, makeTargetEntry(expression, 1, nullptr, false));
+    SubLink *link = makeNode(SubLink);
+    link->subLinkType = EXPR_SUBLINK;
+    link->subselect = as_node(query);
+    link->location = -1;
+    return as_expr(SS_process_sublinks(root, as_node(link), false));
+}
+
 } // namespace
 
 bool is_row_independent(Expr *expression) {
@@ -174,14 +200,15 @@ bool is_row_independent(Expr *expression) {
 
 // Null where the expression must be written out instead.
 const char *RemoteWriter::as_parameter(Expr *expression) {
-    Node *node = as_node(expression);
-    if (!is_row_independent(expression) || any_node(node, reads_overridden_setting))
+    if (!is_row_independent(expression))
         return nullptr;
-    const bool fallible = any_node(node, may_fail);
-    if (fallible && (guarded_ || any_node(as_node(preconditions_), reads_overridden_setting)))
+    const bool fallible = any_node(as_node(expression), may_fail);
+    if (fallible && guarded_)
         return nullptr;
     if (fallible && preconditions_ != NIL)
         expression = only_when(preconditions_, expression);
+    if (any_node(as_node(expression), reads_overridden_setting))
+        expression = computed_beforehand(scope_.root, expression);
     // The shard folds calls on parameters while planning, before any guard; a subquery stops it.
     return guarded_ ? psprintf("(SELECT %s)", parameter(expression)) : parameter(expression);
 }

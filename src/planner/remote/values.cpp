@@ -1,14 +1,12 @@
 // Tables, columns, constants and the casts that need no function.
+#include "pg/foreign.hpp"
 #include "planner/remote/writer.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/float.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 }
 
@@ -24,27 +22,6 @@ const char *find_option(const List *options, const char *name) {
 
 Oid relation_of(const RemoteScope &scope, Index table) {
     return scope.root->simple_rte_array[table]->relid;
-}
-
-// Text that reads back as the same value in any session.
-const char *unambiguous_text(Oid type, Datum value) {
-    Oid output = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(type, &output, &is_varlena);
-    if (DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES && extra_float_digits > 0)
-        return OidOutputFunctionCall(output, value);
-
-    const int level = NewGUCNestLevel();
-    const auto set = [](const char *name, const char *setting) {
-        set_config_option(name, setting, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
-    };
-    set("DateStyle", "ISO");
-    set("IntervalStyle", "postgres");
-    set("extra_float_digits", "1");
-    const char *text = OidOutputFunctionCall(output, value);
-    AtEOXact_GUC(true, level);
-    return text;
 }
 
 bool is_string_type(Oid type) {
