@@ -78,11 +78,7 @@ public:
         return value;
     }
 
-    uint64_t fixed64() {
-        uint64_t word = 0;
-        std::memcpy(&word, bytes(sizeof word).data(), sizeof word);
-        return std::endian::native == std::endian::little ? word : __builtin_bswap64(word);
-    }
+    uint64_t fixed64() { return limb_at(bytes(sizeof(uint64_t)), 0); }
 
     RawInteger raw_integer(size_t max_bytes) {
         const uint64_t head = varint();

@@ -18,6 +18,19 @@ private:
     NumericView shape_;
 };
 
+// The sum of group(i) * 10000^i for i in [from, to), over 10000^from. Groups may be of any size.
+template <typename Group>
+Integer join_groups(int from, int to, Group group) {
+    if (to - from <= 1)
+        return to > from ? Integer(group(from)) : Integer();
+    const int middle = from + (to - from) / 2;
+    return join_groups(middle, to, group) * Integer::power_of_ten(4 * (middle - from)) +
+           join_groups(from, middle, group);
+}
+
+// whole * 10^exponent, which has at most `scale` places.
+Decimal at_scale(const Integer &whole, int exponent, int scale);
+
 Decimal to_decimal(const NumericView &finite);
 Extended<Decimal> to_extended(const NumericView &value);
 
@@ -45,6 +58,11 @@ struct Spread {
     bool is_defined_for(int64_t count) const { return count > (sample ? 1 : 0); }
     Integer divisor(int64_t count) const { return Int128{count} * (sample ? count - 1 : count); }
 };
+
+inline constexpr Spread var_samp{true, false};
+inline constexpr Spread var_pop{false, false};
+inline constexpr Spread stddev_samp{true, true};
+inline constexpr Spread stddev_pop{false, true};
 
 // The digits and scale of the built-in aggregate, for a count for which it is defined.
 Decimal numeric_spread(int64_t count, const Decimal &sum, const Decimal &squares, Spread spread);

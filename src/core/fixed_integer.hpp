@@ -7,6 +7,10 @@
 
 namespace partials {
 
+inline std::array<uint64_t, 2> limbs_of(UInt128 value) {
+    return {static_cast<uint64_t>(value), static_cast<uint64_t>(value >> 64)};
+}
+
 // The caller leaves enough headroom: a carry out of the top limb is dropped.
 template <size_t Limbs>
 class FixedInteger {

@@ -28,6 +28,44 @@ private:
     FixedInteger<(scale + Factors * double_max_exponent) / 64 + 2> units_;
 };
 
+// A stored sum, ready to be added.
+class SumLimbs {
+public:
+    explicit SumLimbs(const RawDyadic &sum) // NOLINT(cppcoreguidelines-pro-type-member-init)
+        : negative(sum.units.negative), exponent(sum.exponent),
+          size_((sum.units.magnitude.size() + 7) / 8) {
+        for (size_t i = 0; i < size_; ++i)
+            limbs_[i] = limb_at(sum.units.magnitude, i);
+    }
+
+    std::span<const uint64_t> magnitude() const { return {limbs_.data(), size_}; }
+    bool is_zero() const { return size_ == 0; }
+
+    // The magnitude is below 2^top(). Not for zero.
+    int top() const {
+        return exponent + 64 * static_cast<int>(size_) - std::countl_zero(limbs_[size_ - 1]);
+    }
+
+    // Adds this, the sum of `count` terms, to a total in units of 2^base, if it is a whole number
+    // of them and leaves room for 2^63 terms like its own.
+    template <size_t Limbs>
+    bool add_to(FixedInteger<Limbs> &total, int base, int64_t count) const {
+        if (is_zero())
+            return true;
+        if (exponent < base || top() - base > 64 * static_cast<int>(Limbs) - 66 + bit_length(count))
+            return false;
+        total.add_shifted(negative, magnitude(), exponent - base);
+        return true;
+    }
+
+    bool negative;
+    int exponent;
+
+private:
+    size_t size_;
+    std::array<uint64_t, (RawDyadic::max_bytes + 7) / 8> limbs_;
+};
+
 class FloatAccumulator {
 public:
     explicit FloatAccumulator(Parts parts = {}) : parts_(parts) {}
@@ -80,7 +118,7 @@ private:
     }
 
     void add_outside_window(double value, Workspace &workspace);
-    void place_window(int biased_exponent);
+    void place_window(int typical_exponent);
     int base() const { return lowest_ - 1075; }
     Wide &wide(Workspace &workspace);
 

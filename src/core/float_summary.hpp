@@ -58,6 +58,7 @@ using FloatSummary = Summary<FloatDomain>;
 std::optional<double> sum_of(const FloatSummary &summary);
 std::optional<float> real_sum_of(const FloatSummary &summary);
 std::optional<double> mean_of(const FloatSummary &summary);
+std::optional<double> float_mean(const Counts &counts, const Dyadic &sum);
 std::optional<double> spread_of(const FloatSummary &summary, Spread spread);
 
 } // namespace partials

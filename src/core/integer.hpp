@@ -7,6 +7,7 @@
 #include <bit>
 #include <compare>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,22 @@ constexpr int bit_length(UInt128 value) {
                      : 64 - std::countl_zero(static_cast<uint64_t>(value));
 }
 
+// Bytes 8 * index and up as a little-endian number.
+inline uint64_t limb_at(Bytes bytes, size_t index) {
+    const size_t start = 8 * index;
+    const size_t size = bytes.size() - start;
+    uint64_t word = 0;
+    if (bytes.size() < sizeof word) {
+        for (size_t i = 0; i < size; ++i)
+            word |= uint64_t{bytes[i]} << (8 * i);
+        return word;
+    }
+    const size_t overlap = size < sizeof word ? sizeof word - size : 0;
+    std::memcpy(&word, bytes.data() + start - overlap, sizeof word);
+    word = std::endian::native == std::endian::little ? word : __builtin_bswap64(word);
+    return word >> (8 * overlap);
+}
+
 class Integer {
 public:
     Integer() = default;
@@ -36,7 +53,13 @@ public:
     Integer(Int128 value) : small_(value) {} // NOLINT(google-explicit-constructor)
 
     // `magnitude` has its least significant part first.
-    static Integer from_bytes(bool negative, Bytes magnitude);
+    static Integer from_bytes(bool negative, Bytes magnitude) {
+        if (magnitude.size() >= sizeof(Int128))
+            return from_long_bytes(negative, magnitude);
+        const Int128 high = magnitude.size() > 8 ? limb_at(magnitude, 1) : 0;
+        const Int128 value = high << 64 | limb_at(magnitude, 0);
+        return negative ? -value : value;
+    }
     static Integer from_limbs(bool negative, std::span<const uint64_t> magnitude);
     static Integer from_digits(std::string_view digits);
     static Integer power_of_ten(int exponent);
@@ -94,7 +117,9 @@ private:
     static Integer big_difference(const Integer &a, const Integer &b);
     static Integer big_product(const Integer &a, const Integer &b);
     static int big_compare(const Integer &a, const Integer &b);
+    static Integer from_long_bytes(bool negative, Bytes magnitude);
     int big_bits() const;
+    uint64_t limb(size_t index) const;
 
     Int128 small_ = 0; // the sign alone, where big_ is set
     std::shared_ptr<const Big> big_;

@@ -76,8 +76,7 @@ private:
 
     void add_at_other_scale(int64_t units, int scale, Workspace &workspace);
     void add_long(NumericView value, Workspace &workspace);
-    bool raise_scale(int scale);
-    bool merge_fast(const NumericSummary &summary);
+    bool reach_scale(int scale, Workspace &workspace);
     Wide &wide(Workspace &workspace);
 
     int64_t count_ = 0;

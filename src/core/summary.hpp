@@ -17,6 +17,11 @@ struct JsonValue;
 
 enum class Part : uint8_t { count, sum, min, max, sum_squares };
 
+// Ignores case and surrounding spaces, and throws for an unknown name.
+Part part_named(std::string_view name);
+
+[[noreturn]] void refuse_missing_part(StateKind kind, Part part);
+
 template <typename Domain>
 struct Summary {
     using Sum = typename Domain::Sum;
@@ -50,6 +55,7 @@ struct Summary {
 
     Summary minus(const Summary &other) const;
 
+    int64_t count() const { return counts.total; }
     bool has(Part part) const;
     void require(Part part) const;
 
@@ -70,6 +76,7 @@ private:
                                               (Domain::has_negative_zero ? is_negative_zero : 0);
 
     static Summary adopt_special(const Columns &columns);
+    Summary settled();
     const char *inconsistency() const;
 };
 
@@ -99,6 +106,16 @@ inline Summary<Domain> Summary<Domain>::read(ByteReader &in) {
     if (summary.parts.squares)
         summary.squares = Domain::read_sum(in);
     return summary;
+}
+
+// For accumulators whose one way of merging is from stored bytes.
+template <typename Accumulator, typename AnySummary>
+void merge_through_bytes(Accumulator &into, const AnySummary &summary, Workspace &workspace) {
+    HeapWorkspace scratch;
+    ByteWriter out(AnySummary::kind, scratch);
+    summary.write(out);
+    ByteReader in(out.written(), AnySummary::kind);
+    into.merge_stored(in, workspace);
 }
 
 } // namespace partials

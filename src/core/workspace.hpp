@@ -24,7 +24,7 @@ private:
     }
 };
 
-// A workspace on the heap, for programs without a server.
+// A workspace that needs no host. Its destructor releases its memory, whose first part it holds.
 class HeapWorkspace : public Workspace {
 public:
     void check_interrupts() override {}
@@ -33,11 +33,10 @@ private:
     void *do_allocate(size_t bytes, size_t alignment) override {
         return pool_.allocate(bytes, alignment);
     }
-    void do_deallocate(void *block, size_t bytes, size_t alignment) override {
-        pool_.deallocate(block, bytes, alignment);
-    }
+    void do_deallocate(void * /*block*/, size_t /*bytes*/, size_t /*alignment*/) override {}
 
-    std::pmr::unsynchronized_pool_resource pool_;
+    std::byte first_[512];
+    std::pmr::monotonic_buffer_resource pool_{first_, sizeof first_};
 };
 
 } // namespace partials

@@ -370,6 +370,7 @@ private:
     PARTIALS_FUNCTION(name##_plus, Shims<Type>::plus)                                              \
     PARTIALS_FUNCTION(name##_minus, Shims<Type>::minus)                                            \
     PARTIALS_FUNCTION(name##_combine, Shims<Type>::combine)                                        \
+    PARTIALS_FUNCTION(name##_serialize, Shims<Type>::final_state<false>)                           \
     PARTIALS_FUNCTION(name##_deserialize, Shims<Type>::deserialize)                                \
     PARTIALS_FUNCTION(name##_final, Shims<Type>::final_state<false>)                               \
     PARTIALS_FUNCTION(name##_frame, Shims<Type>::final_state<true>)                                \
