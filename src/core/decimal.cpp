@@ -58,7 +58,9 @@ bool take_one_of(std::string_view &text, std::string_view characters) {
     return true;
 }
 
-bool take_sign(std::string_view &text) { return !take_one_of(text, "+") && take_one_of(text, "-"); }
+bool take_sign(std::string_view &text) {
+    return !take_one_of(text, "+") && take_one_of(text, "-");
+}
 
 } // namespace
 

@@ -60,7 +60,9 @@ Float quotient_as(const Dyadic &dividend, const Dyadic &divisor) {
                            dividend.sign() != divisor.sign());
 }
 
-Integer power_of_five(int exponent) { return Integer::power_of_ten(exponent) >> exponent; }
+Integer power_of_five(int exponent) {
+    return Integer::power_of_ten(exponent) >> exponent;
+}
 
 } // namespace
 
@@ -92,7 +94,9 @@ Dyadic reduced(const Dyadic &value) {
     return zeros == 0 ? value : Dyadic{value.units >> zeros, value.scale - zeros};
 }
 
-float round_to_float(const Dyadic &value) { return quotient_as<float>(value, {1}); }
+float round_to_float(const Dyadic &value) {
+    return quotient_as<float>(value, {1});
+}
 
 double round_quotient(const Dyadic &dividend, const Dyadic &divisor) {
     return quotient_as<double>(dividend, divisor);

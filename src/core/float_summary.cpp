@@ -16,13 +16,15 @@ const Dyadic widest_error{1, 10};
 // stored this closely from below, and the results treat what is missing as nothing.
 constexpr int zero_variance_bits = 100;
 
-bool is_negative_zero(double value) { return value == 0 && std::signbit(value); }
+bool is_negative_zero(double value) {
+    return value == 0 && std::signbit(value);
+}
 
 // The relative error of sums like these, had they been added up in floating point.
 Dyadic rounding_error(const FloatSummary &summary) {
     constexpr int real_bits = std::numeric_limits<float>::digits;
-    const bool may_be_real = summary.squares.units.bits() <= real_bits &&
-                             summary.sum.units.bits() <= real_bits;
+    const bool may_be_real =
+        summary.squares.units.bits() <= real_bits && summary.sum.units.bits() <= real_bits;
     const int precision = may_be_real ? real_bits : std::numeric_limits<double>::digits;
     return std::min(widest_error, Dyadic{Int128{summary.counts.finite()} + 2, precision - 2});
 }
@@ -38,8 +40,7 @@ Dyadic sum_error(const FloatSummary &summary) {
 }
 
 bool implies_negative_variance(const Dyadic &squared_sum, const Dyadic &scatter) {
-    return scatter.sign() < 0 &&
-           scatter.abs() > Dyadic{1, zero_variance_bits} * squared_sum;
+    return scatter.sign() < 0 && scatter.abs() > Dyadic{1, zero_variance_bits} * squared_sum;
 }
 
 Dyadic squares_without_variance(int64_t count, const Dyadic &squared_sum) {
@@ -67,7 +68,8 @@ Dyadic json_dyadic(const JsonValue &json, StateKind kind) {
 bool in_double_range(const Dyadic &sum, int64_t count, int factors) {
     const int limit = factors * double_max_exponent;
     return sum.scale <= factors * double_max_scale &&
-           ((count > 0 && sum.units.bits() - sum.scale <= limit) || sum.abs() <= Dyadic{count, -limit});
+           ((count > 0 && sum.units.bits() - sum.scale <= limit) ||
+            sum.abs() <= Dyadic{count, -limit});
 }
 
 template <>
@@ -189,7 +191,8 @@ std::optional<double> spread_of(const FloatSummary &summary, Spread spread) {
     if (scatter.sign() <= 0)
         return 0;
     const Dyadic divisor{spread.divisor(count)};
-    return spread.root ? round_root_of_quotient(scatter, divisor) : round_quotient(scatter, divisor);
+    return spread.root ? round_root_of_quotient(scatter, divisor)
+                       : round_quotient(scatter, divisor);
 }
 
 } // namespace partials

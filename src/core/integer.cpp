@@ -12,8 +12,8 @@ namespace {
 namespace mp = boost::multiprecision;
 
 // The sums of squares of ordinary floats, and their products, fit the 512 bits held in place.
-using Backend = mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked,
-                                    std::allocator<mp::limb_type>>;
+using Backend =
+    mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked, std::allocator<mp::limb_type>>;
 using Number = mp::number<Backend, mp::et_off>;
 static_assert(sizeof(mp::limb_type) == sizeof(uint64_t));
 

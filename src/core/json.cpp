@@ -8,7 +8,9 @@
 namespace partials {
 namespace {
 
-std::string quoted(std::string_view text) { return '"' + std::string(text) + '"'; }
+std::string quoted(std::string_view text) {
+    return '"' + std::string(text) + '"';
+}
 
 std::string subject(const JsonValue &value) {
     return value.key.empty() ? "A value" : "The value of " + quoted(value.key);
@@ -36,8 +38,8 @@ JsonObject::JsonObject(const JsonValue &value, StateKind kind,
                        std::span<const std::string_view> keys)
     : first_(value.first), kind_(kind) {
     if (value.type != JsonValue::Type::object)
-        refuse_json(kind, (value.key.empty() ? "The input" : subject(value)) +
-                              " must be a JSON object.",
+        refuse_json(kind,
+                    (value.key.empty() ? "The input" : subject(value)) + " must be a JSON object.",
                     key_hint(keys));
     for (const JsonValue *entry = first_; entry != nullptr; entry = entry->next) {
         if (std::ranges::find(keys, entry->key) == keys.end())

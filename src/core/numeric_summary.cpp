@@ -57,10 +57,9 @@ struct Rules<NumericDomain> {
 
     static const char *range_fault(const NumericSummary &summary) {
         const int64_t count = summary.counts.finite();
-        const bool fits = in_numeric_range(summary.sum, count, 1) &&
-                          in_numeric_range(summary.min, 1, 1) &&
-                          in_numeric_range(summary.max, 1, 1) &&
-                          in_numeric_range(summary.squares, count, 2);
+        const bool fits =
+            in_numeric_range(summary.sum, count, 1) && in_numeric_range(summary.min, 1, 1) &&
+            in_numeric_range(summary.max, 1, 1) && in_numeric_range(summary.squares, count, 2);
         return fits ? nullptr : "A part is beyond the range or the scale of numeric.";
     }
 

@@ -55,7 +55,6 @@ struct Summary {
 
     Summary minus(const Summary &other) const;
 
-    int64_t count() const { return counts.total; }
     bool has(Part part) const;
     void require(Part part) const;
 

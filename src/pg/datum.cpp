@@ -30,7 +30,9 @@ Datum numeric_from(std::initializer_list<uint16_t> header, Bytes groups = {}) {
 
 } // namespace
 
-Datum varlena_datum(Bytes content) { return joined_varlena(content, {}); }
+Datum varlena_datum(Bytes content) {
+    return joined_varlena(content, {});
+}
 
 Datum written_datum(const ByteWriter &out) {
     const std::span<uint8_t> value = out.with_margin();
@@ -56,11 +58,13 @@ Datum numeric_datum(const Extended<Decimal> &value) {
                     "The exact result has more digits than numeric can hold.",
                     "Scale the values down first.");
     if (view.scale <= 0x3F && view.weight >= -0x40 && view.weight <= 0x3F) {
-        const int header = (view.negative ? 0xA000 : 0x8000) | view.scale << 7 | (view.weight & 0x7F);
+        const int header =
+            (view.negative ? 0xA000 : 0x8000) | view.scale << 7 | (view.weight & 0x7F);
         return numeric_from({static_cast<uint16_t>(header)}, groups);
     }
     const int header = (view.negative ? 0x4000 : 0) | view.scale;
-    return numeric_from({static_cast<uint16_t>(header), static_cast<uint16_t>(view.weight)}, groups);
+    return numeric_from({static_cast<uint16_t>(header), static_cast<uint16_t>(view.weight)},
+                        groups);
 }
 
 } // namespace partials

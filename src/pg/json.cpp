@@ -67,10 +67,14 @@ JsonValue::Type scalar_type(JsonTokenType token) {
     }
 }
 
-TreeBuilder &builder(void *state) { return *static_cast<TreeBuilder *>(state); }
+TreeBuilder &builder(void *state) {
+    return *static_cast<TreeBuilder *>(state);
+}
 
 #if PG_VERSION_NUM >= 160000
-JsonParseErrorType proceed() { return JSON_SUCCESS; }
+JsonParseErrorType proceed() {
+    return JSON_SUCCESS;
+}
 #else
 void proceed() {}
 #endif
@@ -108,7 +112,8 @@ const JsonValue &parse_json(std::string_view text, StateKind kind) {
     JsonLexContext *lexer =
         makeJsonLexContextCstringLen(nullptr, start, length, GetDatabaseEncoding(), true);
 #else
-    JsonLexContext *lexer = makeJsonLexContextCstringLen(start, length, GetDatabaseEncoding(), true);
+    JsonLexContext *lexer =
+        makeJsonLexContextCstringLen(start, length, GetDatabaseEncoding(), true);
 #endif
     const JsonParseErrorType outcome = pg_parse_json(lexer, &actions);
     if (outcome != JSON_SUCCESS)

@@ -1,5 +1,5 @@
 
--- Every state type has the same thirty-odd objects, so these procedures declare them. They match
+-- Every state type has the same few dozen objects, so these procedures declare them. They match
 -- the macros in src/states/shims.hpp, and are dropped at the end of this script. Calls are
 -- qualified, and arguments exactly typed, so that nothing already in the schema can stand in.
 
@@ -42,24 +42,42 @@ BEGIN
     $sql$);
 END $$;
 
--- What PARTIALS_INPUT(STATE_INPUT) defines, and the aggregate that makes a state with it.
-CREATE PROCEDURE partials_declare_builder(
-    state text, name text, input text, arguments text, about text)
+-- What PARTIALS_INPUT(NAME) defines.
+CREATE PROCEDURE partials_declare_input(name text, arguments text)
 LANGUAGE plpgsql AS $$
 DECLARE
     step text;
 BEGIN
     FOREACH step IN ARRAY ARRAY['_add', '_enter', '_leave'] LOOP
-        CALL partials_declare_support(
-            state || '_' || input || step, 'internal, ' || arguments, 'internal', '');
+        CALL partials_declare_support(name || step, 'internal, ' || arguments, 'internal', '');
     END LOOP;
+END $$;
+
+-- What PARTIALS_MERGER(NAME) defines, over the type `state`.
+CREATE PROCEDURE partials_declare_merger(name text, state text)
+LANGUAGE plpgsql AS $$
+BEGIN
+    CALL partials_declare_support(name || '_combine', 'internal, internal', 'internal', '');
+    CALL partials_declare_support(name || '_serialize', 'internal', 'bytea', 'STRICT');
+    CALL partials_declare_support(name || '_deserialize', 'bytea, internal', 'internal', 'STRICT');
+    CALL partials_declare_input(name || '_stored', state);
+END $$;
+
+-- The aggregate NAME(ARGUMENTS), which makes a state by PARTIALS_INPUT(STATE_INPUT).
+CREATE PROCEDURE partials_declare_builder(
+    state text, name text, input text, arguments text, about text)
+LANGUAGE plpgsql AS $$
+BEGIN
+    CALL partials_declare_input(state || '_' || input, arguments);
     CALL partials_declare_aggregate(name, arguments, state, input, state, about);
 END $$;
 
 -- What PARTIALS_RESULT(STATE_NAME) defines: the function NAME_of and an aggregate over states,
 -- which is called NAME unless `aggregate` says otherwise. `alias` is a second name for both.
+-- The aggregate holds a whole state unless another `merger` is named.
 CREATE PROCEDURE partials_declare_result(
-    state text, name text, result text, about text, alias text = NULL, aggregate text = NULL)
+    state text, name text, result text, about text, alias text = NULL,
+    aggregate text = NULL, merger text = NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
     finish text = state || '_' || name;
@@ -69,8 +87,8 @@ BEGIN
     CALL partials_declare_support(finish || '_frame', 'internal', result, '');
     FOREACH spelling IN ARRAY ARRAY[name, alias] LOOP
         CONTINUE WHEN spelling IS NULL;
-        CALL partials_declare_aggregate(coalesce(aggregate, spelling), state, state, 'stored',
-            finish, about || ' that the states cover');
+        CALL partials_declare_aggregate(coalesce(aggregate, spelling), state,
+            coalesce(merger, state), 'stored', finish, about || ' that the states cover');
         CALL partials_declare(
             ARRAY[spelling, state, result, finish, about || ' that the state covers'], $sql$
             CREATE FUNCTION %1$s_of(%2$s) RETURNS %3$s
@@ -196,17 +214,17 @@ LANGUAGE plpgsql AS $$
 BEGIN
     CALL partials_declare_type(state, about);
     CALL partials_declare_operators(state);
-    CALL partials_declare_support(state || '_combine', 'internal, internal', 'internal', '');
-    CALL partials_declare_support(state || '_serialize', 'internal', 'bytea', 'STRICT');
-    CALL partials_declare_support(state || '_deserialize', 'bytea, internal', 'internal', 'STRICT');
+    CALL partials_declare_merger(state, state);
     CALL partials_declare_support(state || '_final', 'internal', state, '');
     CALL partials_declare_support(state || '_frame', 'internal', state, '');
-    CALL partials_declare_builder(state, 'combine', 'stored', state, 'merges states into one');
+    CALL partials_declare_aggregate(
+        'combine', state, state, 'stored', state, 'merges states into one');
     CALL partials_declare_combine_once(state);
 
     -- A second one-argument count would make count('*') and count(NULL) ambiguous.
-    CALL partials_declare_result(
-        state, 'count', 'bigint', 'number of non-NULL values', aggregate => 'total_count');
+    CALL partials_declare_merger(state || '_count', state);
+    CALL partials_declare_result(state, 'count', 'bigint', 'number of non-NULL values',
+        aggregate => 'total_count', merger => state || '_count');
 END $$;
 
 -- has_part, and the results that every summary of single values has.

@@ -7,9 +7,13 @@ namespace {
 
 using Type = SummaryType<FloatAccumulator>;
 
-double real_value(Datum datum) { return DatumGetFloat4(datum); }
+double real_value(Datum datum) {
+    return DatumGetFloat4(datum);
+}
 
-Extended<double> extended(double value) { return {category_of(value), value}; }
+Extended<double> extended(double value) {
+    return {category_of(value), value};
+}
 
 template <auto Compute, auto... Options>
 std::optional<Datum> result(const FloatSummary &summary, FunctionCallInfo /*fcinfo*/) {

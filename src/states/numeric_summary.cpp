@@ -16,9 +16,15 @@ namespace {
 
 using Type = SummaryType<NumericAccumulator>;
 
-int64_t smallint_value(Datum datum) { return DatumGetInt16(datum); }
-int64_t integer_value(Datum datum) { return DatumGetInt32(datum); }
-int64_t bigint_value(Datum datum) { return DatumGetInt64(datum); }
+int64_t smallint_value(Datum datum) {
+    return DatumGetInt16(datum);
+}
+int64_t integer_value(Datum datum) {
+    return DatumGetInt32(datum);
+}
+int64_t bigint_value(Datum datum) {
+    return DatumGetInt64(datum);
+}
 
 std::optional<Datum> numeric_result(const std::optional<Extended<Decimal>> &value) {
     return value ? std::optional(numeric_datum(*value)) : std::nullopt;
@@ -35,15 +41,16 @@ Datum spread_from_sums(FunctionCallInfo fcinfo) {
     const NumericView sum = numeric_view(PG_GETARG_DATUM(1));
     const NumericView squares = numeric_view(PG_GETARG_DATUM(2));
     const Spread spread{PG_GETARG_BOOL(3), PG_GETARG_BOOL(4)};
-    return nullable(fcinfo, guarded([&]() -> std::optional<Datum> {
-        const int64_t values = adopted_count(count, Type::kind);
-        if (!spread.is_defined_for(values))
-            return std::nullopt;
-        if (sum.category != Category::finite || squares.category != Category::finite)
-            return numeric_datum({Category::nan});
-        return numeric_datum(
-            {.value = numeric_spread(values, to_decimal(sum), to_decimal(squares), spread)});
-    }));
+    return nullable(
+        fcinfo, guarded([&]() -> std::optional<Datum> {
+            const int64_t values = adopted_count(count, Type::kind);
+            if (!spread.is_defined_for(values))
+                return std::nullopt;
+            if (sum.category != Category::finite || squares.category != Category::finite)
+                return numeric_datum({Category::nan});
+            return numeric_datum(
+                {.value = numeric_spread(values, to_decimal(sum), to_decimal(squares), spread)});
+        }));
 }
 
 } // namespace

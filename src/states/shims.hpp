@@ -6,21 +6,21 @@
 //       using View;   // what results are computed from
 //       static View view(State &, Workspace &);
 //       static View view(ByteReader &, Workspace &);
-//       static int64_t count(const View &);
 //       static void write(State &, ByteWriter &, Workspace &);
 //       static void validate(ByteReader &, Workspace &);  // reads to the end
 //       static void subtract(ByteReader &from, ByteReader &taken, ByteWriter &, Workspace &);
 //       static void to_json(ByteReader &, JsonWriter &, Workspace &);
 //       static void from_json(const JsonValue &, ByteWriter &, Workspace &);  // validated next
 //       static void check_size(size_t);  // optional: throws if a State may not hold that much
+//       static void add(ByteReader &, ByteReader &, ByteWriter &, Workspace &);  // optional: +
 //   };
 //
 // A State has merge(State &, Workspace &) and merge_stored(ByteReader &, Workspace &), and is never
 // destroyed. One that grows has a constructor from Workspace &, and may keep that workspace. One
 // that loses nothing by subtraction has remove_stored() and remove(), which sliding frames then
-// use. Readers and writers stand after the version and kind. Whatever is given to merge_stored(),
-// view(), subtract() and to_json() has passed validate() before. All of these may throw, and reach
-// the server only through call_server().
+// use. Readers and writers stand after the version and kind, where every state has its count.
+// Whatever is given to merge_stored(), view(), subtract() and to_json() has passed validate()
+// before. All of these may throw, and reach the server only through call_server().
 //
 //   struct Input {
 //       static constexpr int arguments;        // a row where one of them is NULL is skipped
@@ -36,6 +36,7 @@
 #include "core/sliding_frame.hpp"
 #include "pg/datum.hpp"
 #include "pg/json.hpp"
+#include "states/counting.hpp"
 #include "states/support.hpp"
 
 namespace partials {
@@ -75,30 +76,13 @@ public:
     }
 
     static Datum plus(FunctionCallInfo fcinfo) {
-        const std::optional<Bytes> operands[] = {nullable_bytes(fcinfo, 0),
-                                                 nullable_bytes(fcinfo, 1)};
-        return guarded([&] {
-            ContextWorkspace workspace;
-            State &state = create(CurrentMemoryContext);
-            for (const auto &operand : operands)
-                if (operand)
-                    add<Stored>(state, *operand, workspace);
-            return datum_of(state);
-        });
+        if constexpr (requires { &Type::add; })
+            return apply<Type::add>(fcinfo);
+        else
+            return apply<merge_both>(fcinfo);
     }
 
-    static Datum minus(FunctionCallInfo fcinfo) {
-        const std::optional<Bytes> left = nullable_bytes(fcinfo, 0);
-        const std::optional<Bytes> right = nullable_bytes(fcinfo, 1);
-        return guarded([&] {
-            ContextWorkspace workspace;
-            ByteReader from(left ? *left : empty(), Type::kind);
-            ByteReader taken(right ? *right : empty(), Type::kind);
-            return state_datum(Type::kind, [&](ByteWriter &out) {
-                Type::subtract(from, taken, out, workspace);
-            });
-        });
-    }
+    static Datum minus(FunctionCallInfo fcinfo) { return apply<Type::subtract>(fcinfo); }
 
     // ---- Aggregates
 
@@ -159,10 +143,6 @@ public:
                             ByteReader in(stored ? *stored : empty(), Type::kind);
                             return Finish(Type::view(in, workspace), fcinfo);
                         }));
-    }
-
-    static std::optional<Datum> count(const View &view, FunctionCallInfo /*fcinfo*/) {
-        return Int64GetDatum(Type::count(view));
     }
 
     // ---- Sliding frames
@@ -285,6 +265,26 @@ private:
 
     static Bytes empty() { return varlena_bytes(datum_of(create(CurrentMemoryContext))); }
 
+    static void merge_both(ByteReader &a, ByteReader &b, ByteWriter &out, Workspace &workspace) {
+        State &state = create(CurrentMemoryContext);
+        state.merge_stored(a, workspace);
+        state.merge_stored(b, workspace);
+        Type::write(state, out, workspace);
+    }
+
+    template <auto Operation>
+    static Datum apply(FunctionCallInfo fcinfo) {
+        const std::optional<Bytes> left = nullable_bytes(fcinfo, 0);
+        const std::optional<Bytes> right = nullable_bytes(fcinfo, 1);
+        return guarded([&] {
+            ContextWorkspace workspace;
+            ByteReader a(left ? *left : empty(), Type::kind);
+            ByteReader b(right ? *right : empty(), Type::kind);
+            return state_datum(Type::kind,
+                               [&](ByteWriter &out) { Operation(a, b, out, workspace); });
+        });
+    }
+
     template <typename Input>
     static bool has_null_input(FunctionCallInfo fcinfo) {
         return PG_ARGISNULL(1) || (Input::arguments > 1 && PG_ARGISNULL(2));
@@ -359,6 +359,13 @@ private:
     PARTIALS_FUNCTION(name##_frame, Shims<Type>::final_result<__VA_ARGS__, true>)                  \
     PARTIALS_FUNCTION(name##_of, Shims<Type>::result_of<__VA_ARGS__>)
 
+// Merging: of the workers' states, and of stored ones.
+#define PARTIALS_MERGER(name, Type)                                                                \
+    PARTIALS_FUNCTION(name##_combine, Shims<Type>::combine)                                        \
+    PARTIALS_FUNCTION(name##_serialize, Shims<Type>::final_state<false>)                           \
+    PARTIALS_FUNCTION(name##_deserialize, Shims<Type>::deserialize)                                \
+    PARTIALS_INPUT(name##_stored, Type, Shims<Type>::Stored)
+
 // Everything that every state has.
 #define PARTIALS_STATE(name, Type)                                                                 \
     PARTIALS_FUNCTION(name##_in, Shims<Type>::text_in)                                             \
@@ -369,14 +376,12 @@ private:
     PARTIALS_FUNCTION(name##_from_bytea, Shims<Type>::bytea_in)                                    \
     PARTIALS_FUNCTION(name##_plus, Shims<Type>::plus)                                              \
     PARTIALS_FUNCTION(name##_minus, Shims<Type>::minus)                                            \
-    PARTIALS_FUNCTION(name##_combine, Shims<Type>::combine)                                        \
-    PARTIALS_FUNCTION(name##_serialize, Shims<Type>::final_state<false>)                           \
-    PARTIALS_FUNCTION(name##_deserialize, Shims<Type>::deserialize)                                \
     PARTIALS_FUNCTION(name##_final, Shims<Type>::final_state<false>)                               \
     PARTIALS_FUNCTION(name##_frame, Shims<Type>::final_state<true>)                                \
     PARTIALS_FUNCTION(name##_once_text, Shims<Type>::once_transition<true>)                        \
     PARTIALS_FUNCTION(name##_once_bigint, Shims<Type>::once_transition<false>)                     \
     PARTIALS_FUNCTION(name##_once_deserialize, Shims<Type>::once_deserialize)                      \
     PARTIALS_FUNCTION(name##_once_final, Shims<Type>::once_final)                                  \
-    PARTIALS_INPUT(name##_stored, Type, Shims<Type>::Stored)                                       \
-    PARTIALS_RESULT(name##_count, Type, Shims<Type>::count)
+    PARTIALS_MERGER(name, Type)                                                                    \
+    PARTIALS_MERGER(name##_count, Counting<Type::kind>)                                            \
+    PARTIALS_RESULT(name##_count, Counting<Type::kind>, Counting<Type::kind>::result)

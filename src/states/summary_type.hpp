@@ -17,7 +17,6 @@ struct SummaryType {
 
     static View view(State &state, Workspace & /*workspace*/) { return state.summary(); }
     static View view(ByteReader &in, Workspace & /*workspace*/) { return View::read(in); }
-    static int64_t count(const View &summary) { return summary.count(); }
 
     static void write(State &state, ByteWriter &out, Workspace & /*workspace*/) {
         state.summary().write(out);
@@ -46,7 +45,9 @@ struct Argument {
     static auto read(FunctionCallInfo fcinfo) { return Convert(PG_GETARG_DATUM(1)); }
 };
 
-inline double float8_value(Datum datum) { return DatumGetFloat8(datum); }
+inline double float8_value(Datum datum) {
+    return DatumGetFloat8(datum);
+}
 
 inline std::optional<Datum> float8_result(std::optional<double> value) {
     return value ? std::optional(Float8GetDatum(*value)) : std::nullopt;

@@ -14,7 +14,9 @@ MemoryContext aggregate_context(FunctionCallInfo fcinfo) {
     return context;
 }
 
-void AggregateWorkspace::check_interrupts() { ContextWorkspace().check_interrupts(); }
+void AggregateWorkspace::check_interrupts() {
+    ContextWorkspace().check_interrupts();
+}
 
 void *AggregateWorkspace::do_allocate(size_t bytes, size_t alignment) {
     return ContextWorkspace(aggregate_context(fcinfo_)).allocate(bytes, alignment);

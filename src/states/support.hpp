@@ -91,5 +91,7 @@ Datum deserialize_parts(FunctionCallInfo fcinfo, Bytes (*validated)(Bytes));
 #define PARTIALS_FUNCTION(name, ...)                                                               \
     extern "C" {                                                                                   \
     PG_FUNCTION_INFO_V1(partials_##name);                                                          \
-    Datum partials_##name(PG_FUNCTION_ARGS) { return __VA_ARGS__(fcinfo); }                        \
+    Datum partials_##name(PG_FUNCTION_ARGS) {                                                      \
+        return __VA_ARGS__(fcinfo);                                                                \
+    }                                                                                              \
     }
