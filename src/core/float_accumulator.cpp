@@ -1,15 +1,6 @@
 #include "core/float_accumulator.hpp"
 
 namespace partials {
-namespace {
-
-// Reads a stored summary without making big numbers of its sums.
-struct StoredFloatDomain : FloatDomain {
-    using Sum = RawDyadic;
-    static RawDyadic read_sum(ByteReader &in) { return RawDyadic::read(in); }
-};
-
-} // namespace
 
 struct FloatAccumulator::Wide {
     FullRangeSum<1> sum;
@@ -54,7 +45,10 @@ void FloatAccumulator::merge(const FloatAccumulator &other, Workspace &workspace
 }
 
 void FloatAccumulator::merge_stored(ByteReader &in, Workspace &workspace) {
-    const auto stored = Summary<StoredFloatDomain>::read(in);
+    merge(StoredFloatSummary::read(in), workspace);
+}
+
+void FloatAccumulator::merge(const StoredFloatSummary &stored, Workspace &workspace) {
     if (stored.counts.total == 0)
         return;
     counts_.merge(stored.counts);

@@ -28,10 +28,17 @@ private:
     FixedInteger<(scale + Factors * double_max_exponent) / 64 + 2> units_;
 };
 
+// Reads a stored summary without making big numbers of its sums.
+struct StoredFloatDomain : FloatDomain {
+    using Sum = RawDyadic;
+    static RawDyadic read_sum(ByteReader &in) { return RawDyadic::read(in); }
+};
+using StoredFloatSummary = Summary<StoredFloatDomain>;
+
 // A stored sum, ready to be added.
 class SumLimbs {
 public:
-    explicit SumLimbs(const RawDyadic &sum) // NOLINT(cppcoreguidelines-pro-type-member-init)
+    explicit SumLimbs(const RawDyadic &sum)
         : negative(sum.units.negative), exponent(sum.exponent),
           size_((sum.units.magnitude.size() + 7) / 8) {
         for (size_t i = 0; i < size_; ++i)
@@ -88,6 +95,7 @@ public:
     }
 
     void merge(const FloatAccumulator &other, Workspace &workspace);
+    void merge(const StoredFloatSummary &stored, Workspace &workspace);
     void merge_stored(ByteReader &in, Workspace &workspace);
 
     int64_t count() const { return counts_.total; }

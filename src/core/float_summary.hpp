@@ -41,6 +41,7 @@ struct FloatDomain {
     using Value = double;
     static constexpr StateKind kind = StateKind::float_summary;
     static constexpr bool has_squares = true;
+    static constexpr bool has_nan = true;
     static constexpr bool has_negative_zero = true;
 
     static Dyadic read_sum(ByteReader &in) { return RawDyadic::read(in).value(); }

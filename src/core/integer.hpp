@@ -50,7 +50,7 @@ class Integer {
 public:
     Integer() = default;
     // Any value but -2^127.
-    Integer(Int128 value) : small_(value) {} // NOLINT(google-explicit-constructor)
+    Integer(Int128 value) : small_(value) {}
 
     // `magnitude` has its least significant part first.
     static Integer from_bytes(bool negative, Bytes magnitude) {

@@ -11,6 +11,7 @@ struct NumericDomain {
     using Value = Decimal;
     static constexpr StateKind kind = StateKind::numeric_summary;
     static constexpr bool has_squares = true;
+    static constexpr bool has_nan = true;
     static constexpr bool has_negative_zero = false;
 
     static Decimal read_sum(ByteReader &in) {

@@ -28,8 +28,8 @@ struct Summary {
     using Value = typename Domain::Value;
     static constexpr StateKind kind = Domain::kind;
 
-    Counts counts;
-    Parts parts;
+    Counts counts{};
+    Parts parts{};
     bool negative_zero = false; // every value is -0, and so is their sum
 
     // These cover the finite values alone.

@@ -186,7 +186,7 @@ template <typename Domain>
 const char *Summary<Domain>::inconsistency() const {
     if (negative_zero && !counts.all_finite())
         return "The sum is -0, but not every value is.";
-    if (!Domain::has_squares && counts.nan > 0)
+    if (!Domain::has_nan && counts.nan > 0)
         return "No value of this type is NaN.";
     if (counts.finite() == 0)
         return nullptr;

@@ -17,7 +17,7 @@ struct ServerError : std::exception {
 
 class FixedText {
 public:
-    void operator=(const char *text) { // NOLINT(misc-unconventional-assign-operator)
+    void set(const char *text) {
         const int length = static_cast<int>(strnlen(text, sizeof text_));
         strlcpy(text_, text, pg_mbcliplen(text, length, sizeof text_ - 1) + 1);
     }
@@ -37,9 +37,9 @@ struct {
 void capture(int code, const char *message, const char *detail = "", const char *hint = "") {
     captured.from_server = nullptr;
     captured.code = code;
-    captured.message = message;
-    captured.detail = detail;
-    captured.hint = hint;
+    captured.message.set(message);
+    captured.detail.set(detail);
+    captured.hint.set(hint);
 }
 
 } // namespace

@@ -12,7 +12,7 @@ namespace partials {
 template <typename Accumulator>
 struct SummaryType {
     using State = Accumulator;
-    using View = decltype(std::declval<Accumulator>().summary());
+    using View = std::remove_cvref_t<decltype(std::declval<Accumulator>().summary())>;
     static constexpr StateKind kind = View::kind;
 
     static View view(State &state, Workspace & /*workspace*/) { return state.summary(); }
