@@ -1,6 +1,7 @@
 // What happens when the library is loaded.
 #include "exec/direct/rewrite.hpp"
 #include "pg/server.hpp"
+#include "states/tally_size.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -12,6 +13,7 @@ PGDLLEXPORT void _PG_init();
 
 void _PG_init() {
     partials::register_direct_reads();
+    partials::register_tally_size();
 #if PG_VERSION_NUM >= 150000
     MarkGUCPrefixReserved("partials");
 #else

@@ -7,13 +7,6 @@ extern "C" {
 namespace partials {
 namespace {
 
-void check_varlena_size(size_t size) {
-    if (size > MaxAllocSize)
-        throw Error(sqlstate::limit_exceeded, "value is too large to be stored",
-                    "It needs " + std::to_string(size) + " bytes, and a value may have 1 GB.",
-                    "Group the rows more finely.");
-}
-
 Datum joined_varlena(Bytes head, Bytes tail) {
     const size_t size = VARHDRSZ + head.size() + tail.size();
     check_varlena_size(size);
@@ -29,6 +22,13 @@ Datum numeric_from(std::initializer_list<uint16_t> header, Bytes groups = {}) {
 }
 
 } // namespace
+
+void check_varlena_size(size_t size) {
+    if (size > MaxAllocSize)
+        throw Error(sqlstate::limit_exceeded, "value is too large to be stored",
+                    "It needs " + std::to_string(size) + " bytes, and a value may have 1 GB.",
+                    "Group the rows more finely.");
+}
 
 Datum varlena_datum(Bytes content) {
     return joined_varlena(content, {});

@@ -26,6 +26,9 @@ inline NumericView numeric_view(Datum datum) {
     return NumericView::parse(payload.data(), payload.size());
 }
 
+// Throws if no value can have so many bytes.
+void check_varlena_size(size_t size);
+
 // The rest allocate in the current memory context.
 Datum varlena_datum(Bytes content);
 Datum numeric_datum(const Extended<Decimal> &value);

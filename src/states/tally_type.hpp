@@ -1,0 +1,133 @@
+// Describes a tally to the shim template, with its results and tally_entries.
+#pragma once
+
+#include "core/tally_view.hpp"
+#include "states/shims.hpp"
+#include "states/tally_size.hpp"
+#include "states/tally_values.hpp"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "funcapi.h"
+}
+
+namespace partials {
+
+template <TallyKey K>
+struct TallyType {
+    using Key = K;
+    using Entry = TallyEntry<Key>;
+    using State = Tally<Key>;
+    using View = TallyView<Key>;
+    static constexpr StateKind kind = Key::kind;
+    static constexpr auto check_size = check_tally_size;
+
+    static View view(State &state, Workspace &workspace) { return {state, workspace}; }
+    static View view(ByteReader &in, Workspace &workspace) { return {in, workspace}; }
+
+    static void write(State &state, ByteWriter &out, Workspace &workspace) {
+        state.write(out, workspace);
+    }
+
+    static void validate(ByteReader &in, Workspace &workspace) {
+        validate_tally<Key>(in, workspace, [&](const Key &key) { check_key(key, in); });
+    }
+
+    // Streaming needs no table, but a rollup must not grow far past what can be merged later.
+    static void add(ByteReader &left, ByteReader &right, ByteWriter &out, Workspace &workspace) {
+        const size_t entries = add_tallies<Key>({left, workspace}, {right, workspace}, out);
+        check_size(entries * sizeof(Entry) + out.written().size());
+    }
+
+    static void subtract(ByteReader &from, ByteReader &taken, ByteWriter &out,
+                         Workspace &workspace) {
+        subtract_tallies<Key>({from, workspace}, {taken, workspace}, out, workspace);
+    }
+
+    static void to_json(ByteReader &in, JsonWriter &out, Workspace &workspace) {
+        TallyReader<Key> reader(in, workspace);
+        out.open('{').key("count").number(reader.count()).key("entries").open('[');
+        reader.for_each([&](const Entry &entry) {
+            // One entry can be slow to print, and a few bytes can stand for 131,072 digits.
+            workspace.check_interrupts();
+            check_varlena_size(out.text().size());
+            key_to_json(entry.key, out.open('['));
+            out.number(entry.count).close(']');
+        });
+        out.close(']').close('}');
+    }
+
+    static void from_json(const JsonValue &json, ByteWriter &out, Workspace &workspace) {
+        const JsonObject object(json, kind, {"count", "entries"});
+        const int64_t count = json_count(object.require("count"), kind);
+        State &state = Shims<TallyType>::create(CurrentMemoryContext);
+        if (count != 0 || object.find("entries") != nullptr)
+            add_entries(object.require("entries"), state, workspace);
+        if (state.count() != count)
+            refuse_inconsistent(kind, "The count is " + std::to_string(count) +
+                                          ", but the entries add up to " +
+                                          std::to_string(state.count()) + ".");
+        state.write(out, workspace);
+    }
+
+    static std::optional<Datum> count_distinct(const View &view, FunctionCallInfo /*fcinfo*/) {
+        return Int64GetDatum(view.count_distinct());
+    }
+
+    static std::optional<Datum> most_common(const View &view, FunctionCallInfo /*fcinfo*/) {
+        return view.count() != 0 ? std::optional(key_datum(view.most_common())) : std::nullopt;
+    }
+
+    static Datum list_entries(FunctionCallInfo fcinfo) {
+        if (SRF_IS_FIRSTCALL())
+            start_listing(fcinfo);
+        FuncCallContext *call = SRF_PERCALL_SETUP();
+        TallyReader<Key> &reader = static_cast<Listing *>(call->user_fctx)->reader;
+        if (reader.at_end())
+            SRF_RETURN_DONE(call);
+        std::array<Datum, 2> columns = guarded([&] {
+            const Entry value = reader.next_value();
+            return std::array{key_datum(value.key), Int64GetDatum(value.count)};
+        });
+        std::array<bool, 2> nulls{};
+        SRF_RETURN_NEXT(call, HeapTupleGetDatum(
+                                  heap_form_tuple(call->tuple_desc, columns.data(), nulls.data())));
+    }
+
+private:
+    struct Listing {
+        explicit Listing(Bytes stored) : in(stored, kind), reader(in, workspace) {}
+
+        ContextWorkspace workspace;
+        ByteReader in;
+        TallyReader<Key> reader;
+    };
+
+    static void start_listing(FunctionCallInfo fcinfo) {
+        FuncCallContext *call = SRF_FIRSTCALL_INIT();
+        MemoryContext outer = MemoryContextSwitchTo(call->multi_call_memory_ctx);
+        get_call_result_type(fcinfo, nullptr, &call->tuple_desc);
+        BlessTupleDesc(call->tuple_desc);
+        const Bytes stored = varlena_bytes(PG_GETARG_DATUM(0));
+        call->user_fctx = guarded([&] { return ContextWorkspace().create<Listing>(stored); });
+        MemoryContextSwitchTo(outer);
+    }
+
+    static void add_entries(const JsonValue &entries, State &state, Workspace &workspace) {
+        constexpr const char *shape = R"(Write "entries": [[value, count], ...].)";
+        if (entries.type != JsonValue::Type::array)
+            refuse_json(kind, R"(The value of "entries" must be an array.)", shape);
+        for (const JsonValue *pair = entries.first; pair != nullptr; pair = pair->next) {
+            workspace.check_interrupts();
+            const JsonValue *value = pair->type == JsonValue::Type::array ? pair->first : nullptr;
+            if (value == nullptr || value->next == nullptr || value->next->next != nullptr)
+                refuse_json(kind, "An entry is not an array of a value and its count.", shape);
+            Entry entry{.key = {}, .count = json_count(*value->next, kind)};
+            key_from_json(*value, entry.key);
+            if (entry.count != 0)
+                state.add(entry);
+        }
+    }
+};
+
+} // namespace partials
