@@ -1,5 +1,6 @@
 // What happens when the library is loaded.
 #include "exec/direct/rewrite.hpp"
+#include "exec/fused/path.hpp"
 #include "pg/server.hpp"
 #include "states/tally_size.hpp"
 
@@ -14,6 +15,7 @@ PGDLLEXPORT void _PG_init();
 void _PG_init() {
     partials::register_direct_reads();
     partials::register_tally_size();
+    partials::register_fused_scan();
 #if PG_VERSION_NUM >= 150000
     MarkGUCPrefixReserved("partials");
 #else

@@ -1,0 +1,194 @@
+// The task travels in custom_scan_tlist: keys, pieces, then conditions. The server renumbers the
+// columns there and EXPLAIN prints them, whereas it rewrites custom_exprs to refer to that list.
+// custom_exprs holds a copy only so that the server finds the task's parameters.
+//
+// After those come the stand-ins, each with the column number of the key or piece that it stands
+// for. The plan's target list is resolved through them to the real expressions.
+#include "exec/fused/node.hpp"
+
+extern "C" {
+#include "access/tableam.h"
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/ruleutils.h"
+}
+
+namespace partials::fused {
+
+namespace {
+
+// The integers of custom_private. One for each piece's needs comes after them.
+enum Private : uint8 { key_count, condition_count, first_needs };
+
+int pack(const SummaryNeeds &needs) {
+    return int{needs.min} | int{needs.max} << 1 | int{needs.squares} << 2;
+}
+
+SummaryNeeds unpack(int bits) {
+    return {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+}
+
+Task task_of(const CustomScan *plan) {
+    const List *numbers = plan->custom_private;
+    int position = 0;
+    const auto next = [&] { return nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr; };
+    Task task{};
+    for (int i = 0; i < list_nth_int(numbers, key_count); ++i)
+        task.keys = lappend(task.keys, next());
+    for (int i = first_needs; i < list_length(numbers); ++i) {
+        const FusedPiece piece{castNode(Aggref, next()), unpack(list_nth_int(numbers, i))};
+        task.pieces = lappend(task.pieces, palloc_copy(piece));
+    }
+    for (int i = 0; i < list_nth_int(numbers, condition_count); ++i)
+        task.conditions = lappend(task.conditions, next());
+    return task;
+}
+
+struct FusedScanState {
+    CustomScanState base;
+    Task task;
+    Aggregation *aggregation;
+};
+
+FusedScanState &state_of(CustomScanState *node) {
+    return *reinterpret_cast<FusedScanState *>(node);
+}
+
+void begin(CustomScanState *node, EState * /*estate*/, int /*flags*/) {
+    FusedScanState &state = state_of(node);
+    state.task = task_of(castNode(CustomScan, node->ss.ps.plan));
+    state.aggregation = make<Aggregation>(node->ss, state.task);
+    ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+}
+
+TupleTableSlot *execute(CustomScanState *node) {
+    ExprContext *context = node->ss.ps.ps_ExprContext;
+    ResetExprContext(context);
+    TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+    if (!state_of(node).aggregation->next(slot, context->ecxt_per_tuple_memory))
+        return nullptr;
+    context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+    return node->ss.ps.ps_ProjInfo != nullptr ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
+}
+
+void end(CustomScanState *node) {
+    state_of(node).aggregation->pages().close();
+}
+
+void rescan(CustomScanState *node) {
+    state_of(node).aggregation->restart();
+}
+
+Size estimate_shared(CustomScanState *node, ParallelContext * /*context*/) {
+    return table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
+}
+
+void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *shared) {
+    state_of(node).aggregation->pages().join(static_cast<ParallelTableScanDesc>(shared));
+}
+
+void initialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
+    table_parallelscan_initialize(node->ss.ss_currentRelation,
+                                  static_cast<ParallelTableScanDesc>(shared),
+                                  node->ss.ps.state->es_snapshot);
+    join_shared(node, nullptr, shared);
+}
+
+void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
+    table_parallelscan_reinitialize(node->ss.ss_currentRelation,
+                                    static_cast<ParallelTableScanDesc>(shared));
+}
+
+void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
+    const auto &[base, task, aggregation] = state_of(node);
+    List *context = set_deparse_context_plan(output->deparse_cxt, node->ss.ps.plan, ancestors);
+    const auto text = [&](const void *expression) {
+        return deparse_expression(as_node(expression), context, output->verbose, false);
+    };
+    List *keys = NIL;
+    for (const Expr *key : each<Expr>(task.keys))
+        keys = lappend(keys, text(key));
+    if (keys != NIL)
+        ExplainPropertyList("Group Key", keys, output);
+    if (task.conditions != NIL)
+        ExplainPropertyText("Filter", text(make_ands_explicit(task.conditions)), output);
+
+    // Like the server's own counts, these are means over loops and workers.
+    const Instrumentation *counts = node->ss.ps.instrument;
+    if (!output->analyze || counts == nullptr || counts->nloops == 0)
+        return;
+    const auto show_mean = [&](const char *label, double total) {
+        ExplainPropertyFloat(label, nullptr, total / counts->nloops, 0, output);
+    };
+    show_mean("Rows Read", counts->ntuples2);
+    if (task.conditions != NIL)
+        show_mean("Rows Removed by Filter", counts->nfiltered1);
+    if (keys != NIL) {
+        show_mean("Early Flushes", counts->nfiltered2);
+        ExplainPropertyUInteger("Memory Usage", "kB", (aggregation->peak_memory() + 1023) / 1024,
+                                output);
+    }
+}
+
+const CustomExecMethods exec_methods = [] {
+    CustomExecMethods methods{};
+    methods.CustomName = node_name;
+    methods.BeginCustomScan = begin;
+    methods.ExecCustomScan = execute;
+    methods.EndCustomScan = end;
+    methods.ReScanCustomScan = rescan;
+    methods.EstimateDSMCustomScan = estimate_shared;
+    methods.InitializeDSMCustomScan = initialize_shared;
+    methods.ReInitializeDSMCustomScan = reinitialize_shared;
+    methods.InitializeWorkerCustomScan = join_shared;
+    methods.ExplainCustomScan = explain;
+    return methods;
+}();
+
+Node *create_state(CustomScan * /*plan*/) {
+    auto *state = make<FusedScanState>();
+    NodeSetTag(state, T_CustomScanState);
+    state->base.methods = &exec_methods;
+    return as_node(state);
+}
+
+const CustomScanMethods scan_methods{node_name, create_state};
+
+} // namespace
+
+CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins) {
+    CustomScan *plan = makeNode(CustomScan);
+    plan->scan.scanrelid = table;
+    plan->methods = &scan_methods;
+    plan->custom_private = lappend_int(lappend_int(NIL, list_length(task.keys)),
+                                       list_length(task.conditions));
+
+    List *expressions = list_copy(task.keys);
+    for (const FusedPiece *piece : each<FusedPiece>(task.pieces)) {
+        expressions = lappend(expressions, piece->aggregate);
+        plan->custom_private = lappend_int(plan->custom_private, pack(piece->needs));
+    }
+    plan->custom_exprs = list_concat(expressions, task.conditions);
+
+    const auto add_columns = [&](const List *columns) {
+        AttrNumber number = 0;
+        for (const Expr *column : each<Expr>(columns))
+            plan->custom_scan_tlist = lappend(
+                plan->custom_scan_tlist, makeTargetEntry(deep_copy(column), ++number, nullptr, false));
+    };
+    add_columns(plan->custom_exprs);
+    add_columns(stand_ins);
+    return plan;
+}
+
+void register_node() {
+    RegisterCustomScanMethods(&scan_methods);
+}
+
+} // namespace partials::fused

@@ -1,0 +1,19 @@
+// The fused scan as a CustomScan.
+#pragma once
+
+#include "exec/fused/aggregation.hpp"
+
+extern "C" {
+#include "nodes/extensible.h"
+}
+
+namespace partials::fused {
+
+constexpr const char *node_name = "Fused Scan";
+
+// A scan of range table entry `table`. `stand_ins` are how the plan above names keys and pieces.
+CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins);
+
+void register_node();
+
+} // namespace partials::fused

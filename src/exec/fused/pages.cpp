@@ -1,0 +1,71 @@
+#include <algorithm>
+
+#include "exec/fused/pages.hpp"
+
+extern "C" {
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+}
+
+namespace partials::fused {
+
+namespace {
+
+// Adds to pg_stat_all_tables.seq_tup_read. The scan has already counted one tuple, which set the
+// table's counters up if they are kept at all.
+void count_tuples_read(Relation table, int tuples) {
+    if (table->pgstat_info == nullptr)
+        return;
+#if PG_VERSION_NUM >= 160000
+    table->pgstat_info->counts.tuples_returned += tuples;
+#else
+    table->pgstat_info->t_counts.t_tuples_returned += tuples;
+#endif
+}
+
+} // namespace
+
+void PageReader::join(ParallelTableScanDesc shared) {
+    scan_ = table_beginscan_parallel(table_, shared);
+}
+
+bool PageReader::next(Batch &batch, int most) {
+    CHECK_FOR_INTERRUPTS();
+    if (position_ == visible_ && !next_page())
+        return false;
+    const auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
+    const int count = std::min(most, visible_ - position_);
+    batch.load(BufferGetPage(heap->rs_cbuf), heap->rs_vistuples + position_, count);
+    position_ += count;
+    return true;
+}
+
+bool PageReader::next_page() {
+    if (scan_ == nullptr)
+        scan_ = table_beginscan(table_, snapshot_, 0, nullptr);
+    if ((scan_->rs_flags & SO_ALLOW_PAGEMODE) == 0)
+        elog(ERROR, "a fused scan needs an MVCC snapshot");
+    if (heap_getnext(scan_, ForwardScanDirection) == nullptr)
+        return false;
+
+    auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
+    position_ = 0;
+    visible_ = static_cast<int>(heap->rs_ntuples);
+    heap->rs_cindex = heap->rs_ntuples - 1;
+    count_tuples_read(table_, visible_ - 1);
+    return true;
+}
+
+void PageReader::rewind() {
+    position_ = visible_ = 0;
+    if (scan_ != nullptr)
+        table_rescan(scan_, nullptr);
+}
+
+void PageReader::close() {
+    if (scan_ != nullptr)
+        table_endscan(scan_);
+}
+
+} // namespace partials::fused

@@ -1,0 +1,50 @@
+// A comparison between a column and a constant, as a range of 64-bit integers.
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include "pg/server.hpp"
+
+extern "C" {
+#include "access/stratnum.h"
+}
+
+namespace partials::fused {
+
+// What a comparison operator asks: a B-tree strategy, or the opposite of one.
+struct Comparison {
+    StrategyNumber strategy = InvalidStrategy;
+    bool negated = false;
+
+    // Given the sign of left - right.
+    bool holds(int sign) const {
+        const bool less = strategy <= BTLessEqualStrategyNumber;
+        const bool greater = strategy >= BTGreaterEqualStrategyNumber;
+        const bool same = strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber;
+        return (sign < 0 ? less : sign > 0 ? greater : same) != negated;
+    }
+};
+
+struct Range {
+    uint64 first = 0;
+    uint64 span = 0;
+    bool outside = false;
+
+    bool contains(int64 value) const {
+        return (static_cast<uint64>(value) - first <= span) != outside;
+    }
+};
+
+// An integer that sorts as the server sorts floats: -0 equals 0, and NaN is above everything.
+inline int64 float_rank(double value) {
+    const auto magnitude = std::bit_cast<int64>(std::fabs(value));
+    return std::isnan(value) ? PG_INT64_MAX : value < 0 ? -magnitude : magnitude;
+}
+
+// True if comparing these types picks out a range of the column's values, or of their float ranks.
+bool compares_as_range(Oid column_type, Oid constant_type);
+
+Range range_of(Oid column_type, Comparison comparison, Oid constant_type, Datum constant);
+
+} // namespace partials::fused
