@@ -243,7 +243,8 @@ public:
     NullableDatum result(const char *place, const Output &output) const override {
         const auto &state = *reinterpret_cast<const State *>(place);
         if (output.statistic == Statistic::count)
-            return {Int64GetDatum(state.count() + (state.others ? state.others->count() : 0)), false};
+            return {Int64GetDatum(state.count() + (state.others ? state.others->count() : 0)),
+                    false};
         return guarded([&] { return finish_decimal(state.summary(parts_), output); });
     }
 

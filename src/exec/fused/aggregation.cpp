@@ -42,8 +42,7 @@ Aggregation::Aggregation(ScanState &node, const Task &task)
           AllocSetContextCreate(CurrentMemoryContext, "fused scan groups", ALLOCSET_SMALL_SIZES)),
       scope_(&node.ps, RelationGetDescr(node.ss_currentRelation)),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
-      conditions_(scope_, task.conditions),
-      keys_(scope_, task.keys, group_memory_, limit_) {
+      conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_) {
     if (!pieces_.read(task.pieces))
         elog(ERROR, "a fused scan was planned for an aggregate that it cannot compute");
 
@@ -52,16 +51,18 @@ Aggregation::Aggregation(ScanState &node, const Task &task)
     for (const Source *source : each<Source>(pieces_.sources)) {
         const Conditions filter(scope_, make_ands_implicit(source->filter));
         Accumulator *accumulator = make_accumulator(scope_, *source, group_memory_);
-        stages_ = lappend(stages_, make<Stage>(filter, source->filter != nullptr, accumulator, offset));
+        stages_ =
+            lappend(stages_, make<Stage>(filter, source->filter != nullptr, accumulator, offset));
         offset += state_size(*source).fixed;
         widening_per_row_ += state_size(*source).wide;
     }
     groups_ = make<RecordTable>(group_memory_, limit_, keys_.word_count(), offset - key_size);
 
     const size_t per_row = groups_->record_size() + widening_per_row_;
-    largest_batch_ = task.keys == NIL ? max_rows
-                                      : static_cast<int>(std::clamp<size_t>(
-                                            limit_ / batch_share / per_row, 1, max_rows));
+    largest_batch_ =
+        task.keys == NIL
+            ? max_rows
+            : static_cast<int>(std::clamp<size_t>(limit_ / batch_share / per_row, 1, max_rows));
 }
 
 bool Aggregation::next(TupleTableSlot *slot, MemoryContext memory) {
@@ -89,8 +90,8 @@ void Aggregation::fill() {
     while (std::exchange(batch_waits_, false) || read_batch()) {
         if (keys_.word_count() > 0 && groups_->size() > 0) {
             const int rows = scope_.batch.live.count;
-            const size_t growth = batch_growth_ + groups_->growth(rows) +
-                                  rows * widening_per_row_ + ALLOCSET_SMALL_MAXSIZE;
+            const size_t growth = batch_growth_ + groups_->growth(rows) + rows * widening_per_row_ +
+                                  ALLOCSET_SMALL_MAXSIZE;
             if (group_memory_->mem_allocated + growth > limit_) {
                 InstrCountFiltered2(&node_, 1);
                 batch_waits_ = true;
@@ -140,7 +141,8 @@ void Aggregation::accumulate() {
     peak_memory_ = std::max(peak_memory_, group_memory_->mem_allocated);
 }
 
-// An expression can make values of any length, so batches start small and grow while they are light.
+// An expression can make values of any length, so batches start small and grow while they are
+// light.
 void Aggregation::adjust_batch_size() {
     const size_t used = scope_.batch_memory->mem_allocated;
     if (used > limit_ / batch_share)

@@ -53,8 +53,9 @@ Form form_of_comparison(const Shape &shape, Oid collation) {
     if (shape.comparison.strategy != BTEqualStrategyNumber || shape.left_type != shape.right_type)
         return Form::general;
     const bool is_text = shape.left_type == TEXTOID || shape.left_type == BPCHAROID;
-    const bool bytes_decide = is_text ? OidIsValid(collation) && get_collation_isdeterministic(collation)
-                                      : shape.left_type == UUIDOID;
+    const bool bytes_decide =
+        is_text ? OidIsValid(collation) && get_collation_isdeterministic(collation)
+                : shape.left_type == UUIDOID;
     return bytes_decide ? Form::same_bytes : Form::general;
 }
 
@@ -127,8 +128,7 @@ private:
     DecimalOperand *right_ = nullptr;
 };
 
-Test::Test(Scope &scope, Expr *clause)
-    : shape_(shape_of(clause)), evaluator_(scope, clause) {
+Test::Test(Scope &scope, Expr *clause) : shape_(shape_of(clause)), evaluator_(scope, clause) {
     if (shape_.form == Form::decimal) {
         left_ = make<DecimalOperand>(scope, shape_.left);
         right_ = make<DecimalOperand>(scope, shape_.right);

@@ -81,8 +81,8 @@ double processes(int workers) {
 
 double groups_that_fit(const FusedRequest &request, const Pieces &pieces) {
     constexpr double buckets_per_group = 2.5;
-    double size = static_cast<double>(record_size(request.keys, pieces)) +
-                  buckets_per_group * sizeof(char *);
+    double size =
+        static_cast<double>(record_size(request.keys, pieces)) + buckets_per_group * sizeof(char *);
     for (Node *key : each<Node>(request.keys)) {
         const RelOptInfo *table = request.table;
         const AttrNumber column = column_of(as_expr(key));

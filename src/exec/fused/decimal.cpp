@@ -142,8 +142,8 @@ void Term::read(const Vector &input, const Rows &rows) {
     for (const int row : rows) {
         const char *stored = DatumGetPointer(input.values[row]);
         FixedPoint value{0, DecimalVector::null};
-        if (!input.nulls[row] &&
-            unlikely(!batch.on_page(stored, small_numeric_reach) || !read_small_numeric(stored, value)))
+        if (!input.nulls[row] && unlikely(!batch.on_page(stored, small_numeric_reach) ||
+                                          !read_small_numeric(stored, value)))
             value = read_numeric(stored);
         result_.units[row] = value.units;
         result_.scales[row] = value.scale;

@@ -166,8 +166,8 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
     CustomScan *plan = makeNode(CustomScan);
     plan->scan.scanrelid = table;
     plan->methods = &scan_methods;
-    plan->custom_private = lappend_int(lappend_int(NIL, list_length(task.keys)),
-                                       list_length(task.conditions));
+    plan->custom_private =
+        lappend_int(lappend_int(NIL, list_length(task.keys)), list_length(task.conditions));
 
     List *expressions = list_copy(task.keys);
     for (const FusedPiece *piece : each<FusedPiece>(task.pieces)) {
@@ -179,8 +179,9 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
     const auto add_columns = [&](const List *columns) {
         AttrNumber number = 0;
         for (const Expr *column : each<Expr>(columns))
-            plan->custom_scan_tlist = lappend(
-                plan->custom_scan_tlist, makeTargetEntry(deep_copy(column), ++number, nullptr, false));
+            plan->custom_scan_tlist =
+                lappend(plan->custom_scan_tlist,
+                        makeTargetEntry(deep_copy(column), ++number, nullptr, false));
     };
     add_columns(plan->custom_exprs);
     add_columns(stand_ins);

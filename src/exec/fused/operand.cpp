@@ -92,8 +92,7 @@ NullableDatum Evaluator::evaluate_into(MemoryContext memory, int row) const {
     return result;
 }
 
-Operand::Operand(Scope &scope, Expr *expression)
-    : scope_(scope), column_(column_of(expression)) {
+Operand::Operand(Scope &scope, Expr *expression) : scope_(scope), column_(column_of(expression)) {
     if (column_ != InvalidAttrNumber) {
         stored_ = &scope.batch.declare(column_);
     } else {

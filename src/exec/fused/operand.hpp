@@ -85,8 +85,7 @@ private:
 // Evaluated once for each scan, and only when a row needs it.
 class Constant {
 public:
-    Constant(Scope &scope, Expr *expression)
-        : scope_(scope), evaluator_(scope, expression) {}
+    Constant(Scope &scope, Expr *expression) : scope_(scope), evaluator_(scope, expression) {}
 
     // Brings `value` up to date, and says whether it had to.
     bool refresh();

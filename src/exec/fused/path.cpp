@@ -111,10 +111,9 @@ bool fused_scan_enabled() {
 }
 
 void register_fused_scan() {
-    DefineCustomBoolVariable("partials.fused_scan",
-                             "Lets the planner scan, filter and aggregate a table in one step.",
-                             nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr,
-                             nullptr);
+    DefineCustomBoolVariable(
+        "partials.fused_scan", "Lets the planner scan, filter and aggregate a table in one step.",
+        nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
     fused::register_node();
 }
 

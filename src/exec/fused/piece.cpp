@@ -42,8 +42,9 @@ std::optional<Statistic> statistic_of(Oid function) {
     const std::string_view name = get_func_name(function);
     if (function >= FirstGenbkiObjectId)
         return name == "summarize" && OidIsValid(extension_oid()) &&
- getExtensionOfObject(ProcedureRelationId, function) == extension_oid() ? std::optional(Statistic::summary)
-                                                                : std::nullopt;
+                       getExtensionOfObject(ProcedureRelationId, function) == extension_oid()
+                   ? std::optional(Statistic::summary)
+                   : std::nullopt;
     if (name == "count")
         return Statistic::count;
     if (name == "sum")

@@ -1,5 +1,5 @@
-// Open addressing with linear probing. A batch is searched in rounds: each round looks at one bucket
-// for every row that is still unmatched, so cache misses overlap and a collision costs no
+// Open addressing with linear probing. A batch is searched in rounds: each round looks at one
+// bucket for every row that is still unmatched, so cache misses overlap and a collision costs no
 // mispredicted branch.
 #include <algorithm>
 #include <bit>

@@ -1,0 +1,149 @@
+"""Unchanged SQL on one server, with and without the fused scan."""
+import shutil
+from collections.abc import Mapping
+
+from bench.runner import Bench, Comparison, Query
+from bench.runner.duckdb import DuckDB
+from harness import Database
+
+SALES = """id integer, store integer, product integer, day date, region text,
+           amount numeric(12,2), weight double precision"""
+LINEITEM = """
+    l_orderkey bigint, l_partkey integer, l_suppkey integer, l_linenumber integer,
+    l_quantity numeric(15,2), l_extendedprice numeric(15,2), l_discount numeric(15,2),
+    l_tax numeric(15,2), l_returnflag char(1), l_linestatus char(1), l_shipdate date,
+    l_commitdate date, l_receiptdate date, l_shipinstruct char(25), l_shipmode char(10),
+    l_comment varchar(44)"""
+
+AVERAGE = "SELECT store, avg(amount) FROM sales GROUP BY store"
+SIX = """SELECT store, count(amount), sum(amount), min(amount), max(amount), avg(amount),
+                stddev(amount) FROM sales GROUP BY store"""
+Q1 = """
+    SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice),
+           sum(l_extendedprice * (1 - l_discount)),
+           sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)),
+           avg(l_quantity), avg(l_extendedprice), avg(l_discount), count(*)
+    FROM lineitem WHERE l_shipdate <= date '1998-12-01' - interval '90' day
+    GROUP BY l_returnflag, l_linestatus ORDER BY l_returnflag, l_linestatus"""
+DISTINCT = "SELECT count(DISTINCT product) FROM sales"
+MEDIAN = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM sales"
+
+#: Name, query and the least speed-up.
+TARGETS = [
+    ("avg(numeric), 100 groups", AVERAGE, 6),
+    ("avg(float8), 100 groups", "SELECT store, avg(weight) FROM sales GROUP BY store", 4),
+    ("a text key", "SELECT region, avg(amount) FROM sales GROUP BY region", 4),
+    ("a date range", """SELECT store, avg(amount) FROM sales
+                        WHERE day >= '2024-04-01' AND day < '2024-10-01' GROUP BY store""", 4),
+    ("65,536 groups", "SELECT product, avg(amount) FROM sales GROUP BY product", 3),
+    ("TPC-H Q1's shape", Q1, 4),
+    ("count(DISTINCT), 65,536 values", DISTINCT, 3),
+    ("median, 100,000 values", MEDIAN, 3),
+]
+
+#: Queries that leave the fused scan little to gain, and must lose nothing.
+HARD_CASES = [
+    ("count(*)", "SELECT count(*) FROM sales"),
+    ("a computed key", """SELECT date_trunc('month', day::timestamp), count(*) FROM sales
+                          GROUP BY 1"""),
+    ("a computed argument", "SELECT store, sum(amount / 3) FROM sales GROUP BY store"),
+    ("a pattern that keeps no row", "SELECT sum(amount) FROM sales WHERE region LIKE '%z%'"),
+    ("a unique key", """SELECT id, sum(amount) FROM sales WHERE id % 5 = 0 GROUP BY id
+                        HAVING sum(amount) < 0"""),
+]
+
+STOCK = {"partials.fused_scan": "off"}
+TWO_PROCESSES = {"max_parallel_workers_per_gather": 1}
+
+
+def sales_rows(count: int, first: int = 1) -> str:
+    return f"""
+        SELECT id, floor(random() * 100), floor(random() * 65536),
+               date '2024-01-01' + floor(random() * 366)::integer,
+               'region ' || floor(random() * 100), floor(random() * 100000) / 100, random() * 1000
+        FROM generate_series({first}, {first + count - 1}) id"""
+
+
+def lineitem_rows(count: int) -> str:
+    return f"""
+        SELECT id / 4, id % 200000, id % 10000, id % 7, quantity,
+               quantity * (900 + floor(random() * 110000) / 100), floor(random() * 11) / 100,
+               floor(random() * 9) / 100,
+               CASE WHEN day > '1995-06-02' THEN 'N' WHEN random() < 0.5 THEN 'A' ELSE 'R' END,
+               CASE WHEN day > '1995-06-17' THEN 'O' ELSE 'F' END, day, day + 30, day + 15,
+               'DELIVER IN PERSON', 'TRUCK', repeat('x', 10 + id % 34)
+        FROM (SELECT id, 1 + floor(random() * 50) AS quantity,
+                     date '1992-01-02' + floor(random() * 2526)::integer AS day
+              FROM generate_series(1, {count}) id) drawn"""
+
+
+def load(db: Database, table: str, columns: str, rows: str) -> None:
+    db.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
+    db.execute(f"SELECT setseed(0.5); INSERT INTO {table} {rows}")
+    db.execute(f"VACUUM ANALYZE {table}")
+
+
+def one_server(bench: Bench) -> None:
+    db = bench.database()
+    rows = bench.rows(5_000_000)
+    with bench.step("loading"):
+        load(db, "sales", SALES, sales_rows(rows))
+        load(db, "few_sales", SALES, sales_rows(rows // 10))
+        load(db, "lineitem", LINEITEM, lineitem_rows(rows))
+        db.execute("CHECKPOINT")
+    program = shutil.which("duckdb")
+    duckdb = bench.enter_context(DuckDB(program)) if program else None
+    if duckdb:
+        with bench.step("loading DuckDB"):
+            duckdb.copy_table(db, "sales")
+            duckdb.copy_table(db, "lineitem")
+
+    def against_stock(name: str, sql: str, at_least: float | None,
+                      settings: Mapping[str, object] = {}) -> Comparison:
+        threads = 2 if settings else 1
+        return bench.compare(
+            name, ours=Query("partials", db, sql, settings),
+            baseline=Query("stock", db, sql, {**settings, **STOCK}),
+            peers=[duckdb.query(sql, threads)] if duckdb else [], at_least=at_least,
+            same_rows=True, headline=threads == 1 and sql in (SIX, Q1))
+
+    six = against_stock("six statistics, 100 groups", SIX, 12)
+    if duckdb:
+        bench.figure("six statistics", six.seconds["partials"] / six.seconds["DuckDB"],
+                     "times DuckDB's time")
+    for name, sql, at_least in TARGETS:
+        against_stock(name, sql, at_least)
+
+    for name, sql, gain in [("six statistics", SIX, 1.7), ("count(DISTINCT)", DISTINCT, None),
+                            ("median", MEDIAN, None)]:
+        against_stock(f"{name}, two processes each", sql, None, TWO_PROCESSES)
+        bench.compare(f"{name}, two processes against one", at_least=gain,
+                      ours=Query("two processes", db, sql, TWO_PROCESSES),
+                      baseline=Query("one process", db, sql))
+    bench.compare("ten times the rows", ours=Query("all rows", db, SIX), at_most=11,
+                  baseline=Query("a tenth", db, SIX.replace("sales", "few_sales")))
+    for name, sql in HARD_CASES:
+        bench.compare(f"hard case: {name}", ours=Query("partials", db, sql), at_most=1.05,
+                      baseline=Query("stock", db, sql, STOCK), same_rows=True)
+
+
+def four_shards(bench: Bench) -> None:
+    cluster = bench.cluster(4, extension=True, options={"async_capable": "true",
+                                                        "fetch_size": 10000})
+    share = bench.rows(5_000_000 // 4)
+    cluster.create_table("sales", SALES, "RANGE (id)", [
+        f"FOR VALUES FROM ({number * share}) TO ({(number + 1) * share})" for number in range(4)])
+    with bench.step("loading shards"):
+        for number, shard in enumerate(cluster.shards):
+            load(shard, "sales", SALES, sales_rows(share, first=number * share))
+        cluster.coordinator.execute("ANALYZE sales")
+    db = cluster.coordinator
+    tuned = {"partials.pushdown": "off", "enable_partitionwise_aggregate": "on"}
+    bench.compare("avg over 4 shards that have the library, 100 groups", at_least=20,
+                  ours=Query("partials", db, AVERAGE), same_rows=True,
+                  baseline=Query("tuned postgres_fdw", db, AVERAGE, tuned))
+
+
+def run(bench: Bench) -> None:
+    one_server(bench)
+    four_shards(bench)
