@@ -1,7 +1,9 @@
 // What happens when the library is loaded.
 #include "exec/direct/rewrite.hpp"
 #include "exec/fused/path.hpp"
+#include "exec/presenter.hpp"
 #include "pg/server.hpp"
+#include "planner/two_phase.hpp"
 #include "states/tally_size.hpp"
 
 extern "C" {
@@ -13,6 +15,8 @@ PGDLLEXPORT void _PG_init();
 }
 
 void _PG_init() {
+    partials::register_planner();
+    partials::register_presenter();
     partials::register_direct_reads();
     partials::register_tally_size();
     partials::register_fused_scan();

@@ -4,6 +4,8 @@
 #include "pg/server.hpp"
 
 extern "C" {
+#include "foreign/foreign.h"
+#include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 }
 
@@ -18,5 +20,25 @@ struct ShardQuery {
 
 // True if the scan is one of ours, and then its query.
 bool shard_query_of(const ForeignScan *scan, ShardQuery *query);
+
+// True if the scan is ours, or one in which postgres_fdw itself has the shard aggregate.
+bool shard_aggregates(const ForeignScan *scan);
+
+// The SQL that a postgres_fdw scan sends; null for another wrapper's.
+const char *remote_sql_of(const ForeignScan *scan);
+
+// Why this server's scans cannot run our SQL, or null.
+const char *postgres_fdw_refusal(const ForeignServer *server);
+
+struct ShardScan {
+    const char *sql;
+    List *parameters;   // Expr
+    List *answer;       // PlaceHolderVar for each column, in terms of which the target is written
+    int rows_in_memory; // how many rows one fetch may bring, unless an option says otherwise
+};
+
+// A path on which postgres_fdw runs our SQL. `rel` is a private copy of a foreign table's, whose
+// relids name all the tables read and whose conditions gate the scan.
+Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan);
 
 } // namespace partials

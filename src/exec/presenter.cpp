@@ -1,0 +1,210 @@
+// The nodes above an aggregation look for the query's own aggregates in their input, but the merge
+// computes other expressions. This node declares the former and hands on the rows of the latter.
+#include "exec/presenter.hpp"
+
+#include "exec/direct/rewrite.hpp"
+#include "pg/plan_walk.hpp"
+#include "pg/walk.hpp"
+#include "planner/remote/postgres_fdw.hpp"
+#include "planner/rights.hpp"
+
+extern "C" {
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "executor/executor.h"
+#include "executor/nodeSubplan.h"
+#include "nodes/extensible.h"
+#include "optimizer/tlist.h"
+}
+
+namespace partials {
+namespace {
+
+constexpr const char *node_name = "Partials";
+
+struct PresenterState {
+    CustomScanState scan;
+    Bitmapset *sent_parameters; // the PARAM_EXEC values that go to shards
+    bool projects;
+    bool started;
+};
+
+PresenterState *state_of(CustomScanState *node) {
+    return reinterpret_cast<PresenterState *>(node);
+}
+
+// The target list was matched to the scan's columns by equality, which mistakes one random() for
+// another, and a constant key for its NULL in a grouping set. So where it only lists those columns
+// in order, it is not evaluated. Only 14 may put another list in its place.
+bool lists_columns_in_order(const CustomScan *scan) {
+    const List *outputs = scan->scan.plan.targetlist;
+    if (list_length(outputs) != list_length(scan->custom_scan_tlist))
+        return false;
+    for (int index = 0; index < list_length(outputs); ++index) {
+        Expr *output = nth<TargetEntry>(outputs, index)->expr;
+        if (IsA(output, Var))
+            output = nth<TargetEntry>(scan->custom_scan_tlist, castNode(Var, output)->varattno - 1)
+                         ->expr;
+        if (!equal(output, nth<TargetEntry>(scan->custom_scan_tlist, index)->expr))
+            return false;
+    }
+    return true;
+}
+
+template <typename Visit>
+void for_each_shard_query(const CustomScanState *node, Visit visit) {
+    for_each_plan_node(outerPlan(node->ss.ps.plan), [&](const Plan *plan) {
+        const auto *scan = reinterpret_cast<const ForeignScan *>(plan);
+        ShardQuery query{};
+        if (IsA(plan, ForeignScan) && shard_query_of(scan, &query))
+            visit(scan, query);
+    });
+}
+
+Bitmapset *sent_parameters(const CustomScanState *node) {
+    Bitmapset *found = nullptr;
+    for_each_shard_query(node, [&](const ForeignScan * /*scan*/, const ShardQuery &query) {
+        any_node(as_node(query.parameters), [&](Node *part) {
+            if (IsA(part, Param) && castNode(Param, part)->paramkind == PARAM_EXEC)
+                found = bms_add_member(found, castNode(Param, part)->paramid);
+            return false;
+        });
+    });
+    return found;
+}
+
+bool gate_is_open(PlanState *node) {
+    while (node != nullptr && !IsA(node, ResultState))
+        node = outerPlanState(node);
+    return node == nullptr ||
+           ExecQual(castNode(ResultState, node)->resconstantqual, node->ps_ExprContext);
+}
+
+// postgres_fdw would run a parameter's InitPlan under its own search_path and DateStyle.
+void compute_parameters(PresenterState *state) {
+    if (state->sent_parameters != nullptr && gate_is_open(outerPlanState(state)))
+        ExecSetParamPlanMulti(state->sent_parameters, state->scan.ss.ps.ps_ExprContext);
+}
+
+void begin(CustomScanState *node, EState *estate, int flags) {
+    const auto *scan = castNode(CustomScan, node->ss.ps.plan);
+    require_execute(scan->custom_private);
+    state_of(node)->projects = !lists_columns_in_order(scan) && node->ss.ps.ps_ProjInfo != nullptr;
+    state_of(node)->sent_parameters = sent_parameters(node);
+    outerPlanState(node) =
+        ExecInitNode(direct_reads_plan(outerPlan(scan), estate, flags), estate, flags);
+}
+
+TupleTableSlot *next_row(CustomScanState *node) {
+    PresenterState *state = state_of(node);
+    if (!state->started) {
+        state->started = true;
+        compute_parameters(state);
+        start_direct_reads(outerPlanState(node));
+    }
+    TupleTableSlot *row = ExecProcNode(outerPlanState(node));
+    if (TupIsNull(row) || !state->projects)
+        return row;
+    ExprContext *context = node->ss.ps.ps_ExprContext;
+    ResetExprContext(context);
+    context->ecxt_scantuple = row;
+    return ExecProject(node->ss.ps.ps_ProjInfo);
+}
+
+void rescan(CustomScanState *node) {
+    state_of(node)->started = false;
+    ExecReScan(outerPlanState(node));
+}
+
+void end(CustomScanState *node) {
+    ExecEndNode(outerPlanState(node));
+}
+
+// With VERBOSE, each shard's own node shows its SQL.
+void explain(CustomScanState *node, List * /*ancestors*/, ExplainState *output) {
+    if (output->verbose)
+        return;
+    List *statements = NIL;
+    for_each_shard_query(node, [&](const ForeignScan *scan, const ShardQuery &query) {
+        const char *server = GetForeignServer(scan->fs_server)->servername;
+        statements = lappend(statements, psprintf("%s: %s", server, query.sql));
+    });
+    if (output->format == EXPLAIN_FORMAT_TEXT)
+        for (const char *statement : each<char>(statements))
+            ExplainPropertyText("Shard SQL", statement, output);
+    else if (statements != NIL)
+        ExplainPropertyList("Shard SQL", statements, output);
+}
+
+constexpr CustomExecMethods execution_methods = [] {
+    CustomExecMethods methods{};
+    methods.CustomName = node_name;
+    methods.BeginCustomScan = begin;
+    methods.ExecCustomScan = next_row;
+    methods.EndCustomScan = end;
+    methods.ReScanCustomScan = rescan;
+    methods.ExplainCustomScan = explain;
+    return methods;
+}();
+
+Node *create_state(CustomScan * /*scan*/) {
+    auto *state = static_cast<PresenterState *>(palloc0(sizeof(PresenterState)));
+    state->scan.ss.ps.type = T_CustomScanState;
+    state->scan.methods = &execution_methods;
+    return as_node(state);
+}
+
+constexpr CustomScanMethods scan_methods{node_name, create_state};
+
+// No path stands for a bare gate, so it goes into the finished plan, just above the inputs.
+void insert_gate(Plan *merge, List *gates) {
+    while (!IsA(outerPlan(merge), Append))
+        merge = outerPlan(merge);
+    Result *gate = makeNode(Result);
+    gate->plan = *outerPlan(merge);
+    gate->plan.type = T_Result;
+    gate->plan.targetlist = deep_copy(gate->plan.targetlist);
+    gate->plan.lefttree = outerPlan(merge);
+    gate->resconstantqual = as_node(gates);
+    outerPlan(merge) = &gate->plan;
+}
+
+Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo * /*rel*/, CustomPath *path, List *target,
+                  List * /*conditions*/, List *children) {
+    Plan *merge = nth<Plan>(children, 0);
+    if (List *gates = nth<List>(path->custom_private, 0))
+        insert_gate(merge, gates);
+    CustomScan *scan = makeNode(CustomScan);
+    scan->methods = &scan_methods;
+    scan->scan.plan.targetlist = target;
+    scan->scan.plan.lefttree = merge;
+    scan->custom_scan_tlist = deep_copy(target);
+    scan->custom_private = nth<List>(path->custom_private, 1);
+    return &scan->scan.plan;
+}
+
+constexpr CustomPathMethods path_methods{node_name, create_plan, nullptr};
+
+} // namespace
+
+Path *presenter_path(RelOptInfo *grouped, Path *merge, List *gates, List *functions) {
+    CustomPath *presenter = makeNode(CustomPath);
+    presenter->path = *merge; // its rows, costs, order and parallel safety
+    presenter->path.type = T_CustomPath;
+    presenter->path.pathtype = T_CustomScan;
+    presenter->path.parent = grouped;
+    presenter->path.pathtarget = grouped->reltarget;
+    presenter->custom_paths = list_make1(merge);
+    presenter->custom_private = list_make2(gates, functions);
+    presenter->methods = &path_methods;
+    return &presenter->path;
+}
+
+void register_presenter() {
+    RegisterCustomScanMethods(&scan_methods);
+}
+
+} // namespace partials

@@ -1,0 +1,132 @@
+// partials_explain(): a row for each shard that a query's plan reads.
+#include <array>
+
+#include "pg/plan_walk.hpp"
+#include "planner/remote/postgres_fdw.hpp"
+#include "planner/verdicts.hpp"
+
+extern "C" {
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "parser/parsetree.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+}
+
+namespace partials {
+namespace {
+
+// Makes a position in an error refer to the argument, not to the statement that called us.
+void point_into_argument(void *text) {
+    if (const int position = geterrposition(); position > 0) {
+        errposition(0);
+        internalerrposition(position);
+        internalerrquery(static_cast<const char *>(text));
+    }
+}
+
+List *rewritten_queries(const char *text) {
+    const List *statements = pg_parse_query(text);
+    if (list_length(statements) != 1)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("partials_explain takes exactly one statement"),
+                errdetail("The text holds %d.", list_length(statements)),
+                errhint("Call it once for each statement."));
+#if PG_VERSION_NUM >= 150000
+    List *queries =
+        pg_analyze_and_rewrite_fixedparams(nth<RawStmt>(statements, 0), text, nullptr, 0, nullptr);
+#else
+    List *queries = pg_analyze_and_rewrite(nth<RawStmt>(statements, 0), text, nullptr, 0, nullptr);
+#endif
+    if (queries == NIL || nth<Query>(queries, 0)->commandType != CMD_UTILITY)
+        return queries;
+    Query *inside = UtilityContainsQuery(nth<Query>(queries, 0)->utilityStmt);
+    if (inside == nullptr)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("partials_explain takes a statement that has a plan"),
+                errhint("Pass a SELECT, or a statement that contains one."));
+    return pg_rewrite_query(inside);
+}
+
+const char *reason_for(Oid table, const List *verdicts) {
+    for (const Verdict *verdict : each<Verdict>(verdicts))
+        if (verdict->table == table)
+            return verdict->reason;
+    return "no aggregate reads it directly";
+}
+
+HeapTuple shard_row(TupleDesc shape, Oid table, const ForeignScan *scan, const List *verdicts) {
+    const bool pushed = shard_aggregates(scan);
+    const char *sql = remote_sql_of(scan);
+    const char *server = GetForeignServer(scan->fs_server)->servername;
+    std::array values{ObjectIdGetDatum(table), DirectFunctionCall1(namein, CStringGetDatum(server)),
+                      BoolGetDatum(pushed), CStringGetTextDatum(reason_for(table, verdicts)),
+                      CStringGetTextDatum(sql != nullptr ? sql : "")};
+    std::array nulls{false, false, false, pushed, sql == nullptr};
+    return heap_form_tuple(shape, values.data(), nulls.data());
+}
+
+List *shard_rows(TupleDesc shape, Query *query, const char *text) {
+    List *verdicts = NIL;
+    const PlannedStmt *plan = plan_with_verdicts(query, text, &verdicts);
+    // As EXPLAIN does, tell nothing of tables that the user may not read.
+#if PG_VERSION_NUM >= 160000
+    ExecCheckPermissions(plan->rtable, plan->permInfos, true);
+#else
+    ExecCheckRTPerms(plan->rtable, true);
+#endif
+    List *rows = NIL;
+    const auto add_shards = [&](const Plan *node) {
+        if (!IsA(node, ForeignScan))
+            return;
+        const auto *scan = reinterpret_cast<const ForeignScan *>(node);
+        for (int index = -1; (index = bms_next_member(scan->fs_relids, index)) >= 0;) {
+            const RangeTblEntry *entry = rt_fetch(index, plan->rtable);
+            if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
+                rows = lappend(rows, shard_row(shape, entry->relid, scan, verdicts));
+        }
+    };
+    for (const Plan *tree : each<Plan>(lcons(plan->planTree, list_copy(plan->subplans))))
+        for_each_plan_node(tree, add_shards);
+    return rows;
+}
+
+List *explain(FunctionCallInfo fcinfo) {
+    TupleDesc shape = nullptr;
+    get_call_result_type(fcinfo, nullptr, &shape);
+    shape = BlessTupleDesc(shape);
+    char *sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    ErrorContextCallback context{error_context_stack, point_into_argument, sql};
+    error_context_stack = &context;
+    List *rows = NIL;
+    for (Query *query : each<Query>(rewritten_queries(sql)))
+        if (query->commandType != CMD_UTILITY)
+            rows = list_concat(rows, shard_rows(shape, query, sql));
+    error_context_stack = context.previous;
+    return rows;
+}
+
+} // namespace
+
+extern "C" {
+
+PG_FUNCTION_INFO_V1(partials_explain);
+Datum partials_explain(PG_FUNCTION_ARGS) {
+    if (SRF_IS_FIRSTCALL()) {
+        FuncCallContext *first = SRF_FIRSTCALL_INIT();
+        MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
+        first->user_fctx = explain(fcinfo);
+        MemoryContextSwitchTo(caller);
+    }
+    FuncCallContext *calls = SRF_PERCALL_SETUP();
+    const auto *rows = static_cast<const List *>(calls->user_fctx);
+    const auto next = static_cast<int>(calls->call_cntr);
+    if (next == list_length(rows))
+        SRF_RETURN_DONE(calls);
+    SRF_RETURN_NEXT(calls, HeapTupleGetDatum(nth<HeapTupleData>(rows, next)));
+}
+}
+
+} // namespace partials

@@ -1,0 +1,36 @@
+// Builds the expressions that splits are made of.
+#pragma once
+
+#include <initializer_list>
+
+#include "pg/list.hpp"
+
+namespace partials {
+
+using Arguments = std::initializer_list<Expr *>;
+
+Oid type_of(const Expr *expression);
+
+Expr *call_function(Oid function, Arguments arguments);
+Aggref *call_aggregate(Oid aggregate, Arguments arguments, Expr *filter = nullptr);
+
+// The built-in function, aggregate or operator that takes exactly these arguments' types.
+Oid built_in(const char *name, Expr *argument);
+Expr *apply_operator(const char *name, Expr *left, Expr *right);
+
+// A copy of `call` that takes other arguments and keeps their sort labels, without its FILTER.
+Aggref *with_arguments(const Aggref *call, const List *arguments);
+
+Expr *argument_of(const Aggref *call, int index);
+Expr *cast_to(Oid type, Expr *value);
+Expr *bigint_constant(int64 value);
+Expr *boolean_constant(bool value);
+Expr *null_like(const Expr *value);
+Expr *zero_if_null(Expr *count);
+Expr *is_not_null(Expr *value);
+Expr *float_array(Arguments elements);
+
+// CASE WHEN condition THEN value END, or the value itself without a condition.
+Expr *only_where(Expr *condition, Expr *value);
+
+} // namespace partials

@@ -1,0 +1,166 @@
+#include "planner/merge.hpp"
+
+#include "pg/extension.hpp"
+#include "pg/walk.hpp"
+#include "planner/declared_splits.hpp"
+#include "planner/expressions.hpp"
+#include "planner/remote/expression.hpp"
+#include "planner/remote/postgres_fdw.hpp"
+#include "planner/split.hpp"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+namespace {
+
+class Rewriter {
+public:
+    Rewriter(const Level *level, Merge &merge) : root_(level->root), merge_(merge) {
+        for (Input *input : each<Input>(foreign_inputs(level))) {
+            const ForeignServer *server = GetForeignServer(input->rel->serverid);
+            if (postgres_fdw_refusal(server) != nullptr)
+                continue;
+            shards_ = lappend(shards_, input);
+            summaries_travel_ =
+                summaries_travel_ && server_lists_extension(server, extension_oid());
+        }
+    }
+
+    Node *rewrite(Node *expression) {
+        return replace_nodes(expression, [this](Node *node) { return replacement(node); });
+    }
+
+private:
+    Node *replacement(Node *node) {
+        if (IsA(node, Aggref))
+            return merged(castNode(Aggref, node));
+        Node *plain = before_grouping(node);
+        if (IsA(node, GroupingFunc) || merge_.layout.has_key(plain))
+            return deep_copy(node);
+        if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
+            return nullptr;
+        // The keys determine this column, so inputs can group by it too.
+        merge_.layout.add_key(as_expr(plain), 0);
+        return deep_copy(node);
+    }
+
+    Node *merged(const Aggref *call) {
+        Split split{merge_.layout, call, summaries_travel_, shards_can_compare(call)};
+        if (shards_ != NIL)
+            depend_on_declarations();
+        Expr *result = split_aggregate(split);
+        if (result == nullptr) {
+            merge_.refusal = split.refusal;
+            return as_node(call);
+        }
+        // Direct arguments belong to the group, not to its rows.
+        if (IsA(result, Aggref))
+            castNode(Aggref, result)->aggdirectargs =
+                castNode(List, rewrite(as_node(call->aggdirectargs)));
+        return as_node(result);
+    }
+
+    // From 18, keys above grouping sets are marked as nullable by them.
+    Node *before_grouping(Node *node) const {
+#if PG_VERSION_NUM >= 180000
+        if (root_->parse->groupingSets != NIL && root_->group_rtindex > 0)
+            return remove_nulling_relids(node, bms_make_singleton(root_->group_rtindex), nullptr);
+#endif
+        return node;
+    }
+
+    // True unless some shard can send the argument of min or max, but not compare it as we would.
+    bool shards_can_compare(const Aggref *call) const {
+        if (shards_ == NIL || !is_extreme(call))
+            return true;
+        for (const Input *shard : each<Input>(shards_)) {
+            RemoteScope scope{shard->level->root, shard->rel->relids,
+                              GetForeignServer(shard->rel->serverid)};
+            Aggref *own = castNode(Aggref, translate_for_scan(shard, as_expr(call)));
+            if (remote_expression(scope, as_expr(own)) == nullptr &&
+                remote_group_key(scope, only_where(own->aggfilter, argument_of(own, 0))) != nullptr)
+                return false;
+        }
+        return true;
+    }
+
+    void depend_on_declarations() const {
+        root_->glob->relationOids =
+            list_append_unique_oid(root_->glob->relationOids, declared_splits_table());
+    }
+
+    PlannerInfo *root_;
+    Merge &merge_;
+    List *shards_ = NIL;
+    bool summaries_travel_ = true;
+};
+
+const char *add_group_keys(Layout &layout, const Level *level) {
+    const PathTarget *rows = level->rel->reltarget;
+    for (int index = 0; index < list_length(rows->exprs); ++index) {
+        const Index ref = get_pathtarget_sortgroupref(rows, index);
+        const SortGroupClause *clause =
+            ref == 0 ? nullptr
+                     : get_sortgroupref_clause_noerr(ref, level->root->parse->groupClause);
+        if (clause == nullptr)
+            continue;
+        Expr *key = nth<Expr>(rows->exprs, index);
+        const SortGroupClause *grouping = default_grouping(key);
+        if (grouping == nullptr || grouping->eqop != clause->eqop)
+            return "the query groups by an operator that is not its key's own";
+        layout.add_key(key, ref);
+    }
+    return nullptr;
+}
+
+const char *layout_refusal(const Layout &layout) {
+    Node *sources = as_node(layout.sources());
+    if (sources == nullptr)
+        return "the query has neither aggregates nor group keys";
+    if (contain_volatile_functions(sources))
+        return "a group key or an aggregate's argument is volatile";
+    if (list_length(layout.columns()) > MaxTupleAttributeNumber)
+        return "the partial results need more columns than a row can have";
+    bool all_hash = true;
+    bool all_sort = true;
+    for (const Column *column : each<Column>(layout.columns())) {
+        if (!column->groups())
+            continue;
+        if (expression_returns_set(as_node(column->source)))
+            return "a group key returns a set";
+        const SortGroupClause *grouping = default_grouping(column->source);
+        all_hash = all_hash && grouping != nullptr && grouping->hashable;
+        all_sort = all_sort && grouping != nullptr && OidIsValid(grouping->sortop);
+        if (!all_hash && !all_sort)
+            return psprintf("rows cannot be grouped by type %s here",
+                            format_type_be(type_of(column->source)));
+    }
+    return nullptr;
+}
+
+} // namespace
+
+Merge plan_merge(const Level *level, const PathTarget *target, const List *having) {
+    Merge merge;
+    merge.refusal = add_group_keys(merge.layout, level);
+    if (merge.refusal != nullptr)
+        return merge;
+    Rewriter rewriter(level, merge);
+    merge.target = copy_pathtarget(const_cast<PathTarget *>(target));
+    merge.target->exprs = castNode(List, rewriter.rewrite(as_node(target->exprs)));
+    merge.having = castNode(List, rewriter.rewrite(as_node(having)));
+    set_pathtarget_cost_width(level->root, merge.target);
+    if (merge.refusal == nullptr)
+        merge.refusal = layout_refusal(merge.layout);
+    return merge;
+}
+
+} // namespace partials

@@ -1,0 +1,18 @@
+// Rewrites a query's aggregation as a merge of the rows that its inputs send.
+#pragma once
+
+#include "planner/inputs.hpp"
+#include "planner/layout.hpp"
+
+namespace partials {
+
+struct Merge {
+    Layout layout;
+    PathTarget *target = nullptr; // the query's own, column for column, over the layout
+    List *having = NIL;
+    const char *refusal = nullptr; // why the aggregation does not split
+};
+
+Merge plan_merge(const Level *level, const PathTarget *target, const List *having);
+
+} // namespace partials

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "planner/paths.hpp"
+
+extern "C" {
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/prep.h"
+#include "optimizer/tlist.h"
+#include "port/pg_bitutils.h"
+}
+
+namespace partials {
+namespace {
+
+// An Agg node wants its aggregates numbered from zero, and equal states shared. The server does
+// that for a whole query, so it is given a copy of the query's planner that has none yet.
+struct NumberedAggregates {
+    PlannerInfo *planner;
+    RelOptInfo *rel;
+    List *having;
+    AggClauseCosts costs{};
+
+    NumberedAggregates(const PlannerInfo *root, const Aggregation &aggregation)
+        : planner(palloc_copy(*root)),
+          rel(with_target(aggregation.rel, copy_pathtarget(aggregation.rel->reltarget))),
+          having(deep_copy(aggregation.having)) {
+        planner->agginfos = planner->aggtransinfos = NIL;
+        planner->numOrderedAggs = 0;
+        rel->reltarget->exprs = deep_copy(rel->reltarget->exprs);
+        preprocess_aggrefs(planner, as_node(rel->reltarget->exprs));
+        preprocess_aggrefs(planner, as_node(having));
+        get_agg_clause_costs(planner, AGGSPLIT_SIMPLE, &costs);
+    }
+
+    // The server's estimator knows no stand-ins, so HAVING is judged as the query wrote it.
+    template <typename AggregatePath>
+    Path *with_having(AggregatePath *path) const {
+        path->qual = having;
+        if (having != NIL) {
+            List *written = castNode(List, planner->parse->havingQual);
+            path->path.rows = clamp_row_est(
+                path->path.rows * clauselist_selectivity(planner, written, 0, JOIN_INNER, nullptr));
+        }
+        return &path->path;
+    }
+};
+
+Path *sorted_by(PlannerInfo *root, List *clauses, Path *input) {
+    List *order =
+        make_pathkeys_for_sortclauses(root, clauses, make_tlist_from_pathtarget(input->pathtarget));
+    return order == NIL ? input : &create_sort_path(root, input->parent, input, order, -1)->path;
+}
+
+} // namespace
+
+RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target) {
+    RelOptInfo *copy = palloc_copy(*rel);
+    copy->reltarget = target;
+    return copy;
+}
+
+Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths) {
+    Path *path = &create_append_path(root, rel, paths, NIL, NIL, nullptr, 0, false, -1)->path;
+    path->pathkeys = NIL; // an only child's order is over its own columns
+    return path;
+}
+
+Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List *partial) {
+    if (partial == NIL || (whole != NIL && !enable_parallel_append))
+        return nullptr;
+    const List *all = list_concat_copy(whole, partial);
+    const bool spreads = enable_parallel_append && list_length(all) > 1;
+    int workers = spreads ? pg_leftmost_one_pos32(list_length(all)) + 1 : 0;
+    for (const Path *path : each<Path>(all)) {
+        if (!path->parallel_safe)
+            return nullptr;
+        workers = std::max(workers, path->parallel_workers);
+    }
+    workers = std::min(workers, max_parallel_workers_per_gather);
+    // The table as a whole counts as unsafe if it also has foreign partitions.
+    rel = palloc_copy(*rel);
+    rel->consider_parallel = true;
+    Path *path =
+        &create_append_path(root, rel, whole, partial, NIL, nullptr, workers, spreads, -1)->path;
+    path->pathkeys = NIL;
+    return path;
+}
+
+Path *gather_path(PlannerInfo *root, Path *partial) {
+    // Each process may see every group.
+    double rows = partial->rows * (partial->parallel_workers + 1);
+    return &create_gather_path(root, partial->parent, partial, partial->pathtarget, nullptr, &rows)
+                ->path;
+}
+
+List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *input) {
+    const NumberedAggregates numbered(root, aggregation);
+    List *clauses = aggregation.group_clauses;
+    const auto aggregate = [&](AggStrategy strategy, Path *rows) {
+        return numbered.with_having(
+            create_agg_path(numbered.planner, numbered.rel, rows, numbered.rel->reltarget, strategy,
+                            AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, aggregation.groups));
+    };
+    if (clauses == NIL)
+        return list_make1(aggregate(AGG_PLAIN, input));
+    List *paths = NIL;
+    if (numbered.planner->numOrderedAggs == 0 && grouping_is_hashable(clauses))
+        paths = lappend(paths, aggregate(AGG_HASHED, input));
+    if (grouping_is_sortable(clauses))
+        paths = lappend(paths, aggregate(AGG_SORTED, sorted_by(root, clauses, input)));
+    return paths;
+}
+
+Path *grouping_sets_path(PlannerInfo *root, const Aggregation &aggregation,
+                         const GroupingSetsPath *model, Path *input) {
+    const NumberedAggregates numbered(root, aggregation);
+    // The node sorts for its later rollups itself.
+    for (const RollupData *rollup : each<RollupData>(model->rollups))
+        if (!rollup->is_hashed) {
+            input = sorted_by(root, rollup->groupClause, input);
+            break;
+        }
+#if PG_VERSION_NUM >= 160000
+    GroupingSetsPath *path =
+        create_groupingsets_path(numbered.planner, numbered.rel, input, NIL, model->aggstrategy,
+                                 model->rollups, &numbered.costs);
+#else
+    GroupingSetsPath *path =
+        create_groupingsets_path(numbered.planner, numbered.rel, input, NIL, model->aggstrategy,
+                                 model->rollups, &numbered.costs, aggregation.groups);
+#endif
+    path->path.pathkeys = NIL;
+    return numbered.with_having(path);
+}
+
+Path *cheapest_of(const List *paths) {
+    Path *cheapest = nullptr;
+    for (Path *path : each<Path>(paths))
+        if (cheapest == nullptr || compare_path_costs(path, cheapest, TOTAL_COST) < 0)
+            cheapest = path;
+    return cheapest;
+}
+
+} // namespace partials

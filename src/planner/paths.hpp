@@ -1,0 +1,40 @@
+// The server's path constructors, in the forms that the two-phase plan uses.
+#pragma once
+
+#include "pg/list.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+}
+
+namespace partials {
+
+// A path takes its target, and an Append its pruning conditions, from its relation. This is a
+// copy of one that differs in its target alone.
+RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target);
+
+// Appends paths whose columns match `rel`'s target by position.
+Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths);
+
+// A partial path that shares `partial` among workers and gives each of `whole` to one; or null.
+Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List *partial);
+
+Path *gather_path(PlannerInfo *root, Path *partial);
+
+struct Aggregation {
+    RelOptInfo *rel; // whose target holds the aggregates
+    List *group_clauses;
+    List *having;
+    double groups;
+};
+
+// The ways to aggregate `input`: by hashing and by sorting, where each is possible.
+List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *input);
+
+// Aggregates `input` into the grouping sets of `model`, in the same manner.
+Path *grouping_sets_path(PlannerInfo *root, const Aggregation &aggregation,
+                         const GroupingSetsPath *model, Path *input);
+
+Path *cheapest_of(const List *paths);
+
+} // namespace partials

@@ -1,0 +1,199 @@
+#include "planner/remote/statement.hpp"
+
+#include "planner/expressions.hpp"
+#include "planner/joins.hpp"
+#include "planner/remote/expression.hpp"
+#include "planner/remote/postgres_fdw.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/restrictinfo.h"
+}
+
+namespace partials {
+namespace {
+
+const char *joined(const List *texts, const char *separator) {
+    StringInfoData out;
+    initStringInfo(&out);
+    for (int index = 0; index < list_length(texts); ++index)
+        appendStringInfo(&out, "%s%s", index > 0 ? separator : "", nth<char>(texts, index));
+    return out.data;
+}
+
+List *append_text(List *texts, const char *text) {
+    return lappend(texts, const_cast<char *>(text));
+}
+
+const char *all_of(const List *conditions) {
+    return conditions == NIL ? "true" : joined(conditions, " AND ");
+}
+
+// A FROM item, and the conditions on its rows that have yet to be placed in WHERE or ON.
+struct Source {
+    const char *from = "";
+    List *conditions = NIL;
+};
+
+// After a refusal it writes on with empty texts, and the statement is thrown away.
+class StatementWriter {
+public:
+    explicit StatementWriter(const Input *shard)
+        : shard_(shard), scope_{shard->level->root, shard->rel->relids,
+                                GetForeignServer(shard->rel->serverid)},
+          refusal_(postgres_fdw_refusal(scope_.server)) {}
+
+    const char *refusal() const { return refusal_; }
+
+    ShardStatement write(const Layout &layout) {
+        const Source rows = source(shard_->rel);
+        const char *from = rows.conditions == NIL
+                               ? rows.from
+                               : psprintf("%s WHERE %s", rows.from, all_of(rows.conditions));
+        List *branches = NIL;
+        List *columns = NIL;
+        List *texts = NIL;
+        for (const Column *column : each<Column>(layout.columns())) {
+            Expr *own = translate_for_scan(shard_, column->source);
+            const char *text = checked(column->groups() ? remote_group_key(scope_, own)
+                                                        : remote_expression(scope_, own));
+            columns = lappend(columns, column->is_state ? cast_to(BYTEAOID, own) : own);
+            texts = append_text(texts, column->is_state ? psprintf("%s::bytea", text) : text);
+        }
+        for (int branch = 0; branch < layout.branch_count(); ++branch)
+            branches = append_text(branches, select(layout, branch, columns, texts, from));
+        return {joined(branches, " UNION ALL "), scope_.parameters, columns, conditions_, gates_};
+    }
+
+private:
+    const char *select(const Layout &layout, int branch, const List *columns, const List *texts,
+                       const char *from) {
+        List *outputs = NIL;
+        List *positions = NIL;
+        for (int index = 0; index < list_length(columns); ++index) {
+            const Column *column = nth<Column>(layout.columns(), index);
+            if (!column->is_in(branch)) {
+                // The shard would take two untyped NULLs for text before it saw the third branch.
+                Expr *null = null_like(nth<Expr>(columns, index));
+                outputs = append_text(
+                    outputs, column->branch < 2 ? "NULL" : checked(remote_group_key(scope_, null)));
+                continue;
+            }
+            outputs = lappend(outputs, list_nth(texts, index));
+            if (column->groups())
+                positions = lappend(positions, psprintf("%d", index + 1));
+        }
+        return psprintf("SELECT %s FROM %s%s%s", joined(outputs, ", "), from,
+                        positions == NIL ? "" : " GROUP BY ", joined(positions, ", "));
+    }
+
+    Source source(RelOptInfo *rel) {
+        if (!bms_is_empty(rel->lateral_relids))
+            return refuse("it is read laterally");
+        return IS_SIMPLE_REL(rel) ? table(rel) : join(rel);
+    }
+
+    Source table(RelOptInfo *rel) {
+        List *conditions = NIL;
+        for (RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo)) {
+            if (condition->pseudoconstant && rel == shard_->rel)
+                gates_ = lappend(gates_, condition);
+            else
+                conditions = lappend(conditions, condition);
+        }
+        Source rows{checked(remote_table(scope_, rel->relid)), in_security_order(conditions)};
+        if (IS_DUMMY_REL(rel)) // the condition that emptied it may not have been kept
+            rows.conditions = append_text(rows.conditions, "false");
+        return rows;
+    }
+
+    // A shard runs conditions in any order, so one that might leak a value in an error waits,
+    // inside CASE, for the policies that come before it.
+    List *in_security_order(const List *conditions) {
+        List *texts = NIL;
+        Index top_level = 0;
+        for (const RestrictInfo *condition : each<RestrictInfo>(conditions))
+            top_level = Max(top_level, condition->security_level);
+        for (Index level = 0; level <= top_level; ++level) {
+            const List *before = list_copy(texts);
+            for (const RestrictInfo *condition : each<RestrictInfo>(conditions)) {
+                if (condition->security_level != level)
+                    continue;
+                const char *text = condition_text(condition);
+                if (before != NIL && contain_leaked_vars(as_node(condition->clause)))
+                    text = psprintf("CASE WHEN %s THEN %s END", all_of(before), text);
+                texts = append_text(texts, text);
+            }
+        }
+        return texts;
+    }
+
+    Source join(const RelOptInfo *rel) {
+        const ShardJoin *join = find_shard_join(scope_.root, rel);
+        if (join == nullptr)
+            return refuse("its join is not one that the shard can make alone");
+        const Source outer = source(join->outer);
+        const Source inner = source(join->inner);
+        List *on = NIL;
+        List *after = NIL;
+        for (const RestrictInfo *condition : each<RestrictInfo>(join->conditions)) {
+            List *&place = IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids)
+                               ? after
+                               : on;
+            place = append_text(place, condition_text(condition));
+        }
+        if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
+            return refuse("a side of its full join has conditions of its own");
+        if (join->type == JOIN_ANTI && after != NIL)
+            return refuse("a condition reads the missing side of its anti join");
+        const char *match = all_of(list_concat(on, inner.conditions));
+        List *remaining = list_concat(outer.conditions, after);
+        if (join->type == JOIN_SEMI || join->type == JOIN_ANTI)
+            return {outer.from, lappend(remaining, psprintf("%sEXISTS (SELECT FROM %s WHERE %s)",
+                                                            join->type == JOIN_ANTI ? "NOT " : "",
+                                                            inner.from, match))};
+        const char *kind = join->type == JOIN_INNER  ? "INNER"
+                           : join->type == JOIN_LEFT ? "LEFT"
+                                                     : "FULL";
+        return {psprintf("(%s %s JOIN %s ON %s)", outer.from, kind, inner.from, match), remaining};
+    }
+
+    const char *condition_text(const RestrictInfo *condition) {
+        conditions_ = lappend(conditions_, condition->clause);
+        return checked(remote_expression(scope_, condition->clause));
+    }
+
+    const char *checked(const char *text) {
+        if (text == nullptr)
+            refuse(scope_.refusal);
+        return text != nullptr ? text : "";
+    }
+
+    Source refuse(const char *why) {
+        if (refusal_ == nullptr)
+            refusal_ = why;
+        return {};
+    }
+
+    const Input *shard_;
+    RemoteScope scope_;
+    const char *refusal_;
+    List *conditions_ = NIL;
+    List *gates_ = NIL;
+};
+
+} // namespace
+
+void write_statement(Input *shard, const Layout &layout) {
+    StatementWriter writer(shard);
+    if (writer.refusal() == nullptr)
+        shard->statement = palloc_copy(writer.write(layout));
+    shard->refusal = writer.refusal();
+    if (shard->refusal != nullptr)
+        shard->statement = nullptr;
+}
+
+} // namespace partials
