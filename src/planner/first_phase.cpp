@@ -2,8 +2,8 @@
 
 #include "planner/first_phase.hpp"
 
+#include "pg/walk.hpp"
 #include "planner/estimate.hpp"
-#include "planner/expressions.hpp"
 #include "planner/joins.hpp"
 #include "planner/local_paths.hpp"
 #include "planner/paths.hpp"
@@ -109,16 +109,17 @@ private:
         PlannerInfo *root = shard->level->root;
         const ShardStatement &statement = *shard->statement;
         PathTarget *target = stand_in_target(root, layout_.columns());
+        // Two columns may be the same expression in different branches. Placeholders keep them
+        // apart until the plan's references are set, and then vanish.
         List *answer = NIL;
-        for (int index = 0; index < list_length(statement.columns); ++index) {
-            // Two columns may be the same expression in different branches. Placeholders keep them
-            // apart until the plan's references are set, and then vanish.
-            Expr *column = as_expr(make_placeholder_expr(root, nth<Expr>(statement.columns, index),
-                                                         shard->rel->relids));
-            answer = lappend(answer, column);
-            ListCell *output = list_nth_cell(target->exprs, index);
-            lfirst(output) = cast_to(type_of(static_cast<Expr *>(lfirst(output))), column);
-        }
+        for (Expr *column : each<Expr>(statement.answer))
+            answer = lappend(answer, make_placeholder_expr(root, column, shard->rel->relids));
+        target->exprs =
+            castNode(List, replace_nodes(as_node(statement.outputs), [&](Node *node) {
+                         return IsA(node, Var)
+                                    ? nth<Node>(answer, castNode(Var, node)->varattno - 1)
+                                    : nullptr;
+                     }));
         RelOptInfo *rel = scanned_relation(shard, target);
         rel->baserestrictinfo = own_gates(shard, statement.gates);
         const double row_bytes = 2.0 * target->width + fetched_row_overhead;

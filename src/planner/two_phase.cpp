@@ -159,7 +159,7 @@ private:
         functions = add_functions_in(functions, as_node(having_));
         for (const Input *shard : each<Input>(shards)) {
             functions = add_functions_in(functions, as_node(shard->statement->conditions));
-            functions = add_functions_in(functions, as_node(shard->statement->columns));
+            functions = add_functions_in(functions, as_node(shard->statement->answer));
         }
         return functions;
     }

@@ -1,15 +1,18 @@
 #include "planner/remote/statement.hpp"
 
+#include "pg/walk.hpp"
 #include "planner/expressions.hpp"
 #include "planner/joins.hpp"
 #include "planner/remote/expression.hpp"
 #include "planner/remote/postgres_fdw.hpp"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 }
 
@@ -38,6 +41,28 @@ struct Source {
     List *conditions = NIL;
 };
 
+// A column of the shard's answer, and the column of the layout that it serves.
+struct Selected {
+    const Column *column;
+    Expr *value;
+    const char *text;
+};
+
+bool is_user_function(Oid function, void * /*context*/) {
+    return function >= FirstGenbkiObjectId;
+}
+
+// A key such as lower(city) depends on a collation that the shard may not share. But the shard can
+// group by the text itself, which reduces about as well, and leave the rest to the coordinator.
+bool is_built_from_text(const Expr *key) {
+    return !IsA(key, Var) && !any_node(as_node(key), [](Node *node) {
+        if (IsA(node, Var))
+            return exprType(node) != TEXTOID && exprType(node) != VARCHAROID;
+        return IsA(node, PlaceHolderVar) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+               check_functions_in_node(node, is_user_function, nullptr);
+    }) && contain_var_clause(as_node(key));
+}
+
 // After a refusal it writes on with empty texts, and the statement is thrown away.
 class StatementWriter {
 public:
@@ -53,40 +78,69 @@ public:
         const char *from = rows.conditions == NIL
                                ? rows.from
                                : psprintf("%s WHERE %s", rows.from, all_of(rows.conditions));
+        List *outputs = NIL;
+        for (const Column *column : each<Column>(layout.columns()))
+            outputs = lappend(outputs, output(layout, column));
         List *branches = NIL;
-        List *columns = NIL;
-        List *texts = NIL;
-        for (const Column *column : each<Column>(layout.columns())) {
-            Expr *own = translate_for_scan(shard_, column->source);
-            const char *text = checked(column->groups() ? remote_group_key(scope_, own)
-                                                        : remote_expression(scope_, own));
-            columns = lappend(columns, column->is_state ? cast_to(BYTEAOID, own) : own);
-            texts = append_text(texts, column->is_state ? psprintf("%s::bytea", text) : text);
-        }
         for (int branch = 0; branch < layout.branch_count(); ++branch)
-            branches = append_text(branches, select(layout, branch, columns, texts, from));
-        return {joined(branches, " UNION ALL "), scope_.parameters, columns, conditions_, gates_};
+            branches = append_text(branches, select(branch, from));
+        List *answer = NIL;
+        for (const Selected *selected : each<Selected>(selected_))
+            answer = lappend(answer, selected->value);
+        return {joined(branches, " UNION ALL "),
+                scope_.parameters,
+                answer,
+                outputs,
+                conditions_,
+                gates_};
     }
 
 private:
-    const char *select(const Layout &layout, int branch, const List *columns, const List *texts,
-                       const char *from) {
-        List *outputs = NIL;
-        List *positions = NIL;
-        for (int index = 0; index < list_length(columns); ++index) {
-            const Column *column = nth<Column>(layout.columns(), index);
-            if (!column->is_in(branch)) {
-                // The shard would take two untyped NULLs for text before it saw the third branch.
-                Expr *null = null_like(nth<Expr>(columns, index));
-                outputs = append_text(
-                    outputs, column->branch < 2 ? "NULL" : checked(remote_group_key(scope_, null)));
-                continue;
-            }
-            outputs = lappend(outputs, list_nth(texts, index));
-            if (column->groups())
-                positions = lappend(positions, psprintf("%d", index + 1));
+    // Selects what a column of the layout needs, and returns how to make the column from that.
+    Expr *output(const Layout &layout, const Column *column) {
+        Expr *own = translate_for_scan(shard_, column->source);
+        if (column->is_state) {
+            const char *bytes = psprintf("%s::bytea", checked(remote_expression(scope_, own)));
+            return cast_to(type_of(own), add_selected(column, cast_to(BYTEAOID, own), bytes));
         }
-        return psprintf("SELECT %s FROM %s%s%s", joined(outputs, ", "), from,
+        if (!column->groups())
+            return add_selected(column, own, checked(remote_expression(scope_, own)));
+        const char *key = remote_group_key(scope_, own);
+        // In another branch's rows the operands would be NULL, but the result might not.
+        if (key != nullptr || !is_built_from_text(own) ||
+            (column->role == Column::value && layout.branch_count() > 1))
+            return add_selected(column, own, checked(key));
+        return as_expr(replace_nodes(as_node(own), [&](Node *node) -> Node * {
+            if (!IsA(node, Var))
+                return nullptr;
+            Expr *operand = as_expr(node);
+            return as_node(
+                add_selected(column, operand, checked(remote_group_key(scope_, operand))));
+        }));
+    }
+
+    Expr *add_selected(const Column *column, Expr *value, const char *text) {
+        selected_ = lappend(selected_, palloc_copy(Selected{column, value, text}));
+        const Node *node = as_node(value);
+        return as_expr(makeVar(0, static_cast<AttrNumber>(list_length(selected_)), exprType(node),
+                               exprTypmod(node), exprCollation(node), 0));
+    }
+
+    const char *select(int branch, const char *from) {
+        List *items = NIL;
+        List *positions = NIL;
+        for (const Selected *selected : each<Selected>(selected_)) {
+            const Column *column = selected->column;
+            // The shard would take two untyped NULLs for text before it saw the third branch.
+            items = append_text(
+                items, column->is_in(branch) ? selected->text
+                       : column->branch < 2
+                           ? "NULL"
+                           : checked(remote_group_key(scope_, null_like(selected->value))));
+            if (column->is_in(branch) && column->groups())
+                positions = lappend(positions, psprintf("%d", list_length(items)));
+        }
+        return psprintf("SELECT %s FROM %s%s%s", joined(items, ", "), from,
                         positions == NIL ? "" : " GROUP BY ", joined(positions, ", "));
     }
 
@@ -181,6 +235,7 @@ private:
     const Input *shard_;
     RemoteScope scope_;
     const char *refusal_;
+    List *selected_ = NIL;
     List *conditions_ = NIL;
     List *gates_ = NIL;
 };

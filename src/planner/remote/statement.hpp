@@ -9,7 +9,8 @@ namespace partials {
 struct ShardStatement {
     const char *sql;
     List *parameters; // Expr
-    List *columns;    // Expr, what each column of the answer is
+    List *answer;     // Expr, what each column of the answer is
+    List *outputs;    // Expr for each column of the layout; Var n of no table is the answer's nth
     List *conditions; // Expr, those that the shard applies
     List *gates;      // RestrictInfo, the one-time conditions that the coordinator applies
 };
