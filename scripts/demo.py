@@ -15,7 +15,7 @@ from harness.release import chosen_major
 COLUMNS = "channel text, region text, day date, amount numeric(12,2)"
 #: Each channel is a shard: its share of the orders, and its largest amount.
 CHANNELS = {"web": (0.40, 120), "app": (0.32, 60), "store": (0.26, 200), "wholesale": (0.02, 5000)}
-REPORT = "SELECT region, round(avg(amount), 4) AS avg FROM {} GROUP BY region ORDER BY region"
+REPORT = "SELECT region, round(avg(amount), 4) AS avg FROM {}\nGROUP BY region ORDER BY region"
 STOCK = {"partials.pushdown": "off", "partials.fused_scan": "off"}
 
 
@@ -81,8 +81,8 @@ class Scoreboard:
 
 def average_of_averages(board: Scoreboard) -> None:
     heading("The tempting short cut: average the shards' averages. It is wrong.")
-    sql = REPORT.format("\n  (SELECT region, avg(amount) AS amount FROM orders "
-                        "GROUP BY channel, region) AS per_shard\n")
+    sql = REPORT.format("(\n  SELECT region, avg(amount) AS amount FROM orders "
+                        "GROUP BY channel, region) AS per_shard")
     show(board.database, sql)
     board.add("Average of the shards' averages", sql, exact=False)
 
@@ -104,8 +104,8 @@ def shards(board: Scoreboard) -> None:
     board.add("Shards, partials", sql, {"partials.pushdown": "require"})
 
     heading("What cannot be split says why")
-    show(database, "SELECT * FROM partials_explain(\n"
-                   "  'SELECT string_agg(region, '','' ORDER BY day) FROM orders') LIMIT 1")
+    show(database, "SELECT shard, pushed, reason FROM partials_explain(\n"
+                   "  'SELECT string_agg(region, '','' ORDER BY day) FROM orders')")
 
 
 def workers(board: Scoreboard) -> None:
