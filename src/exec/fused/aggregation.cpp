@@ -6,10 +6,8 @@
 #include "pg/walk.hpp"
 
 extern "C" {
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/clauses.h"
 #include "utils/memutils.h"
 }
 
@@ -19,14 +17,6 @@ namespace {
 
 // One batch may need this fraction of the memory limit, both for its values and for its new groups.
 constexpr size_t batch_share = 8;
-
-// Casts and products that the accumulators do for themselves still need EXECUTE, which the server
-// checks when it prepares an expression. A subquery must be prepared only once.
-void check_rights(const Aggref *aggregate) {
-    for (const TargetEntry *argument : each<TargetEntry>(aggregate->args))
-        if (!contain_subplans(as_node(argument)))
-            ExecInitExpr(argument->expr, nullptr);
-}
 
 } // namespace
 
@@ -55,9 +45,6 @@ Aggregation::Aggregation(ScanState &node, const Task &task)
       conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_) {
     if (!pieces_.read(task.pieces))
         elog(ERROR, "a fused scan was planned for an aggregate that it cannot compute");
-
-    for (const FusedPiece *piece : each<FusedPiece>(task.pieces))
-        check_rights(piece->aggregate);
 
     const size_t key_size = keys_.word_count() * sizeof(uint64);
     size_t offset = key_size;
