@@ -239,7 +239,7 @@ def test_table_statistics_count_the_scan(db):
 
 def test_explain_shows_the_work(db):
     (scan,) = scans(db, "SELECT k, sum(x) FROM t WHERE id > 1000 GROUP BY k", analyze=True)
-    assert scan["Output"] == ["t.k", "(sum(t.x))"]
+    assert scan["Output"] == ["k", "(sum(x))"]
     assert (scan["Group Key"], scan["Filter"]) == (["t.k"], "(t.id > 1000)")
     assert (scan["Rows Read"], scan["Rows Removed by Filter"]) == (3000, 1000)
 
