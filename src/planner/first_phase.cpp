@@ -62,7 +62,8 @@ private:
         }
         const LocalPaths here = local_paths(level, local, layout_);
         fused_ = fused_ || here.fused;
-        return list_concat(paths, here.paths);
+        // Local work comes first, so that it overlaps with direct reads as well.
+        return list_concat(here.paths, paths);
     }
 
     // The Append prunes at run time by the conditions of its relation.

@@ -136,9 +136,10 @@ void return_connection(Connection *connection) {
     connection->borrowed = false;
 }
 
-// The server grants extensions a third of its descriptors. Leave some of those to postgres_fdw.
+// The server grants extensions a third of its descriptors. Some go to its own wait sets, and some
+// are left for postgres_fdw.
 int connection_limit() {
-    return max_safe_fds / 4;
+    return max_safe_fds / 4 - 6;
 }
 
 void watch_connection_options() {

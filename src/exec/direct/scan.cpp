@@ -198,7 +198,8 @@ void explain(CustomScanState *node, List * /*ancestors*/, ExplainState *es) {
     ExplainPropertyText("Shard", nth<char>(names, 0), es);
     if (list_length(names) > 1 || es->format != EXPLAIN_FORMAT_TEXT)
         ExplainPropertyList("Replicas", list_delete_first(names), es);
-    ExplainPropertyText("Remote SQL", scan->read.question.sql, es);
+    if (es->verbose)
+        ExplainPropertyText("Remote SQL", scan->read.question.sql, es);
     if (es->analyze && scan->read.answered_by != nullptr)
         explain_reads(scan, es);
 }

@@ -134,7 +134,8 @@ void Scheduler::run(Done done, bool may_sleep) {
 
 // Steps the active shards, and gives the places of those that finish to queued ones.
 void Scheduler::step_shards() {
-    const int cap = std::min(settings.max_concurrent_reads, connection_limit());
+    // Each shard may need a second connection for a hedge.
+    const int cap = std::min(settings.max_concurrent_reads, connection_limit() / 2);
     for (int i = 0; i < list_length(active_) || (i < cap && queued_ != NIL);) {
         if (i == list_length(active_)) {
             MemoryContext caller = MemoryContextSwitchTo(memory_.context);

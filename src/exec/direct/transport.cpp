@@ -5,7 +5,7 @@
 #include "exec/direct/transport.hpp"
 
 #include "pg/foreign.hpp"
-#include "pg/list.hpp"
+#include "pg/plan_walk.hpp"
 #include "planner/remote/postgres_fdw.hpp"
 
 extern "C" {
@@ -60,47 +60,32 @@ bool holds_lock_on_foreign_table(LOCKMODE weakest) {
     return found;
 }
 
-bool any_scans_foreign_table(const List *plans);
-
 // True if the plan has a postgres_fdw scan that is not a shard's query.
 bool scans_foreign_table(const Plan *plan) {
-    if (plan == nullptr)
-        return false;
-    check_stack_depth();
-    if (scans_foreign_table(plan->lefttree) || scans_foreign_table(plan->righttree))
-        return true;
-    switch (nodeTag(plan)) {
-    case T_ForeignScan: {
-        const auto *scan = reinterpret_cast<const ForeignScan *>(plan);
+    bool found = false;
+    for_each_plan_node(plan, [&](const Plan *node) {
+        const auto *scan = reinterpret_cast<const ForeignScan *>(node);
         ShardQuery query{};
-        return !shard_query_of(scan, &query) && is_postgres_fdw(scan->fs_server);
-    }
-    case T_Append:
-        return any_scans_foreign_table(reinterpret_cast<const Append *>(plan)->appendplans);
-    case T_MergeAppend:
-        return any_scans_foreign_table(reinterpret_cast<const MergeAppend *>(plan)->mergeplans);
-    case T_CustomScan:
-        return any_scans_foreign_table(reinterpret_cast<const CustomScan *>(plan)->custom_plans);
-    case T_SubqueryScan:
-        return scans_foreign_table(reinterpret_cast<const SubqueryScan *>(plan)->subplan);
-    default:
-        return false;
-    }
+        found = found || (IsA(node, ForeignScan) && !shard_query_of(scan, &query) &&
+                          is_postgres_fdw(scan->fs_server));
+    });
+    return found;
 }
 
-bool any_scans_foreign_table(const List *plans) {
-    for (const Plan *plan : each<Plan>(plans))
-        if (scans_foreign_table(plan))
+bool names_foreign_table(const PlannedStmt *statement) {
+    for (const RangeTblEntry *entry : each<RangeTblEntry>(statement->rtable))
+        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
             return true;
     return false;
 }
 
 bool reads_foreign_table(const PlannedStmt *statement) {
-    for (const RangeTblEntry *entry : each<RangeTblEntry>(statement->rtable))
-        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
-            return scans_foreign_table(statement->planTree) ||
-                   any_scans_foreign_table(statement->subplans);
-    return false;
+    if (!names_foreign_table(statement))
+        return false;
+    for (const Plan *subplan : each<Plan>(statement->subplans))
+        if (scans_foreign_table(subplan))
+            return true;
+    return scans_foreign_table(statement->planTree);
 }
 
 // A partition is not locked until a row is routed to it.
