@@ -200,6 +200,7 @@ def test_timeouts_and_errors_leak_no_memory(db, cluster):
 
     assert db.row(TOTALS) == expected_totals()
     with stalled(*cluster.shards):
+        fail_often()  # fills the caches
         assert fail_often() == fail_often()
 
 
