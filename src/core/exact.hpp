@@ -27,6 +27,8 @@ struct Exact {
     Exact abs() const { return {units.abs(), scale}; }
 
     friend Exact operator+(const Exact &a, const Exact &b) {
+        if (a.scale == b.scale)
+            return {a.units + b.units, a.scale};
         const int scale = std::max(a.scale, b.scale);
         return {a.units_at(scale) + b.units_at(scale), scale};
     }
@@ -37,6 +39,8 @@ struct Exact {
     friend Exact operator*(const Integer &a, const Exact &b) { return {a * b.units, b.scale}; }
 
     friend std::weak_ordering operator<=>(const Exact &a, const Exact &b) {
+        if (a.scale == b.scale)
+            return a.units <=> b.units;
         const int scale = std::max(a.scale, b.scale);
         return a.units_at(scale) <=> b.units_at(scale);
     }

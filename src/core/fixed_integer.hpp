@@ -21,10 +21,15 @@ public:
         limbs_[2] += fill + add_pair(0, low);
     }
 
-    // Adds high * 2^128 + low, where high is below 2^127.
-    void add_halves(UInt128 low, UInt128 high) {
+    // Adds high * 2^128 + middle * 2^64 + low, where middle and high are below 2^127. The lower
+    // carries are taken from wider sums: testing for them would be a branch that is never learnt.
+    void add_columns(uint64_t low, UInt128 middle, UInt128 high) {
         static_assert(Limbs == 5);
-        limbs_[4] += add_pair(2, high + add_pair(0, low));
+        const UInt128 first = UInt128{limbs_[0]} + low;
+        const UInt128 second = middle + limbs_[1] + (first >> 64);
+        limbs_[0] = static_cast<uint64_t>(first);
+        limbs_[1] = static_cast<uint64_t>(second);
+        limbs_[4] += add_pair(2, high + (second >> 64));
     }
 
     // Adds or subtracts magnitude * 2^shift.

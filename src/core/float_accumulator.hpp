@@ -77,11 +77,17 @@ class FloatAccumulator {
 public:
     explicit FloatAccumulator(Parts parts = {}) : parts_(parts) {}
 
-    void add(double value, Workspace &workspace) {
+    [[gnu::always_inline]] void add(double value, Workspace &workspace) {
+        if (!try_add(value)) [[unlikely]]
+            add_outside_window(value, workspace);
+    }
+
+    // Adds the value only if the fast form takes it.
+    [[gnu::always_inline]] bool try_add(double value) {
         const auto bits = std::bit_cast<uint64_t>(value);
         const auto shift = static_cast<unsigned>(static_cast<int>(bits >> 52 & 0x7FF) - lowest_);
         if (shift >= window) [[unlikely]]
-            return add_outside_window(value, workspace);
+            return false;
 
         const uint64_t mantissa = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;
         const UInt128 units = UInt128{mantissa} * (uint64_t{1} << shift);
@@ -92,6 +98,7 @@ public:
             add_square(units);
         if (parts_.min || parts_.max)
             offer(value, value);
+        return true;
     }
 
     void merge(const FloatAccumulator &other, Workspace &workspace);
@@ -120,9 +127,8 @@ private:
         const auto low = static_cast<uint64_t>(units);
         const auto high = static_cast<uint64_t>(units >> 64);
         const UInt128 bottom = UInt128{low} * low;
-        const UInt128 middle = UInt128{low} * (2 * high) + (bottom >> 64);
-        squares_.add_halves(middle << 64 | static_cast<uint64_t>(bottom),
-                            UInt128{high} * high + (middle >> 64));
+        squares_.add_columns(static_cast<uint64_t>(bottom),
+                             UInt128{low} * (2 * high) + (bottom >> 64), UInt128{high} * high);
     }
 
     void add_outside_window(double value, Workspace &workspace);

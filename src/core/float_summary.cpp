@@ -20,18 +20,23 @@ bool is_negative_zero(double value) {
     return value == 0 && std::signbit(value);
 }
 
-// The relative error of sums like these, had they been added up in floating point.
-Dyadic rounding_error(const FloatSummary &summary) {
-    constexpr int real_bits = std::numeric_limits<float>::digits;
-    const bool may_be_real =
-        summary.squares.units.bits() <= real_bits && summary.sum.units.bits() <= real_bits;
-    const int precision = may_be_real ? real_bits : std::numeric_limits<double>::digits;
+constexpr int double_bits = std::numeric_limits<double>::digits;
+constexpr int real_bits = std::numeric_limits<float>::digits;
+
+// The relative error of sums like these, had they been added up with `precision` bits.
+Dyadic rounding_error(const FloatSummary &summary, int precision = double_bits) {
     return std::min(widest_error, Dyadic{Int128{summary.counts.finite()} + 2, precision - 2});
 }
 
-Dyadic squares_error(const FloatSummary &summary) {
+Dyadic squares_error(const FloatSummary &summary, int precision = double_bits) {
     const Dyadic underflow{summary.counts.finite(), double_max_scale};
-    return rounding_error(summary) * summary.squares + underflow;
+    return rounding_error(summary, precision) * summary.squares + underflow;
+}
+
+// Sums that a `real` can hold may have been added up as such.
+int likely_precision(const FloatSummary &summary) {
+    const int bits = std::max(summary.sum.units.bits(), summary.squares.units.bits());
+    return bits <= real_bits ? real_bits : double_bits;
 }
 
 Dyadic sum_error(const FloatSummary &summary) {
@@ -102,7 +107,7 @@ struct Rules<FloatDomain> {
                (!summary.parts.max || is_negative_zero(summary.max));
     }
 
-    static void settle(FloatSummary &summary, const FloatSummary &origin) {
+    static void settle(FloatSummary &summary, const FloatSummary *minuend) {
         summary.negative_zero = summary.negative_zero && may_be_all_negative_zero(summary);
         summary.sum = reduced(summary.sum);
         summary.squares = reduced(summary.squares);
@@ -112,13 +117,15 @@ struct Rules<FloatDomain> {
         const Dyadic squared_sum = summary.sum * summary.sum;
         const Dyadic scatter = count * summary.squares - squared_sum;
         const bool wrong = count == 1 || implies_negative_variance(squared_sum, scatter);
-        if (wrong && scatter.abs() <= count * squares_error(origin))
+        const Dyadic error = minuend != nullptr ? squares_error(*minuend)
+                                                : squares_error(summary, likely_precision(summary));
+        if (wrong && scatter.abs() <= count * error)
             summary.squares = squares_without_variance(count, squared_sum);
     }
 
-    static bool is_nothing(const FloatSummary &summary, const FloatSummary &origin) {
-        return summary.sum.abs() <= sum_error(origin) &&
-               summary.squares.abs() <= squares_error(origin);
+    static bool is_nothing(const FloatSummary &summary, const FloatSummary &minuend) {
+        return summary.sum.abs() <= sum_error(minuend) &&
+               summary.squares.abs() <= squares_error(minuend);
     }
 
     static bool mean_within_extremes(const FloatSummary &summary) {

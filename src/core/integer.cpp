@@ -3,7 +3,6 @@
 #include <boost/multiprecision/cpp_int.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace partials {
@@ -16,15 +15,6 @@ using Backend =
     mp::cpp_int_backend<512, 0, mp::signed_magnitude, mp::unchecked, std::allocator<mp::limb_type>>;
 using Number = mp::number<Backend, mp::et_off>;
 static_assert(sizeof(mp::limb_type) == sizeof(uint64_t));
-
-constexpr int small_digits = 38;
-
-constexpr auto small_powers_of_ten = [] {
-    std::array<Int128, small_digits + 1> powers{1};
-    for (size_t i = 1; i < powers.size(); ++i)
-        powers[i] = powers[i - 1] * 10;
-    return powers;
-}();
 
 Int128 with_sign(bool negative, UInt128 magnitude) {
     return static_cast<Int128>(negative ? -magnitude : magnitude);
@@ -89,9 +79,7 @@ Integer Integer::from_digits(std::string_view digits) {
     return value;
 }
 
-Integer Integer::power_of_ten(int exponent) {
-    if (exponent <= small_digits)
-        return small_powers_of_ten[exponent];
+Integer Integer::big_power_of_ten(int exponent) {
     return Big::wrap(mp::pow(Number(5), exponent) << exponent);
 }
 

@@ -4,6 +4,7 @@
 // integer.cpp. An Integer is therefore a temporary: it has a destructor, and no state keeps one.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <compare>
 #include <cstdint>
@@ -62,7 +63,10 @@ public:
     }
     static Integer from_limbs(bool negative, std::span<const uint64_t> magnitude);
     static Integer from_digits(std::string_view digits);
-    static Integer power_of_ten(int exponent);
+    static Integer power_of_ten(int exponent) {
+        return exponent <= small_digits ? small_powers_of_ten[exponent]
+                                        : big_power_of_ten(exponent);
+    }
 
     bool is_small() const { return big_ == nullptr; }
     Int128 small() const { return small_; }
@@ -108,11 +112,20 @@ public:
 private:
     struct Big;
 
+    static constexpr int small_digits = 38;
+    static constexpr auto small_powers_of_ten = [] {
+        std::array<Int128, small_digits + 1> powers{1};
+        for (size_t i = 1; i < powers.size(); ++i)
+            powers[i] = powers[i - 1] * 10;
+        return powers;
+    }();
+
     static bool both_small(const Integer &a, const Integer &b) {
         return a.is_small() && b.is_small();
     }
     static bool fits(Int128 value) { return static_cast<UInt128>(value) != UInt128{1} << 127; }
 
+    static Integer big_power_of_ten(int exponent);
     static Integer big_sum(const Integer &a, const Integer &b);
     static Integer big_difference(const Integer &a, const Integer &b);
     static Integer big_product(const Integer &a, const Integer &b);

@@ -19,9 +19,7 @@ public:
 
     // Adds units / 10^scale; an integer has scale 0.
     void add(int64_t units, int scale, Workspace &workspace) {
-        if (scale == scale_) [[likely]]
-            add_fast(units, scale);
-        else
+        if (!try_add(units, scale))
             add_at_other_scale(units, scale, workspace);
     }
 
@@ -33,6 +31,19 @@ public:
             add(units, value.scale, workspace);
         else
             add_long(value, workspace);
+    }
+
+    // These add the value only if it has the scale of the fast form and fits it.
+    bool try_add(int64_t units, int scale = 0) {
+        if (scale != scale_) [[unlikely]]
+            return false;
+        add_fast(units, scale);
+        return true;
+    }
+
+    [[gnu::always_inline]] bool try_add(const NumericView &value) {
+        int64_t units = 0;
+        return value.small_units(units) && try_add(units, value.scale);
     }
 
     void merge(const NumericSummary &summary, Workspace &workspace);
@@ -48,7 +59,7 @@ private:
     struct Wide;
     static constexpr int16_t no_value = -1;
 
-    void add_fast(int64_t units, int shown_scale) {
+    [[gnu::always_inline]] void add_fast(int64_t units, int shown_scale) {
         ++count_;
         sum_.add(static_cast<UInt128>(Int128{units}), static_cast<uint64_t>(units >> 63));
         if (parts_.squares)

@@ -80,31 +80,28 @@ private:
 };
 
 template <typename Domain>
-inline Summary<Domain> Summary<Domain>::read(ByteReader &in) {
-    Summary summary;
-    summary.counts.total = in.count();
-    if (summary.counts.total == 0)
-        return summary;
+[[gnu::flatten]] inline Summary<Domain> Summary<Domain>::read(ByteReader &in) {
+    Counts counts{in.count()};
+    if (counts.total == 0)
+        return {};
 
     const unsigned flags = in.byte();
     if ((flags & ~allowed_flags) != 0)
         in.refuse("An unknown flag is set.");
-    summary.parts = {(flags & has_min) != 0, (flags & has_max) != 0, (flags & has_squares) != 0};
-    summary.negative_zero = (flags & is_negative_zero) != 0;
+    const Parts parts{(flags & has_min) != 0, (flags & has_max) != 0, (flags & has_squares) != 0};
+    const bool negative_zero = (flags & is_negative_zero) != 0;
     if ((flags & has_specials) != 0) {
-        summary.counts.read_specials(in);
-        if (summary.counts.finite() == 0)
-            return summary;
+        counts.read_specials(in);
+        if (counts.finite() == 0)
+            return {counts, parts, negative_zero};
     }
-
-    summary.sum = Domain::read_sum(in);
-    if (summary.parts.min)
-        summary.min = Domain::read_value(in);
-    if (summary.parts.max)
-        summary.max = Domain::read_value(in);
-    if (summary.parts.squares)
-        summary.squares = Domain::read_sum(in);
-    return summary;
+    return {counts,
+            parts,
+            negative_zero,
+            Domain::read_sum(in),
+            parts.min ? Domain::read_value(in) : Value{},
+            parts.max ? Domain::read_value(in) : Value{},
+            parts.squares ? Domain::read_sum(in) : Sum{}};
 }
 
 // For accumulators whose one way of merging is from stored bytes.

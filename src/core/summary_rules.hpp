@@ -14,9 +14,9 @@ namespace partials {
 //   write_sum, write_value, sum_from_json, value_from_json, sum_to_json, value_to_json
 //   Sum to_sum(Value)
 //   bool less(Value, Value)             as SQL compares them
-//   void settle(S &, const S &origin)   puts finite sums in canonical form, forgiving the rounding
-//                                       errors that `origin` may carry
-//   bool is_nothing(S, const S &origin) whether the sums are zero, likewise
+//   void settle(S &, const S *minuend)  puts finite sums in canonical form, forgiving the rounding
+//                                       errors that they, or what they are left of, may carry
+//   bool is_nothing(S, const S &minuend) whether the sums are zero, likewise
 //   bool mean_within_extremes(S)
 //   const char *range_fault(S)          null, or why no values of the type have these parts
 //   const char *shape_fault(S)          the same, for relations among parts that are in range
@@ -176,7 +176,7 @@ Summary<Domain> Summary<Domain>::settled() {
     } else if (const char *fault = Rules<Domain>::range_fault(*this)) {
         refuse_inconsistent(kind, fault);
     } else {
-        Rules<Domain>::settle(*this, *this);
+        Rules<Domain>::settle(*this, nullptr);
     }
     validate();
     return *this;
@@ -232,7 +232,7 @@ Summary<Domain> Summary<Domain>::minus(const Summary &other) const {
         return none;
     }
 
-    Rules<Domain>::settle(rest, *this);
+    Rules<Domain>::settle(rest, this);
     const bool within_old_extremes = Rules<Domain>::mean_within_extremes(rest);
     rest.parts.min = keeps_min;
     rest.parts.max = keeps_max;

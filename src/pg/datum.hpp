@@ -13,10 +13,16 @@ extern "C" {
 
 namespace partials {
 
-// The content of a varlena. It calls the server only for one that is compressed or out of line.
-inline Bytes varlena_bytes(Datum datum) {
+// True if the varlena is compressed or out of line.
+inline bool is_toasted(Datum datum) {
+    return VARATT_IS_EXTERNAL(DatumGetPointer(datum)) ||
+           VARATT_IS_COMPRESSED(DatumGetPointer(datum));
+}
+
+// The content of a varlena. It calls the server only for a toasted one.
+[[gnu::always_inline]] inline Bytes varlena_bytes(Datum datum) {
     auto *value = reinterpret_cast<varlena *>(DatumGetPointer(datum));
-    if (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)) [[unlikely]]
+    if (is_toasted(datum)) [[unlikely]]
         value = pg_detoast_datum_packed(value);
     return {reinterpret_cast<const uint8_t *>(VARDATA_ANY(value)), VARSIZE_ANY_EXHDR(value)};
 }

@@ -27,6 +27,9 @@
 //       static Value read(FunctionCallInfo);   // from argument 1 on; may report, may not throw
 //   };                                         // for State::add(Value, Workspace &)
 //
+// A State may also have try_add(Value), which adds the value only if that needs no memory. Its
+// Inputs then have is_in_place(FunctionCallInfo), true where read() will not call the server.
+//
 //   std::optional<Datum> result(const View &, FunctionCallInfo);  // may throw
 //
 // src/sql/10_declare.sql declares what the macros at the end of this file define.
@@ -86,17 +89,15 @@ public:
 
     // ---- Aggregates
 
+    // Most rows end in the first branch, which needs no stack frame.
     template <typename Input>
     static Datum transition(FunctionCallInfo fcinfo) {
-        if (has_null_input<Input>(fcinfo)) [[unlikely]]
-            return same_state(fcinfo);
-        const auto value = Input::read(fcinfo);
-        return guarded([&] {
-            State &state = own_state(fcinfo);
-            AggregateWorkspace workspace(fcinfo);
-            add<Input>(state, value, workspace);
-            return PointerGetDatum(&state);
-        });
+        if constexpr (requires(State state) { state.try_add(Input::read(fcinfo)); }) {
+            if (!PG_ARGISNULL(0) && !has_null_input<Input>(fcinfo) && Input::is_in_place(fcinfo) &&
+                pointer_argument<State>(fcinfo, 0).try_add(Input::read(fcinfo))) [[likely]]
+                return PG_GETARG_DATUM(0);
+        }
+        return any_transition<Input>(fcinfo);
     }
 
     static Datum combine(FunctionCallInfo fcinfo) {
@@ -264,6 +265,19 @@ private:
     }
 
     static Bytes empty() { return varlena_bytes(datum_of(create(CurrentMemoryContext))); }
+
+    template <typename Input>
+    [[gnu::noinline]] static Datum any_transition(FunctionCallInfo fcinfo) {
+        if (has_null_input<Input>(fcinfo))
+            return same_state(fcinfo);
+        const auto value = Input::read(fcinfo);
+        return guarded([&] {
+            State &state = own_state(fcinfo);
+            AggregateWorkspace workspace(fcinfo);
+            add<Input>(state, value, workspace);
+            return PointerGetDatum(&state);
+        });
+    }
 
     static void merge_both(ByteReader &a, ByteReader &b, ByteWriter &out, Workspace &workspace) {
         State &state = create(CurrentMemoryContext);

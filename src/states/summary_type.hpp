@@ -39,9 +39,12 @@ struct SummaryType {
 };
 
 // One argument, which `Convert` turns from a Datum into what the accumulator adds.
-template <auto Convert>
+template <auto Convert, bool Varlena = false>
 struct Argument {
     static constexpr int arguments = 1;
+    static bool is_in_place(FunctionCallInfo fcinfo) {
+        return !Varlena || !is_toasted(PG_GETARG_DATUM(1));
+    }
     static auto read(FunctionCallInfo fcinfo) { return Convert(PG_GETARG_DATUM(1)); }
 };
 
