@@ -37,7 +37,7 @@ def loaded(database):
 
 @pytest.mark.parametrize("sql", [
     f"SELECT {STATES} FROM t",
-    f"SELECT g % 7, {STATES} FROM t GROUP BY 1 ORDER BY 1",
+    f"SELECT g < 1000, {STATES} FROM t GROUP BY 1 ORDER BY 1",
     "SELECT summarize(f) FILTER (WHERE id = 5), summarize(n) FILTER (WHERE false) FROM t",
     f"SELECT {MERGED}, total_count(s0), stddev(s0), avg(s2), avg(s3), corr(s4) FROM cells",
     "SELECT combine_once(s0, g), combine_once(s4, g::text) FROM cells, (VALUES (1), (2)) copies",
