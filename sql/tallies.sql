@@ -42,7 +42,7 @@ SELECT median_of(tally(x)) FROM unnest('{-1.5e308, 1.5e308}'::float8[]) AS x;
 -- Text as people write it
 SELECT '{ "entries":[["2.50",1],[1e2,2],[2.50,"1"],[9,0],["nan",1.0]],
           "count":5 }'::numeric_tally, '{"count": 0}'::date_tally;
-SELECT '{"count": 1, "entries": [[{"days": 2}, 1]]}'::interval_tally;
+SELECT '{"count": 1, "entries": [[{"days": 2, "microseconds": 0, "months": 0}, 1]]}'::interval_tally;
 
 CREATE FUNCTION refusal(input text, state regtype, form regtype = 'text') RETURNS text
 LANGUAGE plpgsql AS $$

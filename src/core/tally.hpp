@@ -18,8 +18,7 @@ namespace partials {
 template <TallyKey Key>
 class SortedEntries {
 public:
-    SortedEntries(const TallyTable<Key> &table, Workspace &scratch)
-        : entries_(&scratch), poll_(scratch) {
+    SortedEntries(TallyTable<Key> &table, Workspace &scratch) : entries_(&scratch), poll_(scratch) {
         entries_.reserve(table.entries());
         table.for_each([&](const TallyEntry<Key> &entry) { entries_.push_back(entry); });
         std::sort(entries_.begin(), entries_.end(), [&](const auto &left, const auto &right) {
@@ -55,14 +54,14 @@ public:
             std::pmr::polymorphic_allocator<>(&table_.home()).delete_object(tree_);
     }
 
-    void add(const Key &key, Workspace & /*workspace*/) { change(key, 1); }
+    [[gnu::always_inline]] void add(const Key &key, Workspace & /*workspace*/) { change(key, 1); }
 
     void add(const Entry &entry) {
         add_counts(count_, entry.count);
         change(entry.key, entry.count);
     }
 
-    void merge(const Tally &other, Workspace & /*workspace*/) {
+    void merge(Tally &other, Workspace & /*workspace*/) {
         add_counts(count_, other.count_);
         const auto add_entry = [&](const Entry &entry) { change(entry.key, entry.count); };
         if (other.tree_ != nullptr)
@@ -88,8 +87,8 @@ public:
     int64_t count() const { return count_; }
 
     // The number of distinct values, if it can be told without putting them in order.
-    std::optional<int64_t> quick_count_distinct() const {
-        if (tree_ != nullptr || only_spelling_ == mixed_spellings)
+    std::optional<int64_t> quick_count_distinct() {
+        if (tree_ != nullptr || !table_.is_spelled_alike())
             return std::nullopt;
         return table_.entries();
     }
@@ -115,14 +114,8 @@ public:
     }
 
 private:
-    static constexpr int64_t mixed_spellings = INT64_MIN;
-
     [[gnu::always_inline]] void change(const Key &key, int64_t count) {
-        table_.add(key, count, [&] {
-            const int64_t spelling = spelling_of(key);
-            only_spelling_ =
-                table_.entries() == 0 || spelling == only_spelling_ ? spelling : mixed_spellings;
-        });
+        table_.add(key, count);
         count_ += count;
         changed_ = true;
     }
@@ -139,8 +132,6 @@ private:
     bool was_ordered_ = false;
     bool changed_ = false;
     int64_t count_ = 0;
-    // While all keys are spelled alike, as in a column of one scale, each is a distinct value.
-    int64_t only_spelling_ = 0;
     TallyTree<Key> *tree_ = nullptr;
 };
 

@@ -1,14 +1,12 @@
 #include "core/tally_keys.hpp"
 
+#include "core/error.hpp"
+
 namespace partials {
 namespace {
 
-int32_t read_int32(ByteReader &in) {
-    const int64_t value = in.signed_varint();
-    if (value != static_cast<int32_t>(value))
-        in.refuse("A field of an interval is longer than 32 bits.");
-    return static_cast<int32_t>(value);
-}
+constexpr IntervalValue least_interval{INT32_MIN, INT32_MIN, INT64_MIN};
+constexpr IntervalValue greatest_interval{INT32_MAX, INT32_MAX, INT64_MAX};
 
 // From 4714-11-24 BC to 5874897-12-31, or infinite.
 bool is_date(Int128 days) {
@@ -66,14 +64,21 @@ UuidKey UuidKey::read(ByteReader &in, const UuidKey * /*previous*/) {
     return from_bytes(in.bytes(16).first<16>());
 }
 
-void IntervalKey::write(ByteWriter &out, const IntervalKey * /*previous*/) const {
-    out.signed_varint(months);
-    out.signed_varint(days);
-    out.signed_varint(microseconds);
+IntervalKey IntervalKey::from(const Extended<IntervalValue> &value) {
+    if (!value.is_finite())
+        return {value.category == Category::positive_infinity ? greatest_interval : least_interval};
+    const IntervalKey key{value.value};
+    if (key.category() != Category::finite)
+        throw Error(sqlstate::datetime_overflow, "interval out of range",
+                    "A tally keeps the least and the greatest interval for the infinities.",
+                    "Leave out intervals whose three fields are all at their limits.");
+    return key;
 }
 
-IntervalKey IntervalKey::read(ByteReader &in, const IntervalKey * /*previous*/) {
-    return {read_int32(in), read_int32(in), in.signed_varint()};
+Category IntervalKey::category() const {
+    return *this == greatest_interval ? Category::positive_infinity
+           : *this == least_interval  ? Category::negative_infinity
+                                      : Category::finite;
 }
 
 void TextKey::write(ByteWriter &out, const TextKey * /*previous*/) const {

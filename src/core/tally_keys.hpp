@@ -6,6 +6,8 @@
 #pragma once
 
 #include "core/bytes.hpp"
+#include "core/exact.hpp"
+#include "core/interval.hpp"
 
 #include <array>
 #include <bit>
@@ -40,6 +42,13 @@ int64_t spelling_of(const Key &key) {
     return 0;
 }
 
+template <TallyKey Key>
+std::string_view tail_of(const Key &key) {
+    if constexpr (HasTail<Key>)
+        return key.tail();
+    return {};
+}
+
 // A copy that does not depend on borrowed bytes, until free_tail().
 template <TallyKey Key>
 Key with_own_tail(Key key, std::pmr::memory_resource &memory) {
@@ -55,10 +64,8 @@ Key with_own_tail(Key key, std::pmr::memory_resource &memory) {
 
 template <TallyKey Key>
 void free_tail(const Key &key, std::pmr::memory_resource &memory) {
-    if constexpr (HasTail<Key>) {
-        if (const std::string_view tail = key.tail(); !tail.empty())
-            memory.deallocate(const_cast<char *>(tail.data()), tail.size(), 1);
-    }
+    if (const std::string_view tail = tail_of(key); !tail.empty())
+        memory.deallocate(const_cast<char *>(tail.data()), tail.size(), 1);
 }
 
 // The order of stored entries: by value, then by spelling.
@@ -157,27 +164,24 @@ struct UuidKey {
     static UuidKey read(ByteReader &in, const UuidKey *previous);
 };
 
-struct IntervalKey {
+// The least and the greatest interval stand for the infinities, as on servers that have them.
+struct IntervalKey : IntervalValue {
     static constexpr StateKind kind = StateKind::interval_tally;
 
-    int32_t months = 0;
-    int32_t days = 0;
-    int64_t microseconds = 0;
+    static IntervalKey from(const Extended<IntervalValue> &value);
+    Category category() const;
 
-    bool operator==(const IntervalKey &) const = default;
     uint64_t hash() const { return hash_words(microseconds, spelling()); }
     std::strong_ordering compare_value(const IntervalKey &other) const {
-        return span() <=> other.span();
+        return span_of(*this) <=> span_of(other);
     }
     // By months, then by days.
     int64_t spelling() const { return months * (int64_t{1} << 32) + (int64_t{days} - INT32_MIN); }
-    void write(ByteWriter &out, const IntervalKey *previous) const;
-    static IntervalKey read(ByteReader &in, const IntervalKey *previous);
-
-private:
-    // The server compares intervals as if every month had 30 days of 24 hours.
-    Int128 span() const {
-        return Int128{int64_t{months} * 30 + days} * 86'400'000'000 + microseconds;
+    void write(ByteWriter &out, const IntervalKey * /*previous*/) const {
+        write_interval(out, *this);
+    }
+    static IntervalKey read(ByteReader &in, const IntervalKey * /*previous*/) {
+        return {read_interval(in)};
     }
 };
 

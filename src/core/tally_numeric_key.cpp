@@ -74,7 +74,7 @@ std::optional<NumericKey> NumericKey::from_digits(bool negative, std::string_vie
     return key;
 }
 
-NumericKey NumericKey::from_long_view(const NumericView &value, Workspace &scratch) {
+NumericKey NumericKey::from_view(const NumericView &value, Workspace &scratch) {
     if (value.category != Category::finite)
         return NumericKey(value.category);
     const size_t length = 4 * static_cast<size_t>(value.length);

@@ -22,11 +22,7 @@ public:
     explicit NumericKey(Category special);
 
     // A wide key's digits are left in `scratch`.
-    static NumericKey from_view(const NumericView &value, Workspace &scratch) {
-        int64_t units = 0;
-        return value.small_units(units) ? NumericKey(units, value.scale)
-                                        : from_long_view(value, scratch);
-    }
+    static NumericKey from_view(const NumericView &value, Workspace &scratch);
     // Empty if `numeric` cannot hold the value.
     static std::optional<NumericKey> from_decimal(const Decimal &value, Workspace &scratch);
     Extended<Decimal> value() const;
@@ -87,7 +83,6 @@ private:
     uint32_t zeros() const { return field(2); }
     Form form() const { return static_cast<Form>(field(3)); }
 
-    static NumericKey from_long_view(const NumericView &value, Workspace &scratch);
     static std::optional<NumericKey> from_digits(bool negative, std::string_view digits,
                                                  int64_t zeros, int64_t scale);
     Category category() const;

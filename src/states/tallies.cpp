@@ -7,7 +7,9 @@ namespace {
 template <auto Read>
 struct Value {
     static constexpr int arguments = 1;
-    static auto read(FunctionCallInfo fcinfo) { return Read(PG_GETARG_DATUM(1)); }
+    [[gnu::always_inline]] static auto read(FunctionCallInfo fcinfo) {
+        return Read(PG_GETARG_DATUM(1));
+    }
 };
 
 NumericKey int2_key(Datum datum) {

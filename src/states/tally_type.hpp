@@ -33,10 +33,10 @@ struct TallyType {
         validate_tally<Key>(in, workspace, [&](const Key &key) { check_key(key, in); });
     }
 
-    // Streaming needs no table, but a rollup must not grow far past what can be merged later.
+    // Streaming needs no table, but a rollup must not outgrow what can be merged or restored.
     static void add(ByteReader &left, ByteReader &right, ByteWriter &out, Workspace &workspace) {
         const size_t entries = add_tallies<Key>({left, workspace}, {right, workspace}, out);
-        check_size(entries * sizeof(Entry) + out.written().size());
+        check_size(TallyTable<Key>::peak_size(entries) + out.written().size());
     }
 
     static void subtract(ByteReader &from, ByteReader &taken, ByteWriter &out,
@@ -45,28 +45,12 @@ struct TallyType {
     }
 
     static void to_json(ByteReader &in, JsonWriter &out, Workspace &workspace) {
-        TallyReader<Key> reader(in, workspace);
-        out.open('{').key("count").number(reader.count()).key("entries").open('[');
-        reader.for_each([&](const Entry &entry) {
-            // One entry can be slow to print, and a few bytes can stand for 131,072 digits.
-            workspace.check_interrupts();
-            check_varlena_size(out.text().size());
-            key_to_json(entry.key, out.open('['));
-            out.number(entry.count).close(']');
-        });
-        out.close(']').close('}');
+        tally_to_json<Key>(in, out, workspace, check_varlena_size);
     }
 
     static void from_json(const JsonValue &json, ByteWriter &out, Workspace &workspace) {
-        const JsonObject object(json, kind, {"count", "entries"});
-        const int64_t count = json_count(object.require("count"), kind);
         State &state = Shims<TallyType>::create(CurrentMemoryContext);
-        if (count != 0 || object.find("entries") != nullptr)
-            add_entries(object.require("entries"), state, workspace);
-        if (state.count() != count)
-            refuse_inconsistent(kind, "The count is " + std::to_string(count) +
-                                          ", but the entries add up to " +
-                                          std::to_string(state.count()) + ".");
+        tally_from_json(json, state, workspace);
         state.write(out, workspace);
     }
 
@@ -111,22 +95,6 @@ private:
         const Bytes stored = varlena_bytes(PG_GETARG_DATUM(0));
         call->user_fctx = guarded([&] { return ContextWorkspace().create<Listing>(stored); });
         MemoryContextSwitchTo(outer);
-    }
-
-    static void add_entries(const JsonValue &entries, State &state, Workspace &workspace) {
-        constexpr const char *shape = R"(Write "entries": [[value, count], ...].)";
-        if (entries.type != JsonValue::Type::array)
-            refuse_json(kind, R"(The value of "entries" must be an array.)", shape);
-        for (const JsonValue *pair = entries.first; pair != nullptr; pair = pair->next) {
-            workspace.check_interrupts();
-            const JsonValue *value = pair->type == JsonValue::Type::array ? pair->first : nullptr;
-            if (value == nullptr || value->next == nullptr || value->next->next != nullptr)
-                refuse_json(kind, "An entry is not an array of a value and its count.", shape);
-            Entry entry{.key = {}, .count = json_count(*value->next, kind)};
-            key_from_json(*value, entry.key);
-            if (entry.count != 0)
-                state.add(entry);
-        }
     }
 };
 

@@ -1,7 +1,7 @@
 #include "states/tally_values.hpp"
 
-#include "core/dyadic.hpp"
 #include "core/tally_ranks.hpp"
+#include "pg/interval.hpp"
 
 extern "C" {
 #include "catalog/pg_type_d.h"
@@ -9,35 +9,14 @@ extern "C" {
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/json.h"
-#include "utils/timestamp.h"
 #include "utils/uuid.h"
 }
 
 namespace partials {
 namespace {
 
-// JSON has no such numbers, so they are strings.
-constexpr std::pair<Category, const char *> special_names[] = {
-    {Category::negative_infinity, "-Infinity"},
-    {Category::positive_infinity, "Infinity"},
-    {Category::nan, "NaN"},
-};
-
 void write_plain_string(std::string_view text, JsonWriter &out) {
     out.literal('"' + std::string(text) + '"');
-}
-
-void write_special(Category category, JsonWriter &out) {
-    for (const auto &[special, name] : special_names)
-        if (special == category)
-            write_plain_string(name, out);
-}
-
-Category category_of(const JsonValue &json) {
-    for (const auto &[special, name] : special_names)
-        if (json.type == JsonValue::Type::string && pg_strcasecmp(json.text.data(), name) == 0)
-            return special;
-    return Category::finite;
 }
 
 // The parser ends every string with a zero byte.
@@ -59,30 +38,6 @@ std::string_view in_database_encoding(const TextKey &key) {
     return call_server([&] { return recoded(key.tail(), pg_any_to_server); });
 }
 
-// The server stores infinite intervals so from version 17 on.
-constexpr IntervalKey negative_infinite_interval{INT32_MIN, INT32_MIN, INT64_MIN};
-constexpr IntervalKey infinite_interval{INT32_MAX, INT32_MAX, INT64_MAX};
-
-Category category_of(const IntervalKey &key) {
-    return key == infinite_interval            ? Category::positive_infinity
-           : key == negative_infinite_interval ? Category::negative_infinity
-                                               : Category::finite;
-}
-
-// An older server would take those for finite, and so misread a tally from a newer one.
-void check_interval(const IntervalKey &key) {
-    if (PG_VERSION_NUM < 170000 && category_of(key) != Category::finite)
-        throw Error(sqlstate::datetime_overflow, "interval out of range",
-                    "An interval_tally keeps the least and the greatest interval for the "
-                    "infinities, which this server does not have.",
-                    "Use PostgreSQL 17 or later.");
-}
-
-template <typename T>
-T *allocated(const T &value) {
-    return ContextWorkspace().create<T>(value);
-}
-
 const char *date_text(const DateKey &key) {
     return JsonEncodeDateTime(nullptr, DateADTGetDatum(key.days), DATEOID, nullptr);
 }
@@ -91,28 +46,15 @@ const char *date_text(const DateKey &key) {
 
 // ---- numeric
 
+NumericKey long_numeric_key(NumericView value) {
+    return guarded([&] {
+        ContextWorkspace scratch;
+        return NumericKey::from_view(value, scratch);
+    });
+}
+
 Datum key_datum(const NumericKey &key) {
     return numeric_datum(key.value());
-}
-
-void key_to_json(const NumericKey &key, JsonWriter &out) {
-    if (const Extended<Decimal> number = key.value(); number.is_finite())
-        out.literal(decimal_text(number.value));
-    else
-        write_special(number.category, out);
-}
-
-void key_from_json(const JsonValue &json, NumericKey &key) {
-    if (category_of(json) != Category::finite) {
-        key = NumericKey(category_of(json));
-        return;
-    }
-    ContextWorkspace scratch;
-    const std::optional<Decimal> number = parse_decimal(json_number(json, NumericKey::kind));
-    const auto parsed = number ? NumericKey::from_decimal(*number, scratch) : std::nullopt;
-    if (!parsed)
-        refuse_json_number(json, NumericKey::kind);
-    key = *parsed;
 }
 
 Datum interpolated_datum(const NumericKey &lower, const NumericKey &upper, double proportion) {
@@ -130,22 +72,6 @@ Datum key_datum(const FloatKey &key) {
     return Float8GetDatum(key.value());
 }
 
-void key_to_json(const FloatKey &key, JsonWriter &out) {
-    if (std::isfinite(key.value()))
-        out.literal(double_text(key.value()));
-    else
-        write_special(category_of(key.value()), out);
-}
-
-void key_from_json(const JsonValue &json, FloatKey &key) {
-    const std::optional<double> number = category_of(json) != Category::finite
-                                             ? to_double({category_of(json)})
-                                             : parse_double(json_number(json, FloatKey::kind));
-    if (!number)
-        refuse_json_number(json, FloatKey::kind);
-    key = FloatKey(*number);
-}
-
 Datum interpolated_datum(const FloatKey &lower, const FloatKey &upper, double proportion) {
     return Float8GetDatum(proportion == 0 ? lower.value()
                                           : interpolate(lower.value(), upper.value(), proportion));
@@ -154,46 +80,11 @@ Datum interpolated_datum(const FloatKey &lower, const FloatKey &upper, double pr
 // ---- interval
 
 IntervalKey interval_key(Datum datum) {
-    const Interval *value = DatumGetIntervalP(datum);
-    const IntervalKey key{value->month, value->day, value->time};
-    guarded([&] { check_interval(key); });
-    return key;
+    return guarded([&] { return IntervalKey::from(interval_value(datum)); });
 }
 
 Datum key_datum(const IntervalKey &key) {
-    return IntervalPGetDatum(allocated(Interval{key.microseconds, key.days, key.months}));
-}
-
-void key_to_json(const IntervalKey &key, JsonWriter &out) {
-    if (category_of(key) != Category::finite) {
-        write_special(category_of(key), out);
-        return;
-    }
-    out.open('{').key("months").number(key.months).key("days").number(key.days);
-    out.key("microseconds").number(key.microseconds).close('}');
-}
-
-void key_from_json(const JsonValue &json, IntervalKey &key) {
-    if (const Category category = category_of(json);
-        category != Category::finite && category != Category::nan) {
-        key = category == Category::positive_infinity ? infinite_interval
-                                                      : negative_infinite_interval;
-        return;
-    }
-    if (json.type != JsonValue::Type::object)
-        refuse_json(IntervalKey::kind, "Each value must be a JSON object.",
-                    R"(Write an interval as {"months": 0, "days": 1, "microseconds": 0}.)");
-    const JsonObject fields(json, IntervalKey::kind, {"months", "days", "microseconds"});
-    const auto field = [&](std::string_view name, int bits) {
-        const JsonValue *value = fields.find(name);
-        return value != nullptr ? json_whole(*value, IntervalKey::kind, bits) : 0;
-    };
-    key = {static_cast<int32_t>(field("months", 31)), static_cast<int32_t>(field("days", 31)),
-           static_cast<int64_t>(field("microseconds", 63))};
-}
-
-void check_key(const IntervalKey &key, const ByteReader & /*in*/) {
-    check_interval(key);
+    return interval_datum({key.category(), key});
 }
 
 Datum interpolated_datum(const IntervalKey &lower, const IntervalKey &upper, double proportion) {
@@ -229,7 +120,7 @@ void key_to_json(const TextKey &key, JsonWriter &out) {
     pfree(quoted.data);
 }
 
-void key_from_json(const JsonValue &json, TextKey &key) {
+void key_from_json(const JsonValue &json, TextKey &key, Workspace & /*scratch*/) {
     const char *text = json_string(json, TextKey::kind);
     key = TextKey(call_server([&] { return recoded(text, pg_server_to_any); }));
 }
@@ -250,7 +141,7 @@ UuidKey uuid_key(Datum datum) {
 }
 
 Datum key_datum(const UuidKey &key) {
-    return PointerGetDatum(allocated(key.bytes()));
+    return PointerGetDatum(ContextWorkspace().create<decltype(key.bytes())>(key.bytes()));
 }
 
 void key_to_json(const UuidKey &key, JsonWriter &out) {
@@ -259,7 +150,7 @@ void key_to_json(const UuidKey &key, JsonWriter &out) {
         DatumGetCString(call_server([&] { return DirectFunctionCall1(uuid_out, value); })), out);
 }
 
-void key_from_json(const JsonValue &json, UuidKey &key) {
+void key_from_json(const JsonValue &json, UuidKey &key, Workspace & /*scratch*/) {
     const char *text = json_string(json, UuidKey::kind);
     key =
         uuid_key(call_server([&] { return DirectFunctionCall1(uuid_in, CStringGetDatum(text)); }));
@@ -276,7 +167,7 @@ void key_to_json(const DateKey &key, JsonWriter &out) {
 }
 
 // Any other spelling could depend on DateStyle, or on the day on which it is read.
-void key_from_json(const JsonValue &json, DateKey &key) {
+void key_from_json(const JsonValue &json, DateKey &key, Workspace & /*scratch*/) {
     const char *text = json_string(json, DateKey::kind);
     const bool is_iso = call_server([&] {
         key.days = DatumGetDateADT(DirectFunctionCall1(date_in, CStringGetDatum(text)));

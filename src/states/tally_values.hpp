@@ -2,20 +2,18 @@
 // Keys borrow from the argument or from the current memory context.
 #pragma once
 
-#include "core/json.hpp"
-#include "core/tally_numeric_key.hpp"
+#include "core/tally_json.hpp"
 #include "pg/datum.hpp"
 
 namespace partials {
 
 // These read a value. They may report, and do not throw.
 
-inline NumericKey numeric_key(Datum datum) {
+NumericKey long_numeric_key(NumericView value);
+[[gnu::always_inline]] inline NumericKey numeric_key(Datum datum) {
     const NumericView value = numeric_view(datum);
-    return guarded([&] {
-        ContextWorkspace scratch;
-        return NumericKey::from_view(value, scratch);
-    });
+    int64_t units = 0;
+    return value.small_units(units) ? NumericKey(units, value.scale) : long_numeric_key(value);
 }
 IntervalKey interval_key(Datum datum);
 TextKey text_key(Datum datum);
@@ -30,23 +28,16 @@ Datum key_datum(const TextKey &key);
 Datum key_datum(const UuidKey &key);
 Datum key_datum(const DateKey &key);
 
-void key_to_json(const NumericKey &key, JsonWriter &out);
-void key_to_json(const FloatKey &key, JsonWriter &out);
-void key_to_json(const IntervalKey &key, JsonWriter &out);
 void key_to_json(const TextKey &key, JsonWriter &out);
 void key_to_json(const UuidKey &key, JsonWriter &out);
 void key_to_json(const DateKey &key, JsonWriter &out);
 
-void key_from_json(const JsonValue &json, NumericKey &key);
-void key_from_json(const JsonValue &json, FloatKey &key);
-void key_from_json(const JsonValue &json, IntervalKey &key);
-void key_from_json(const JsonValue &json, TextKey &key);
-void key_from_json(const JsonValue &json, UuidKey &key);
-void key_from_json(const JsonValue &json, DateKey &key);
+void key_from_json(const JsonValue &json, TextKey &key, Workspace &scratch);
+void key_from_json(const JsonValue &json, UuidKey &key, Workspace &scratch);
+void key_from_json(const JsonValue &json, DateKey &key, Workspace &scratch);
 
 // Refuses a well-formed key that this server cannot hold.
 void check_key(const TextKey &key, const ByteReader &in);
-void check_key(const IntervalKey &key, const ByteReader &in);
 void check_key(const TallyKey auto & /*key*/, const ByteReader & /*in*/) {}
 
 // The point `proportion` of the way between two values, as percentile_cont finds it.
