@@ -114,8 +114,14 @@ List *foreign_inputs(const Level *level) {
 }
 
 Node *translate(const Level *level, const Node *expression) {
-    if (level->through == nullptr)
+    if (level->through == nullptr || expression == nullptr)
         return as_node(expression);
+    if (IsA(expression, List)) {
+        List *translated = NIL;
+        for (const Node *member : each<Node>(reinterpret_cast<const List *>(expression)))
+            translated = lappend(translated, translate(level, member));
+        return as_node(translated);
+    }
     return replace_nodes(as_node(translate_for_scan(level->through, as_expr(expression))),
                          [&](Node *node) -> Node * {
                              if (!IsA(node, Var))

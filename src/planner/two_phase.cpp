@@ -23,6 +23,7 @@
 #include "planner/remote/statement.hpp"
 #include "planner/rights.hpp"
 #include "planner/settings.hpp"
+#include "planner/unions.hpp"
 #include "planner/verdicts.hpp"
 
 extern "C" {
@@ -217,6 +218,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 void register_planner() {
     register_pushdown_setting();
     register_join_hooks();
+    register_union_hook();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;
 }
