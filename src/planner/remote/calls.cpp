@@ -59,6 +59,13 @@ const char *operator_schema(Oid operator_id) {
     return quote_identifier(get_namespace_name(schema));
 }
 
+const char *as_people_write_it(const char *operator_name) {
+    const char *positive = operator_name + (operator_name[0] == '!' ? 1 : 0);
+    if (strcmp(positive, "~~") == 0)
+        return "LIKE";
+    return strcmp(positive, "~~*") == 0 ? "ILIKE" : operator_name;
+}
+
 bool has_locale_free_pattern(const List *arguments) {
     const char *pattern = constant_text(nth<Expr>(arguments, 1));
     return pattern != nullptr && is_locale_free_pattern(pattern);
@@ -120,7 +127,7 @@ RemoteWriter::Callee RemoteWriter::function_callee(Oid function) {
 RemoteWriter::Callee RemoteWriter::operator_callee(Oid operator_id, const List *arguments) {
     const char *name = get_opname(operator_id);
     const Oid function = get_opcode(operator_id);
-    Callee callee{"operator", name, name, operator_collation_use(name)};
+    Callee callee{"operator", as_people_write_it(name), name, operator_collation_use(name)};
     callee.from_extension = !is_built_in(operator_id);
     callee.takes_labels = function == F_ENUM_EQ || function == F_ENUM_NE;
     if (function == F_TEXTREGEXEQ || function == F_TEXTREGEXNE)

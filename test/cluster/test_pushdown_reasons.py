@@ -1,0 +1,97 @@
+"""partials.pushdown, partials_explain and EXPLAIN say what was pushed, or why not."""
+import pytest
+
+from harness import Cluster
+from harness.fixtures import fresh_cluster
+from pushing import OFF, REQUIRE, refused, sends_totals, verdicts
+
+MEAN = "SELECT avg(id) FROM orders"
+
+
+def create_orders(cluster):
+    cluster.create_table("orders", "id integer, region text", "HASH (id)")
+    cluster.coordinator.execute("""
+        INSERT INTO orders SELECT n, n % 3 FROM generate_series(1, 31) n;
+        CREATE TABLE regions AS SELECT '1'::text AS region""")
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with fresh_cluster() as cluster:
+        create_orders(cluster)
+        yield cluster.coordinator
+
+
+@pytest.fixture
+def db(shop):
+    with shop.session() as session:
+        yield session
+
+
+def test_on_by_default_and_off_on_request(db):
+    assert db.value("SHOW partials.pushdown") == "on"
+    assert verdicts(db, MEAN) == [(True, None)] * 3
+    assert db.explain_text(MEAN).count("Remote SQL: SELECT") == 3
+    assert all(map(sends_totals, db.explain(MEAN).remote_sql))
+    db.set(OFF)
+    assert db.explain(MEAN, analyze=True).rows_from_shards == 31
+    assert all(not pushed and "partials.pushdown" in why for pushed, why in verdicts(db, MEAN))
+
+
+def test_a_cached_plan_follows_the_setting(db):
+    db.execute(f"PREPARE q AS {MEAN}; EXECUTE q")
+    db.set(OFF)
+    assert not db.explain("EXECUTE q").nodes("Partials")
+
+
+@pytest.mark.parametrize("sql, words", [
+    ("SELECT avg(id) FROM orders JOIN regions USING (region)", "local table"),
+    ("SELECT string_agg(region, ',' ORDER BY id) FROM orders", "string_agg"),
+    ("SELECT count(*) FROM orders WHERE random() < 2", "volatile"),
+    ("SELECT sum(floor(random())) FROM orders", "volatile")])
+def test_require_raises_the_reason(db, sql, words):
+    reason = refused(db, sql)
+    assert words in reason
+    db.set(REQUIRE)
+    error = db.error(sql)
+    assert error.sqlstate == "0A000"
+    assert reason.lower() in f"{error.message_primary} {error.message_detail}".lower()
+    assert verdicts(db, sql)[0] == (False, reason)
+
+
+def test_require_leaves_other_queries_alone(db):
+    db.set(REQUIRE)
+    assert len(db.rows("TABLE orders")) == 31
+    assert db.value("SELECT string_agg(region, ',') FROM regions") == "1"
+
+
+def test_explaining_runs_nothing(db):
+    db.execute("CREATE TEMPORARY TABLE kept (mean numeric); CREATE TEMPORARY SEQUENCE numbers")
+    assert len(verdicts(db, f"INSERT INTO kept {MEAN}")) == 3
+    assert len(verdicts(db, "SELECT nextval('numbers'), avg(id) FROM orders;")) == 3
+    assert db.row("SELECT count(*), nextval('numbers') FROM kept") == (0, 1)
+    assert db.rows("SELECT * FROM postgres_fdw_get_connections()") == []
+
+
+@pytest.mark.parametrize("text", ["", "SELEC 1", "DROP TABLE regions", f"{MEAN}; {MEAN}",
+                                  "SELECT avg(nothing) FROM orders"])
+def test_explaining_bad_input_is_an_error(db, text):
+    assert db.error("SELECT * FROM partials_explain(%s)", [text]).sqlstate[:2] in ("42", "22", "0A")
+    assert db.value("SELECT count(*) FROM regions") == 1
+
+
+def test_loading(shop, make_server):
+    server = make_server(preload=False)
+    shard = server.create_database(extension=False)
+    db = server.create_database()
+    create_orders(Cluster(db, [shard]))
+    with db.session() as loaded:
+        assert not loaded.explain(MEAN).nodes("Partials")
+        loaded.execute("LOAD 'auto_explain'; LOAD 'partials'")
+        assert loaded.explain(MEAN).nodes("Partials")
+    db.execute(f"ALTER DATABASE {db.name} SET session_preload_libraries = partials")
+    with db.session() as preloaded:
+        assert preloaded.explain(MEAN).nodes("Partials")
+        db.execute("DROP EXTENSION partials")
+        assert not preloaded.explain(MEAN).nodes("Partials")
+        assert preloaded.value(MEAN) == 16
