@@ -1,0 +1,189 @@
+"""Unchanged SQL over four postgres_fdw shards, beside stock PostgreSQL."""
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bench.runner import Action, Bench, Query
+from harness import Cluster, Database
+
+SHARDS = 4
+OFF = {"partials.pushdown": "off"}
+TUNED = {"async_capable": "true", "fetch_size": 10000}
+
+# A hash scatters each column over the table, so that every shard holds every group.
+ORDERS = {
+    "id bigint": "n",
+    "region integer": "abs(hashint8(n) % 100)",
+    "customer integer": "hashint8(n + 1) & 65535",
+    "skewed_region integer": "CASE WHEN n % 10 = 0 THEN abs(hashint8(n) % 100) ELSE 0 END",
+    "skewed_customer integer": "CASE WHEN n % 10 = 0 THEN hashint8(n) & 65535 ELSE 0 END",
+    "amount numeric(12,2)": "abs(hashint8(n + 2) % 100000) / 100.0",
+    "placed timestamptz": "to_timestamp(1704067200 + abs(hashint8(n + 3) % 31622400))",
+}
+SPARSE = {"id bigint": "n", "pair bigint": "n / 2", "triple bigint": "n / 3",
+          "five bigint": "n / 5", "amount numeric(12,2)": ORDERS["amount numeric(12,2)"]}
+
+
+def select_rows(columns: Mapping[str, str], first: int, count: int) -> str:
+    return (f"SELECT {', '.join(columns.values())} "
+            f"FROM generate_series({first}::bigint, {first + count - 1}) n")
+
+
+def load(cluster: Cluster, name: str, columns: Mapping[str, str], rows: int) -> None:
+    """Makes `name` over servers with default options, and tuned_`name` over the same rows."""
+    definition = ", ".join(columns)
+    bounds = [f"FOR VALUES FROM ({n * rows}) TO ({(n + 1) * rows})" for n in range(SHARDS)]
+    cluster.create_table(name, definition, "RANGE (id)", bounds)
+    db = cluster.coordinator
+    db.execute(f"CREATE TABLE tuned_{name} ({definition}) PARTITION BY RANGE (id)")
+    for number, shard in enumerate(cluster.shards):
+        shard.execute(f"INSERT INTO {name} {select_rows(columns, number * rows, rows)}")
+        shard.execute(f"VACUUM ANALYZE {name}")
+        db.execute(f"""CREATE FOREIGN TABLE tuned_{name}_{number} PARTITION OF tuned_{name}
+                       {bounds[number]} SERVER tuned{number} OPTIONS (table_name '{name}')""")
+
+
+def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
+    """The rows that the shards send for a query without parameters, and their bytes on the wire."""
+    with query.database.settings(query.settings):
+        scans = query.database.explain(query.sql).nodes("Foreign Scan")
+    rows = size = 0
+    for shard, scan in zip(cluster.shards, scans, strict=True):
+        sql = scan["Remote SQL"]
+        columns = len(shard.execute(f"SELECT * FROM ({sql}) sent LIMIT 0").description or [])
+        count, text = shard.row(f"SELECT count(*), sum(octet_length(sent::text)) FROM ({sql}) sent")
+        # A message has 7 bytes of header and 4 for each length, and none of a record's punctuation.
+        rows += count
+        size += text + count * (7 + 4 * columns - (columns + 1))
+    return rows, size
+
+
+def compare_speed(bench: Bench, cluster: Cluster, citus: Database | None) -> None:
+    db = cluster.coordinator
+
+    def compare(name: str, template: str, at_least: float | None, *, tuned: bool = True,
+                headline: bool = False, moved: bool = False,
+                settings: Mapping[str, object] = {}) -> None:
+        if bench.options.only.lower() not in name.lower():
+            return
+        sql = template.format("orders")
+        ours = Query("partials", db, sql, settings)
+        stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
+                 if tuned else Query("stock, default options", db, sql, OFF))
+        notes = {}
+        if moved:
+            for query in ours, stock:
+                rows, size = traffic(cluster, query)
+                notes[f"moved by {query.label}"] = f"{rows:,} rows in {size:,} bytes"
+        bench.compare(name, ours=ours, baseline=stock, at_least=at_least, same_rows=True,
+                      peers=[Query("Citus", citus, sql, settings)] if citus else [],
+                      headline=headline, notes=notes)
+
+    def by(key: str) -> str:
+        return f"SELECT {key}, avg(amount) FROM {{}} GROUP BY 1"
+
+    compare("avg over 4 shards", "SELECT avg(amount) FROM {}", 8, moved=True)
+    compare("avg over 4 shards, 100 groups", by("region"), 6, headline=True, moved=True)
+    compare("avg over 4 shards, 65,536 groups", by("customer"), 2.5, moved=True)
+    compare("avg over 4 shards, 100 groups, untuned", by("region"), 20, tuned=False)
+    compare("100 groups, one with 90% of the rows", by("skewed_region"), 6)
+    compare("65,536 groups, one with 90% of the rows", by("skewed_customer"), 2.5)
+    compare("avg by day in New York", by("date_trunc('day', placed)"), None,
+            settings={"TimeZone": "America/New_York"})
+    compare("median over 4 shards",
+            "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM {}", 4,
+            headline=True, moved=True)
+    compare("distinct count over 4 shards", "SELECT count(DISTINCT customer) FROM {}", None)
+
+
+def compare_little_reduction(bench: Bench, db: Database) -> None:
+    """Around the point where pushing stops paying, either choice must stay near stock."""
+    db.execute("ANALYZE tuned_sparse")
+    for key, rows in ("id", 1), ("pair", 2), ("triple", 3), ("five", 5):
+        sql = f"SELECT max(mean) FROM (SELECT avg(amount) mean FROM tuned_sparse GROUP BY {key}) m"
+        bench.compare(f"groups of {rows}, after ANALYZE", ours=Query("partials", db, sql),
+                      baseline=Query("stock, tuned", db, sql, OFF), at_most=1.15, same_rows=True)
+
+
+def peak_kilobytes(db: Database) -> int:
+    status = Path(f"/proc/{db.connection.info.backend_pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+
+def measure_memory(bench: Bench, coordinator: Database) -> None:
+    """With work_mem at 4 MB. The limit allows for a hash table, a sort and each shard's batch."""
+    for name, sql in (
+            ("65,536 groups", "SELECT avg(amount) FROM orders GROUP BY customer"),
+            ("a group for each row", "SELECT avg(amount) FROM sparse GROUP BY id"),
+            ("a median", "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM sparse")):
+        name = f"coordinator memory, {name}"
+        if bench.options.only.lower() not in name:
+            continue
+        with coordinator.session() as db:
+            db.set({"work_mem": "4MB", "partials.pushdown": "require"})
+            db.execute("SELECT avg(amount) FROM sparse")
+            before = peak_kilobytes(db)
+            db.execute(f"EXPLAIN (ANALYZE, TIMING off) {sql}")
+            bench.figure(name, (peak_kilobytes(db) - before) / 1024, "MB", at_most=24)
+
+
+def planning(label: str, db: Database, sql: str, repeats: int) -> Action:
+    """The planner's own time for a statement, over `repeats` plans."""
+    db.execute("""
+        CREATE OR REPLACE FUNCTION pg_temp.planning_seconds(query text) RETURNS float8
+        LANGUAGE plpgsql AS $$
+        DECLARE plan json;
+        BEGIN
+            EXECUTE 'EXPLAIN (SUMMARY, FORMAT JSON) ' || query INTO plan;
+            RETURN (plan -> 0 ->> 'Planning Time')::float8 / 1000;
+        END $$""")
+    # Averaging the faster half sees below EXPLAIN's microseconds and ignores interruptions.
+    return Action(label, lambda: db.value(
+        """SELECT avg(seconds) FROM (SELECT pg_temp.planning_seconds(%s) seconds
+                                     FROM generate_series(1, %s) ORDER BY 1 LIMIT %s) faster""",
+        [sql, repeats, (repeats + 1) // 2]))
+
+
+def compare_planning(bench: Bench) -> None:
+    stock = bench.server(preload=False).create_database()
+    Cluster(stock, [bench.database(extension=False)])
+    stock.execute("""CREATE TABLE small (id integer PRIMARY KEY, region integer, amount numeric);
+                     INSERT INTO small SELECT n, n % 5, n FROM generate_series(1, 10000) n;
+                     ANALYZE small""")
+    ours = bench.enter_context(stock.session())
+    ours.execute("LOAD 'partials'")
+    for name, sql in (
+            ("a lookup", "SELECT * FROM small WHERE id = 7"),
+            ("a small aggregate", "SELECT region, avg(amount) FROM small WHERE id < 9 GROUP BY 1"),
+            ("an aggregate that does not split", "SELECT array_agg(id ORDER BY id) FROM small")):
+        bench.compare(f"planning {name}", ours=planning("partials", ours, sql, 500),
+                      baseline=planning("stock", stock, sql, 500), at_most=1.02, runs=41)
+
+    each = {}
+    for count in 100, 1000:
+        stock.execute(f"CREATE TABLE wide_{count} (LIKE small) PARTITION BY LIST (id);" + "".join(
+            f"CREATE FOREIGN TABLE wide_{count}_{n} PARTITION OF wide_{count} FOR VALUES IN ({n}) "
+            "SERVER shard0;" for n in range(count)))
+        sql = f"SELECT region, avg(amount), count(*) FROM wide_{count} WHERE amount > 0 GROUP BY 1"
+        result = bench.compare(f"planning {count:,} partitions",
+                               ours=planning("partials", ours, sql, 5),
+                               baseline=planning("stock", stock, sql, 5))
+        each[count] = result.seconds["partials"] / count
+    bench.figure("planning time for each of 1,000 partitions, against each of 100",
+                 each[1000] / each[100], "×", at_most=1.5)
+
+
+def run(bench: Bench) -> None:
+    cluster = bench.cluster(SHARDS)
+    rows = bench.rows(1_000_000)
+    with bench.step(f"loading {SHARDS} shards"):
+        for number, shard in enumerate(cluster.shards):
+            cluster.add_server(f"tuned{number}", shard, TUNED)
+        load(cluster, "orders", ORDERS, rows)
+        load(cluster, "sparse", SPARSE, rows // 4)
+    citus = bench.citus_table("orders", ", ".join(ORDERS), "id",
+                              select_rows(ORDERS, 0, SHARDS * rows))
+    compare_speed(bench, cluster, citus)
+    measure_memory(bench, cluster.coordinator)
+    compare_little_reduction(bench, cluster.coordinator)
+    compare_planning(bench)
