@@ -38,13 +38,11 @@ public:
 
     void add(const Rows &rows, States states) override {
         if (operand_ == nullptr) {
-            for (const int row : rows)
-                ++states.of<int64>(row);
+            rows.each([&](int row) { ++states.of<int64>(row); });
             return;
         }
         const Vector &input = operand_->evaluate(rows);
-        for (const int row : rows)
-            states.of<int64>(row) += input.nulls[row] ? 0 : 1;
+        rows.each([&](int row) { states.of<int64>(row) += input.nulls[row] ? 0 : 1; });
     }
 
     NullableDatum result(const char *state, const Output & /*output*/) const override {
@@ -67,9 +65,10 @@ public:
         const Vector &input = operand_.evaluate(rows);
         ContextWorkspace workspace(memory_);
         const auto add_each = [&](auto value_of) {
-            for (const int row : rows)
+            rows.each([&](int row) {
                 if (!input.nulls[row])
                     states.of<FloatAccumulator>(row).add(value_of(input.values[row]), workspace);
+            });
         };
         guarded([&] {
             if (is_real_)
@@ -227,13 +226,13 @@ public:
         const DecimalVector &input = operand_.evaluate(rows);
         // Rows of another scale, and nulls, are set aside so that this loop calls nothing.
         int unusual = 0;
-        for (const int row : rows) {
+        rows.each([&](int row) {
             auto &state = states.of<State>(row);
             if (likely(input.scales[row] == state.scale()))
                 state.add(input.units[row]);
             else
                 unusual_.positions[unusual++] = row;
-        }
+        });
         unusual_.count = unusual;
         for (const int row : unusual_)
             if (input.scales[row] != DecimalVector::null)

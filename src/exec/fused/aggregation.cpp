@@ -128,6 +128,7 @@ void Aggregation::accumulate() {
     for (const Stage *stage : each<Stage>(stages_)) {
         for (size_t added = known; added < groups_->size(); ++added)
             stage->accumulator->start(groups_->record(added) + stage->offset);
+        scope_.batch.read_ahead.step();
         const States states{records_, stage->offset};
         if (!stage->filtered) {
             stage->accumulator->add(live, states);

@@ -99,13 +99,15 @@ void Batch::fetch_next() {
         if (column.has_default)
             fill_missing(column);
     }
+    if (column.vector != nullptr || !same_layout_)
+        read_ahead.step();
     ++fetched_;
 }
 
 void Batch::read_null_bitmaps() {
     const int first = fetched_;
     unsigned in_all = 0xFF;
-    for (const int row : live) {
+    live.each([&](int row) {
         const HeapTupleHeaderData *tuple = tuples_[row];
         const int columns = std::clamp<int>(HeapTupleHeaderGetNatts(tuple) - first, 0, 8);
         const unsigned has_bitmap = (tuple->t_infomask & HEAP_HASNULL) != 0 && columns > 0;
@@ -114,17 +116,17 @@ void Batch::read_null_bitmaps() {
         const unsigned stored = bits & ((1U << columns) - 1);
         stored_[row] = stored;
         in_all &= stored;
-    }
+    });
     stored_in_all_ = in_all;
 }
 
 void Batch::fill_missing(Column &column) {
-    for (const int row : live) {
+    live.each([&](int row) {
         if (HeapTupleHeaderGetNatts(tuples_[row]) <= fetched_) {
             column.vector->values[row] = column.default_value;
             column.vector->nulls[row] = false;
         }
-    }
+    });
 }
 
 template <bool Sparse>
@@ -151,8 +153,8 @@ void Batch::step_fixed(Column &column) {
     if (!Sparse && same_layout_) {
         const size_t offset = TYPEALIGN(alignment, offset_);
         if (vector != nullptr)
-            for (const int row : live)
-                vector->values[row] = datum_at<Stored>(cursors_[row] + offset);
+            live.each(
+                [&](int row) { vector->values[row] = datum_at<Stored>(cursors_[row] + offset); });
         offset_ = offset + length;
         return;
     }
@@ -160,7 +162,7 @@ void Batch::step_fixed(Column &column) {
     same_layout_ = false;
     const size_t offset = std::exchange(offset_, 0);
     const int bit = fetched_ % 8;
-    for (const int row : live) {
+    live.each([&](int row) {
         const char *cursor = cursors_[row] + offset;
         const char *start = align(cursor, alignment);
         const bool stored = !Sparse || (stored_[row] >> bit & 1) != 0;
@@ -170,7 +172,7 @@ void Batch::step_fixed(Column &column) {
             if (Sparse)
                 vector->nulls[row] = !stored;
         }
-    }
+    });
 }
 
 template <bool Sparse>
@@ -181,7 +183,7 @@ void Batch::step_variable(Column &column) {
     same_layout_ = false;
     const size_t offset = std::exchange(offset_, 0);
     const int bit = fetched_ % 8;
-    for (const int row : live) {
+    live.each([&](int row) {
         const char *start = cursors_[row] + offset;
         const bool stored = !Sparse || (stored_[row] >> bit & 1) != 0;
         if (!stored) {
@@ -199,7 +201,7 @@ void Batch::step_variable(Column &column) {
             if (Sparse)
                 vector->nulls[row] = !stored;
         }
-    }
+    });
 }
 
 } // namespace partials::fused

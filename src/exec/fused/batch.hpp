@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "exec/fused/read_ahead.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
@@ -21,7 +22,8 @@ namespace partials::fused {
 
 static_assert(sizeof(Datum) == sizeof(int64), "the fused scan needs a 64-bit server");
 
-constexpr int max_rows = MaxHeapTuplesPerPage;
+// Rounded up, so that vector instructions may overshoot the last row.
+constexpr int max_rows = TYPEALIGN(8, MaxHeapTuplesPerPage);
 
 template <typename T>
 using PerRow = std::array<T, max_rows>;
@@ -49,15 +51,49 @@ struct Rows {
     const uint16 *end() const { return positions.data() + count; }
     bool empty() const { return count == 0; }
 
-    // Becomes the rows of `from`, which may be this, that pass. No branch depends on the answers.
+    // True if these are the batch's first rows, with no gap.
+    bool dense() const { return count == 0 || positions[count - 1] == count - 1; }
+
+    // For hot loops: a dense set needs no look-up of positions.
+    template <typename Visit>
+    [[gnu::always_inline]] void each(Visit visit) const {
+        if (const size_t rows = count; dense()) {
+            for (size_t row = 0; row < rows; ++row)
+                visit(row);
+        } else {
+            for (const size_t row : *this)
+                visit(row);
+        }
+    }
+
+    // Becomes the rows of `from`, which may be this, that pass. No branch depends on the answers,
+    // and no test waits for the one before it.
     template <typename Test>
     void select(const Rows &from, Test passes) {
-        int kept = 0;
-        for (const uint16 row : from) {
-            positions[kept] = row;
-            kept += passes(row) ? 1 : 0;
+        PerRow<bool> passed;
+        int total = 0;
+        from.each([&](int row) {
+            passed[row] = passes(row);
+            total += passed[row] ? 1 : 0;
+        });
+        if (total > 0 && (total < from.count || this != &from)) {
+            size_t kept = 0;
+            from.each([&](int row) {
+                positions[kept] = row;
+                kept += passed[row] ? 1 : 0;
+            });
         }
-        count = kept;
+        count = total;
+    }
+};
+
+struct PageSpan {
+    const char *start;
+
+    // True if `bytes` can be read from `address` without leaving the page.
+    bool holds(const void *address, size_t bytes) const {
+        return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start) <=
+               BLCKSZ - bytes;
     }
 };
 
@@ -83,14 +119,10 @@ public:
             fetch_next();
     }
 
-    // True if `bytes` can be read from `address` without leaving the page.
-    bool on_page(const void *address, size_t bytes) const {
-        return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(page_) <=
-               BLCKSZ - bytes;
-    }
+    PageSpan page() const { return {page_}; }
+    bool reads_tuples() const { return last_declared_ > 0; }
 
-    TupleDesc descriptor() const { return descriptor_; }
-
+    ReadAhead read_ahead;
     Rows live; // the rows that have passed the scan's conditions so far
 
 private:

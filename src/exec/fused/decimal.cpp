@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "exec/fused/fixed_point.hpp"
+#include "core/numeric_view.hpp"
+#include "exec/fused/decimal.hpp"
 
 #include "pg/walk.hpp"
 
@@ -127,27 +128,17 @@ const DecimalVector &Term::for_rows(const Rows &rows) {
     } else {
         combine<Add<false>>(rows);
     }
+    scope_.batch.read_ahead.step();
     return result_;
 }
 
 void Term::read(const Vector &input, const Rows &rows) {
-    if (!is_numeric_) {
-        for (const int row : rows) {
-            result_.units[row] = static_cast<int64>(input.values[row]);
-            result_.scales[row] = input.nulls[row] ? DecimalVector::null : 0;
-        }
-        return;
-    }
-    const Batch &batch = scope_.batch;
-    for (const int row : rows) {
-        const char *stored = DatumGetPointer(input.values[row]);
-        FixedPoint value{0, DecimalVector::null};
-        if (!input.nulls[row] && unlikely(!batch.on_page(stored, small_numeric_reach) ||
-                                          !read_small_numeric(stored, value)))
-            value = read_numeric(stored);
-        result_.units[row] = value.units;
-        result_.scales[row] = value.scale;
-    }
+    if (is_numeric_)
+        return read_numerics(scope_.batch, input, rows, result_);
+    rows.each([&](int row) {
+        result_.units[row] = static_cast<int64>(input.values[row]);
+        result_.scales[row] = input.nulls[row] ? DecimalVector::null : 0;
+    });
 }
 
 void Term::repeat_constant() {
@@ -156,8 +147,7 @@ void Term::repeat_constant() {
     const auto [datum, is_null] = constant_->value;
     FixedPoint value{0, DecimalVector::null};
     if (!is_null)
-        value = is_numeric_ ? read_numeric(DatumGetPointer(datum))
-                            : FixedPoint{static_cast<int64>(datum), 0};
+        value = is_numeric_ ? read_numeric(datum) : FixedPoint{static_cast<int64>(datum), 0};
     result_.units.fill(value.units);
     result_.scales.fill(value.scale);
 }
@@ -166,7 +156,7 @@ template <typename Operation>
 void Term::combine(const Rows &rows) {
     const DecimalVector &left = left_->for_live_rows();
     const DecimalVector &right = right_->for_live_rows();
-    for (const int row : rows) {
+    rows.each([&](int row) {
         const FixedPoint a{left.units[row], left.scales[row]};
         const FixedPoint b{right.units[row], right.scales[row]};
         const unsigned marks = (a.scale | b.scale) & (DecimalVector::wide | DecimalVector::null);
@@ -176,7 +166,7 @@ void Term::combine(const Rows &rows) {
             value.scale = marks == DecimalVector::null ? DecimalVector::null : DecimalVector::wide;
         result_.units[row] = value.units;
         result_.scales[row] = value.scale;
-    }
+    });
 }
 
 Expr *without_widening(Expr *expression) {

@@ -4,19 +4,10 @@
 // server gives. A value that does not fit is marked wide and left to the server's own arithmetic.
 #pragma once
 
+#include "exec/fused/numerics.hpp"
 #include "exec/fused/operand.hpp"
 
 namespace partials::fused {
-
-// A row's value is units / 10^scale, unless its scale is one of the marks.
-struct DecimalVector {
-    static constexpr uint8 max_scale = 18;
-    static constexpr uint8 wide = 0x40; // too many digits, NaN or infinite
-    static constexpr uint8 null = 0x80;
-
-    PerRow<int64> units{};
-    PerRow<uint8> scales{};
-};
 
 class Term;
 

@@ -62,7 +62,7 @@ std::string_view image_of(const char *value, int16 length) {
 }
 
 // The contents of a value, or something too long to pack if they are not at hand.
-std::string_view contents_of(const char *value, int16 length) {
+[[gnu::always_inline]] inline std::string_view contents_of(const char *value, int16 length) {
     if (likely(length == -1 && VARATT_IS_1B(value) && !VARATT_IS_1B_E(value)))
         return {VARDATA_1B(value), VARSIZE_1B(value) - VARHDRSZ_SHORT};
     if (length != -1)
@@ -122,26 +122,28 @@ size_t Keys::evaluate() {
     for (Key *key : each<Key>(keys_)) {
         const Vector &input = key->operand.evaluate(rows);
         KeyWords *words = words_ + key->first_word;
+        scope_.batch.read_ahead.step();
         switch (key->encoding) {
         case Encoding::narrow:
-            for (const int row : rows)
+            rows.each([&](int row) {
                 words[0][row] = input.nulls[row] ? narrow_null : input.values[row];
+            });
             break;
         case Encoding::word:
-            for (const int row : rows) {
+            rows.each([&](int row) {
                 words[0][row] = input.nulls[row] ? 0 : input.values[row];
                 words[1][row] = input.nulls[row] ? 1 : 0;
-            }
+            });
             break;
         case Encoding::pair:
-            for (const int row : rows) {
+            rows.each([&](int row) {
                 const WordPair pair = input.nulls[row]
                                           ? WordPair{}
                                           : load<WordPair>(DatumGetPointer(input.values[row]));
                 words[0][row] = pair[0];
                 words[1][row] = pair[1];
                 words[2][row] = input.nulls[row] ? 1 : 0;
-            }
+            });
             break;
         case Encoding::bytes:
             encode_bytes(*key, input);
@@ -159,9 +161,10 @@ void Keys::encode_bytes(Key &key, const Vector &input) {
     const Batch &batch = scope_.batch;
     KeyWords *words = words_ + key.first_word;
     const int16 length = key.length;
+    const PageSpan page = batch.page();
     key.input = &input;
     int long_count = 0;
-    for (const int row : batch.live) {
+    batch.live.each([&](int row) {
         WordPair pair = mark(Packed::null);
         if (!input.nulls[row]) {
             const std::string_view contents =
@@ -169,9 +172,9 @@ void Keys::encode_bytes(Key &key, const Vector &input) {
             const size_t size = contents.size();
             if (size >= sizeof(Packed)) {
                 key.long_rows.positions[long_count++] = row;
-                continue;
+                return;
             }
-            if (likely(batch.on_page(contents.data(), sizeof pair))) {
+            if (likely(page.holds(contents.data(), sizeof pair))) {
                 pair = load<WordPair>(contents.data());
             } else {
                 WordPair copy{};
@@ -183,7 +186,7 @@ void Keys::encode_bytes(Key &key, const Vector &input) {
         }
         words[0][row] = pair[0];
         words[1][row] = pair[1];
-    }
+    });
     key.long_rows.count = long_count;
 }
 

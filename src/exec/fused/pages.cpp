@@ -32,8 +32,11 @@ void PageReader::join(ParallelTableScanDesc shared) {
 
 bool PageReader::next(Batch &batch, int most) {
     CHECK_FOR_INTERRUPTS();
-    if (position_ == visible_ && !next_page())
-        return false;
+    if (position_ == visible_) {
+        if (!next_page())
+            return false;
+        aim_ahead(batch);
+    }
     const auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
     const int count = std::min(most, visible_ - position_);
     batch.load(BufferGetPage(heap->rs_cbuf), heap->rs_vistuples + position_, count);
@@ -55,6 +58,18 @@ bool PageReader::next_page() {
     heap->rs_cindex = heap->rs_ntuples - 1;
     count_tuples_read(table_, visible_ - 1);
     return true;
+}
+
+// Consecutive blocks usually lie in consecutive buffers. Of a page with few tuples, most is never
+// read.
+void PageReader::aim_ahead(Batch &batch) {
+    constexpr int few_tuples = 24;
+    const char *page = BufferGetPage(reinterpret_cast<HeapScanDesc>(scan_)->rs_cbuf);
+    const size_t header = SizeOfPageHeaderData + visible_ * sizeof(ItemIdData);
+    const size_t bytes = batch.reads_tuples() && visible_ > few_tuples ? BLCKSZ : header;
+    const bool in_sequence = std::exchange(expected_page_, page + BLCKSZ) == page;
+    batch.read_ahead.aim(expected_page_, in_sequence ? bytes : 0);
+    batch.read_ahead.step();
 }
 
 void PageReader::rewind() {

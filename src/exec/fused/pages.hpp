@@ -28,12 +28,14 @@ public:
 
 private:
     bool next_page();
+    void aim_ahead(Batch &batch);
 
     Relation table_;
     Snapshot snapshot_;
     TableScanDesc scan_ = nullptr;
     int position_ = 0; // among the page's visible tuples
     int visible_ = 0;
+    const char *expected_page_ = nullptr;
 };
 
 } // namespace partials::fused

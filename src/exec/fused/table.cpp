@@ -17,6 +17,7 @@ namespace {
 
 constexpr uint64 golden_ratio = 0x9E3779B97F4A7C15;
 constexpr size_t largest_chunk = 32768;
+constexpr size_t cached_size = 262144; // records beyond this are worth prefetching
 constexpr size_t allocation_overhead = 128;
 
 } // namespace
@@ -27,7 +28,7 @@ RecordTable::RecordTable(MemoryContext memory, size_t limit, int key_words, size
       chunk_bits_(static_cast<int>(
           std::bit_width(std::min(largest_chunk, limit / 32) / record_size_ | 1) - 1)),
       sparse_buckets_(std::bit_floor(std::min<size_t>(32768, limit / 16 / sizeof(char *)))),
-      scramble_(key_words > 1) {}
+      hash_{0, key_words > 1} {}
 
 void RecordTable::forget() {
     chunks_ = NIL;
@@ -39,13 +40,13 @@ void RecordTable::forget() {
 // One multiplication spreads consecutive integers with no collision at all. It piles up keys that
 // are certain distances apart, so those, once seen, and all longer keys are scrambled further.
 template <typename Word>
-size_t RecordTable::home(int words, Word word) const {
+size_t RecordTable::Hash::slot(int words, Word word) const {
     uint64 hash = word(0) * golden_ratio;
     for (int i = 1; i < words; ++i)
         hash = (std::rotl(hash, 32) ^ word(i)) * golden_ratio;
-    if (scramble_)
+    if (scrambles)
         hash = (hash ^ hash >> 32) * golden_ratio;
-    return hash >> shift_;
+    return hash >> shift;
 }
 
 size_t RecordTable::buckets_for(size_t records) const {
@@ -66,12 +67,12 @@ void RecordTable::rebuild(size_t buckets) {
     buckets_ = static_cast<char **>(MemoryContextAllocExtended(memory_, buckets * sizeof(char *),
                                                                MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
     bucket_count_ = buckets;
-    shift_ = std::countl_zero(uint64{buckets}) + 1;
+    hash_.shift = std::countl_zero(uint64{buckets}) + 1;
     for (size_t index = 0; index < size_; ++index) {
         CHECK_FOR_INTERRUPTS();
         char *moved = record(index);
         size_t slot =
-            home(key_words_, [&](int i) { return load<uint64>(moved + i * sizeof(uint64)); });
+            hash_.slot(key_words_, [&](int i) { return load<uint64>(moved + i * sizeof(uint64)); });
         while (buckets_[slot] != nullptr)
             slot = (slot + 1) & (buckets - 1);
         buckets_[slot] = moved;
@@ -96,29 +97,46 @@ void RecordTable::probe(const KeyWords *keys, const Rows &rows, PerRow<char *> &
     const int words = Words != 0 ? Words : key_words_;
     char **const buckets = buckets_;
     const size_t mask = bucket_count_ - 1;
-    const auto differs = [&](int row, size_t slot) {
-        char *found = buckets[slot];
+    const auto differs = [&](int row) {
+        char *&bucket = buckets[slots_[row]];
+        char *found = bucket;
         if (unlikely(found == nullptr))
-            found = buckets[slot] = add(keys, row);
+            found = bucket = add(keys, row);
         records[row] = found;
-        slots_[row] = slot;
         uint64 difference = 0;
         for (int i = 0; i < words; ++i)
             difference |= keys[i][row] ^ load<uint64>(found + i * sizeof(uint64));
         return difference != 0;
     };
+    const bool is_large = size_ * record_size_ > cached_size;
+    const auto try_slots = [&](const Rows &pending) {
+        if (is_large) {
+            for (const int row : pending) {
+                const char *found = buckets[slots_[row]];
+                __builtin_prefetch(found);
+                __builtin_prefetch(found + record_size_ - 1);
+            }
+        }
+        unmatched_.select(pending, differs);
+    };
 
-    unmatched_.select(rows, [&](int row) {
-        return differs(row, home(words, [&](int i) { return keys[i][row]; }));
+    const Hash hash = hash_;
+    rows.each([&](int row) {
+        const size_t slot = hash.slot(words, [&](int i) { return keys[i][row]; });
+        slots_[row] = slot;
+        if (is_large)
+            __builtin_prefetch(buckets + slot);
     });
+    try_slots(rows);
     int collisions = 0;
     while (!unmatched_.empty()) {
         collisions += unmatched_.count;
-        unmatched_.select(unmatched_,
-                          [&](int row) { return differs(row, (slots_[row] + 1) & mask); });
+        for (const int row : unmatched_)
+            slots_[row] = (slots_[row] + 1) & mask;
+        try_slots(unmatched_);
     }
-    if (!scramble_ && collisions > 2 * rows.count) {
-        scramble_ = true;
+    if (!hash_.scrambles && collisions > 2 * rows.count) {
+        hash_.scrambles = true;
         rebuild(bucket_count_);
     }
 }

@@ -33,10 +33,17 @@ public:
     void forget();
 
 private:
+    struct Hash {
+        int shift;
+        bool scrambles;
+
+        template <typename Word>
+        size_t slot(int words, Word word) const;
+    };
+
     template <int Words>
     void probe(const KeyWords *keys, const Rows &rows, PerRow<char *> &records);
-    template <typename Word>
-    size_t home(int words, Word word) const;
+
     char *add(const KeyWords *keys, int row);
     size_t buckets_for(size_t records) const;
     void rebuild(size_t buckets);
@@ -52,8 +59,7 @@ private:
     size_t size_ = 0;
     char **buckets_ = nullptr;
     size_t bucket_count_ = 0;
-    int shift_ = 0;
-    bool scramble_;
+    Hash hash_;
 
     PerRow<size_t> slots_{};
     Rows unmatched_;
