@@ -77,17 +77,19 @@ def test_states_are_built_on_the_coordinator_when_shards_have_no_extension(major
         assert_right(cluster.coordinator, STATES, {})
 
 
-@pytest.mark.parametrize("loss", [
-    "DROP EXTENSION partials",
-    "ALTER EXTENSION partials DROP AGGREGATE summarize(numeric); DROP AGGREGATE summarize(numeric)",
+@pytest.mark.parametrize("loss, complaint", [
+    ("DROP EXTENSION partials", "does not exist"),
+    # The shard then resolves the call to summarize(float8), and its state must not be merged.
+    ("ALTER EXTENSION partials DROP AGGREGATE summarize(numeric);"
+     "DROP AGGREGATE summarize(numeric)", "invalid binary data for numeric_summary"),
 ], ids=["no extension", "an older one without the aggregate"])
-def test_a_shard_that_lacks_what_its_server_promises_never_gives_a_wrong_state(loss):
+def test_a_shard_that_lacks_what_its_server_promises_never_gives_a_wrong_state(loss, complaint):
     query = "SELECT summarize(amount)::bytea FROM {}"
     with mixed_cluster(MAJORS[-1], True, {"extensions": "partials"}) as cluster:
         cluster.shards[0].execute(loss)
         database = cluster.coordinator
-        assert "summarize" in database.error(query.format("sharded")).message_primary
+        assert complaint in database.error(query.format("sharded")).message_primary
         database.execute("ALTER SERVER shard0 OPTIONS (DROP extensions)")
         assert_right(database, query, {})
-        assert [("summarize" in sql) for sql in database.explain(query.format("sharded")).remote_sql
-                ].count(False) == 1
+        remote_sql = database.explain(query.format("sharded")).remote_sql
+        assert sum("summarize" in sql for sql in remote_sql) == len(cluster.shards) - 1

@@ -33,7 +33,7 @@ def definitions(server, version):
         database.execute(f"CREATE EXTENSION partials VERSION '{version}'")
         database.execute("ALTER EXTENSION partials UPDATE")
         dump = run(server.program("pg_dump"), "--binary-upgrade", "--schema-only", database.dsn)
-    unstable = re.compile(r"^(--|\\|SELECT pg_catalog\.binary_upgrade_|SET relfrozenxid)")
+    unstable = re.compile(r"--|\\|SELECT pg_catalog\.binary_upgrade_|SET relfrozenxid|WHERE oid =")
     return "\n".join(line for line in dump.splitlines() if line and not unstable.match(line))
 
 
