@@ -6,7 +6,8 @@ import pytest
 from harness.fixtures import fresh_database
 
 #: Some values of each are beyond the accumulators' fast forms.
-BUILDERS = ["summarize(n)", "summarize(id)", "summarize(f)", "summarize(i)", "summarize_pair(f, id)"]
+BUILDERS = ["summarize(n)", "summarize(id)", "summarize(f)", "summarize(i)",
+            "summarize_pair(f, id)"]
 ROWS = """
     SELECT id, id % 3000 AS g,
            CASE WHEN id % 97 = 0 THEN id / 7e-20 WHEN id % 11 > 0 THEN round(id / 7.0, id % 4) END
@@ -63,6 +64,15 @@ def test_copies_that_differ_are_found_by_workers(loaded):
     loaded.force_parallel()
     error = loaded.error("SELECT combine_once(s0, g) FROM cells")
     assert (error.sqlstate, error.message_primary) == ("22000", 'copies of part "1" differ')
+
+
+def test_parts_are_not_compared_under_a_nondeterministic_collation(loaded):
+    if not loaded.rows("SELECT FROM pg_collation WHERE collprovider = 'i' AND collname ~ 'icu'"):
+        pytest.skip("this server has no ICU")
+    loaded.execute("CREATE COLLATION caseless "
+                   "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+    error = loaded.error("SELECT combine_once(s0, g::text COLLATE caseless) FROM cells")
+    assert error.sqlstate == "0A000"
 
 
 def test_a_hash_aggregate_that_spills(loaded):

@@ -127,7 +127,7 @@ def test_intervals_match_the_built_ins(db):
         if db.major >= 17 and style % 5 == 0 and random.random() < 0.2:
             return "infinity" if style % 2 else "-infinity"
         return random.choice([None, f"{random.randint(-40, 40)} mons {random.randint(-99, 99)} "
-                                    f"days {random.randint(-10 ** 12, 10 ** 12)} us"])
+                                    f"days {random.randint(-10 ** 12, 10 ** 12) / 1e6:f} s"])
 
     load(db, random, "x interval", lambda style: [value(style)])
     assert_alike(*three_ways(db, PLAIN))
