@@ -145,6 +145,8 @@ def test_parameters_are_computed_under_the_sessions_settings(db, sql):
 
 @pytest.mark.parametrize("sql", [
     "SELECT sum(CASE WHEN id > 99 THEN length(current_setting('app.unset')) END) FROM items",
+    "SELECT generate_series(1, 2), count(*) FROM items GROUP BY 1",
+    "SELECT jsonb_array_elements(document), count(*) FROM items GROUP BY 1",
     "SELECT at::text, count(*) FROM items GROUP BY 1",
     "SELECT ratio::text, count(*) FROM items GROUP BY 1"])
 def test_what_only_the_coordinator_can_compute(db, sql):
@@ -165,6 +167,8 @@ def test_enums_keep_the_coordinators_order(db):
 
 def test_rows_can_be_counted_by_partition(db):
     pushed(db, "SELECT tableoid::regclass, count(*) FROM items GROUP BY 1")
+    pushed(db, """SELECT count(DISTINCT id), count(DISTINCT word), count(DISTINCT feeling),
+                         count(DISTINCT tableoid::regclass) FROM items""")
 
 
 @pytest.mark.parametrize("condition, reason", [

@@ -87,11 +87,23 @@ def test_a_cached_plan_follows_the_sessions_zone(cluster):
     assert db.rows("EXECUTE daily") == [(first, 1), (second, 1), (None, 1)]
 
 
-def test_abbreviations_are_the_sessions(db):
-    for abbreviations in "Default", "Australia":
-        pushed(db, "SELECT at AT TIME ZONE 'EST', count(*) FROM moments GROUP BY 1",
-               {"timezone_abbreviations": abbreviations})
-    assert "MSK" in refused(db, "SELECT count(*) FROM moments WHERE at AT TIME ZONE 'MSK' > wall")
+@pytest.mark.parametrize("settings", [{}, {"timezone_abbreviations": "Australia"},
+                                      {"TimeZone": "Asia/Shanghai"}])
+def test_abbreviations_are_the_sessions(db, settings):
+    sql = """SELECT at AT TIME ZONE {0}, date_trunc('day', at, {0}), count(*)
+             FROM moments GROUP BY 1, 2"""
+    for zone in "'EST'", "'CST'", "'NPT'", "'NST'", "'Cuba'", "'America/Lima'", "'-3'", "NULL":
+        pushed(db, sql.format(zone), settings)
+        pushed(db, sql.format("$1"), settings, arguments=[zone])
+
+
+def test_abbreviations_with_a_history(db):
+    sql = "SELECT count(*) FROM moments WHERE coalesce(at AT TIME ZONE {}, wall) > wall"
+    pushed(db, sql.format("'MSK'"))
+    db.execute(f"""SET timezone_abbreviations = 'Australia';
+                   SET plan_cache_mode = force_generic_plan; PREPARE q AS {sql.format("$1")}""")
+    assert "MSK" in refused(db, sql.format("'MSK'"))
+    assert "full name" in db.error("EXECUTE q('MSK')").message_hint
 
 
 def test_dashboard_windows(db):

@@ -99,6 +99,8 @@ void RemoteWriter::check_function(const Callee &callee, Oid function) {
     const char volatility = func_volatile(function);
     if (volatility == PROVOLATILE_VOLATILE)
         refuse("%s %s is volatile", callee.kind, callee.name);
+    else if (get_func_retset(function))
+        refuse("%s %s returns a set", callee.kind, callee.name);
     else if (volatility == PROVOLATILE_STABLE)
         refuse("%s %s may depend on the session", callee.kind, callee.name);
     else if (callee.from_extension &&

@@ -136,9 +136,10 @@ const char *RemoteWriter::group_key(Expr *key) {
         return psprintf("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", name,
                         name);
     }
-    // The coordinator reads an OID's digits as a regclass just as well.
-    if (exprType(as_node(key)) == REGCLASSOID)
-        key = value;
+    if (IsA(value, Const) && castNode(Const, value)->constisnull && form == TypeForm::unknown)
+        return "NULL::text";
+    if (exprType(as_node(key)) == REGCLASSOID && exprType(as_node(value)) == OIDOID)
+        return cast(write(value), TEXTOID); // digits, which read back as a regclass too
     const Oid type = exprType(as_node(key));
     const char *text = write(key);
     if (form_of(key) == TypeForm::extension && type_is_collatable(type))

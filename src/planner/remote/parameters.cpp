@@ -12,6 +12,7 @@
 
 #include "pg/walk.hpp"
 #include "planner/remote/writer.hpp"
+#include "planner/remote/zone_names.hpp"
 
 extern "C" {
 #include "catalog/pg_proc.h"
@@ -92,8 +93,10 @@ bool may_fail(Node *node) {
     }
     List *arguments = NIL;
     const Oid function = called_function(node, &arguments);
-    if (!OidIsValid(function) || !is_built_in(function))
+    if (!OidIsValid(function))
         return true;
+    if (!is_built_in(function))
+        return function != portable_zone_function();
     if (is_current_setting(function)) {
         const char *name = constant_text(nth<Expr>(arguments, 0));
         return list_length(arguments) == 1 &&
@@ -195,7 +198,7 @@ Expr *computed_beforehand(PlannerInfo *root, Expr *expression) {
 bool is_row_independent(Expr *expression) {
     Node *node = as_node(expression);
     return !depends_on_row(node) && !uses_outer_case_operand(node) &&
-           !contain_volatile_functions(node);
+           !contain_volatile_functions(node) && !expression_returns_set(node);
 }
 
 // Null where the expression must be written out instead.

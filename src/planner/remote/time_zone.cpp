@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "planner/remote/writer.hpp"
+#include "planner/remote/zone_names.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"
@@ -38,11 +39,6 @@ Expr *text_value(const char *text) {
         makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(text), false, false));
 }
 
-Expr *time_zero(Oid type) {
-    return as_expr(makeConst(type, -1, InvalidOid, sizeof(Timestamp), TimestampGetDatum(0), false,
-                             FLOAT8PASSBYVAL));
-}
-
 Expr *interval_value(int32 months, int32 days, int64 microseconds) {
     const Interval span{.time = microseconds, .day = days, .month = months};
     return as_expr(makeConst(INTERVALOID, -1, InvalidOid, sizeof(Interval),
@@ -71,24 +67,6 @@ int field_code(const char *field) {
     return kind == UNITS || kind == RESERV ? code : -1;
 }
 
-// TZ or DTZ for an abbreviation of one offset, DYNTZ for one with a history, or UNKNOWN_FIELD.
-int abbreviation_kind(const char *name) {
-    int offset = 0;
-    pg_tz *zone = nullptr;
-#if PG_VERSION_NUM >= 160000
-    int kind = UNKNOWN_FIELD;
-    DateTimeErrorExtra error;
-    return DecodeTimezoneAbbrev(0, lowercase(name), &kind, &offset, &zone, &error) == 0 ? kind
-                                                                                        : DYNTZ;
-#else
-    return DecodeTimezoneAbbrev(0, lowercase(name), &offset, &zone);
-#endif
-}
-
-bool is_word(const char *name) {
-    return strspn(lowercase(name), "abcdefghijklmnopqrstuvwxyz") == strlen(name);
-}
-
 } // namespace
 
 // timezone() would read CET as the abbreviation, which has no summer time. A leading colon makes
@@ -103,22 +81,19 @@ const char *RemoteWriter::in_session_zone(const char *text) {
     return psprintf("timezone(%s, %s)", session_zone(), text);
 }
 
-// The zone of AT TIME ZONE. What an abbreviation means is a setting of the session.
-const char *RemoteWriter::named_zone(Expr *zone, bool offset_allowed) {
-    const char *name = constant_text(zone);
-    if (name == nullptr)
-        return refuse("a time zone that is not a constant may be an abbreviation, whose meaning "
-                      "depends on the session");
-    if (!is_word(name) || pg_strcasecmp(name, "UTC") == 0 || pg_strcasecmp(name, "GMT") == 0)
-        return write(zone);
-    const int kind = abbreviation_kind(name);
-    if (kind == UNKNOWN_FIELD)
-        return write(text_value(psprintf(":%s", name)));
-    if (kind == DYNTZ || !offset_allowed)
-        return refuse("the meaning of time zone abbreviation \"%s\" depends on the session", name);
-    return parameter(call_of(
-        F_TIMESTAMP_MI, {call_of(F_TIMEZONE_TEXT_TIMESTAMPTZ, {zone, time_zero(TIMESTAMPTZOID)}),
-                         time_zero(TIMESTAMPOID)}));
+// The zone of AT TIME ZONE.
+const char *RemoteWriter::named_zone(Expr *zone) {
+    if (!is_row_independent(zone))
+        return refuse("a time zone that changes from row to row may be an abbreviation, whose "
+                      "meaning depends on the session");
+    if (const char *name = constant_text(zone)) {
+        if (strchr(name, '/') != nullptr || pg_strcasecmp(name, "UTC") == 0)
+            return write(zone);
+        if (portable_zone(name) == nullptr)
+            return refuse("the meaning of time zone abbreviation \"%s\" depends on the session",
+                          name);
+    }
+    return write(call_of(portable_zone_function(), {zone}));
 }
 
 const char *RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
@@ -205,11 +180,11 @@ const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
     }
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT: {
         const char *unit_and_value = comma_list(list_truncate(list_copy(arguments), 2));
-        return psprintf("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2), false));
+        return psprintf("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2)));
     }
     case F_TIMEZONE_TEXT_TIMESTAMP:
     case F_TIMEZONE_TEXT_TIMESTAMPTZ: {
-        const char *zone = named_zone(argument(0), true);
+        const char *zone = named_zone(argument(0));
         return psprintf("timezone(%s, %s)", zone, write(argument(1)));
     }
     case F_EXTRACT_TEXT_TIMESTAMPTZ:

@@ -24,10 +24,6 @@ Oid relation_of(const RemoteScope &scope, Index table) {
     return scope.root->simple_rte_array[table]->relid;
 }
 
-bool is_string_type(Oid type) {
-    return type == TEXTOID || type == VARCHAROID || type == BPCHAROID || type == NAMEOID;
-}
-
 } // namespace
 
 const char *remote_table(RemoteScope &scope, Index table) {
@@ -131,10 +127,6 @@ const char *RemoteWriter::text_cast(const CoerceViaIO *node) {
     const char *text = write(node->arg);
     if (!(has_fixed_output(source) || type_is_enum(source)) || !has_fixed_input(target))
         return refuse("the cast from %s to %s depends on the session's settings or catalogs",
-                      format_type_be(source), format_type_be(target));
-    // Procedural languages convert through text even where a cast with other results exists.
-    if (!is_string_type(source) && !is_string_type(target))
-        return refuse("the conversion from %s to %s through text cannot be sent to a shard",
                       format_type_be(source), format_type_be(target));
     return cast(text, target);
 }

@@ -79,7 +79,7 @@ private:
     const char *zoned_comparison(const OpExpr *call, bool is_condition);
     const char *session_zone();
     const char *in_session_zone(const char *text);
-    const char *named_zone(Expr *zone, bool offset_allowed);
+    const char *named_zone(Expr *zone);
     const char *field_of(const char *function, Expr *field, Expr *source);
     const char *shifted(Expr *instant, Expr *span, char sign);
     const char *formatted(Expr *value, Expr *format);
