@@ -57,6 +57,15 @@ const char *reason_for(Oid table, const List *verdicts) {
     return "no aggregate reads it directly";
 }
 
+int by_shard(const ListCell *left, const ListCell *right) {
+    // The table's OID is a row's first column.
+    const auto table = [](const ListCell *row) {
+        return *reinterpret_cast<const Oid *>(GETSTRUCT(static_cast<HeapTuple>(lfirst(row))));
+    };
+    return static_cast<int>(table(left) > table(right)) -
+           static_cast<int>(table(left) < table(right));
+}
+
 HeapTuple shard_row(TupleDesc shape, Oid table, const ForeignScan *scan, const List *verdicts) {
     const bool pushed = shard_aggregates(scan);
     const char *sql = remote_sql_of(scan);
@@ -105,6 +114,7 @@ List *explain(FunctionCallInfo fcinfo) {
         if (query->commandType != CMD_UTILITY)
             rows = list_concat(rows, shard_rows(shape, query, sql));
     error_context_stack = context.previous;
+    list_sort(rows, by_shard);
     return rows;
 }
 

@@ -1,11 +1,14 @@
 // The server pairs up partitions only under enable_partitionwise_join, which is off by default. It
 // is turned on for the join search of an aggregate over shards alone. Meanwhile the joins that lie
 // on one server are noted, since a finished RelOptInfo no longer says how it was made.
+#include <utility>
+
 #include "planner/joins.hpp"
 
 #include "pg/extension.hpp"
 #include "pg/walk.hpp"
 #include "planner/inputs.hpp"
+#include "planner/pairing.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {
@@ -46,9 +49,7 @@ void start_noting(PlannerInfo *root) {
 }
 
 void note_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
-               JoinType type, JoinPathExtraData *extra) {
-    if (next_join_paths != nullptr)
-        next_join_paths(root, join, outer, inner, type, extra);
+               JoinType type, const List *conditions) {
     HTAB *joins = OidIsValid(join->serverid) ? noted_joins(root) : nullptr;
     if (joins == nullptr || (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_FULL &&
                              type != JOIN_SEMI && type != JOIN_ANTI))
@@ -59,39 +60,44 @@ void note_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInf
     bool known = false;
     auto *noted = static_cast<ShardJoin *>(hash_search(joins, &join, HASH_ENTER, &known));
     if (!known)
-        *noted = {join, outer, inner, type, list_copy(extra->restrictlist)};
+        *noted = {join, outer, inner, type, list_copy(conditions)};
+}
+
+void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+                    JoinType type, JoinPathExtraData *extra) {
+    if (next_join_paths != nullptr)
+        next_join_paths(root, join, outer, inner, type, extra);
+    note_join(root, join, outer, inner, type, extra->restrictlist);
+    if (type == JOIN_INNER && enable_partitionwise_join && noted_joins(root) != nullptr)
+        pair_by_known_keys(root, join, outer, inner);
+}
+
+// Before 17 that hook is skipped for a join with a one-time condition, so its paths must tell.
+void note_join_from_paths(PlannerInfo *root, RelOptInfo *join) {
+    bool has_semi_join = false;
+    for (const SpecialJoinInfo *special : each<SpecialJoinInfo>(root->join_info_list))
+        has_semi_join = has_semi_join || special->jointype == JOIN_SEMI;
+    for (const Path *path : each<Path>(join->pathlist)) {
+        if (!IsA(path, HashPath) && !IsA(path, MergePath) && !IsA(path, NestPath))
+            continue;
+        const auto *made = reinterpret_cast<const JoinPath *>(path);
+        // A parameterized side has taken some conditions away, and a semi join may pose as inner.
+        if (made->outerjoinpath->param_info != nullptr ||
+            made->innerjoinpath->param_info != nullptr ||
+            (made->jointype == JOIN_INNER && has_semi_join))
+            continue;
+        RelOptInfo *outer = made->outerjoinpath->parent;
+        RelOptInfo *inner = made->innerjoinpath->parent;
+        if (made->jointype == JOIN_RIGHT)
+            std::swap(outer, inner);
+        note_join(root, join, outer, inner,
+                  made->jointype == JOIN_RIGHT ? JOIN_LEFT : made->jointype,
+                  made->joinrestrictinfo);
+    }
 }
 
 bool feeds_aggregate(const PlannerInfo *root) {
     return root != nullptr && (is_aggregating(root->parse) || feeds_aggregate(root->parent_root));
-}
-
-bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *table) {
-    for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, table)))
-        if (OidIsValid(leaf->serverid))
-            return true;
-    return false;
-}
-
-// The query's tables, if they are all sharded in the same manner or all lone foreign tables.
-List *tables_sharded_alike(PlannerInfo *root) {
-    List *tables = NIL;
-    for (int index = -1; (index = bms_next_member(root->all_baserels, index)) >= 0;) {
-        RelOptInfo *table = root->simple_rel_array[index];
-        if ((table->part_scheme == nullptr && !OidIsValid(table->serverid)) ||
-            (tables != NIL && nth<RelOptInfo>(tables, 0)->part_scheme != table->part_scheme) ||
-            !has_foreign_leaf(root, table))
-            return NIL;
-        tables = lappend(tables, table);
-    }
-    return tables;
-}
-
-void allow_pairing(RelOptInfo *table) {
-    table->consider_partitionwise_join = true;
-    for (int index = 0; table->part_rels != nullptr && index < table->nparts; ++index)
-        if (table->part_rels[index] != nullptr && !IS_DUMMY_REL(table->part_rels[index]))
-            allow_pairing(table->part_rels[index]);
 }
 
 RelOptInfo *search_as_usual(PlannerInfo *root, int levels, List *rels) {
@@ -119,12 +125,12 @@ RelOptInfo *search_joins(PlannerInfo *root, int levels, List *rels) {
     const List *tables = wanted ? tables_sharded_alike(root) : NIL;
     if (tables == NIL || !OidIsValid(extension_oid()))
         return search_as_usual(root, levels, rels);
+    allow_pairing(tables);
     start_noting(root);
-    // The server cannot pair partitions whose whole rows are read.
-    for (RelOptInfo *table : each<RelOptInfo>(tables))
-        if (table->part_scheme != nullptr && table->attr_needed[-table->min_attr] == nullptr)
-            allow_pairing(table);
-    return search_pairing_partitions(root, levels, rels);
+    RelOptInfo *join = search_pairing_partitions(root, levels, rels);
+    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, join)))
+        note_join_from_paths(root, leaf);
+    return join;
 }
 
 // True if a row of the join can exist without a row of this table.
@@ -168,7 +174,7 @@ void register_join_hooks() {
     next_join_search = join_search_hook;
     join_search_hook = search_joins;
     next_join_paths = set_join_pathlist_hook;
-    set_join_pathlist_hook = note_join;
+    set_join_pathlist_hook = add_join_paths;
 }
 
 } // namespace partials

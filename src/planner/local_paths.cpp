@@ -165,7 +165,7 @@ public:
             RelOptInfo *rel = with_target(rows->parent, results);
             rel->consider_parallel =
                 rel->consider_parallel && is_parallel_safe(root, as_node(results->exprs));
-            const Aggregation aggregation{rel, clauses_, NIL,
+            const Aggregation aggregation{rel, clauses_ != NIL, clauses_, NIL,
                                           estimate_groups(root, keys, rows->rows)};
             return cheapest_of(aggregate_paths(root, aggregation, rows));
         };

@@ -103,20 +103,25 @@ private:
     bool summaries_travel_ = true;
 };
 
+// The key as the rows below the grouping have it; null if the server found it needless there.
+Expr *labelled(const PathTarget *rows, Index ref) {
+    for (int index = 0; index < list_length(rows->exprs); ++index)
+        if (get_pathtarget_sortgroupref(rows, index) == ref)
+            return nth<Expr>(rows->exprs, index);
+    return nullptr;
+}
+
+// Inputs group even by a needless key, or an empty one would send a row for a group that has none.
 const char *add_group_keys(Layout &layout, const Level *level) {
-    const PathTarget *rows = level->rel->reltarget;
-    for (int index = 0; index < list_length(rows->exprs); ++index) {
-        const Index ref = get_pathtarget_sortgroupref(rows, index);
-        const SortGroupClause *clause =
-            ref == 0 ? nullptr
-                     : get_sortgroupref_clause_noerr(ref, level->root->parse->groupClause);
-        if (clause == nullptr)
-            continue;
-        Expr *key = nth<Expr>(rows->exprs, index);
+    for (SortGroupClause *clause : each<SortGroupClause>(level->root->parse->groupClause)) {
+        Expr *needed = labelled(level->rel->reltarget, clause->tleSortGroupRef);
+        Expr *key = needed != nullptr
+                        ? needed
+                        : as_expr(get_sortgroupclause_expr(clause, level->root->processed_tlist));
         const SortGroupClause *grouping = default_grouping(key);
         if (grouping == nullptr || grouping->eqop != clause->eqop)
             return "the query groups by an operator that is not its key's own";
-        layout.add_key(key, ref);
+        layout.add_key(key, needed != nullptr ? clause->tleSortGroupRef : 0);
     }
     return nullptr;
 }

@@ -105,7 +105,7 @@ List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *i
                             AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, aggregation.groups));
     };
     if (clauses == NIL)
-        return list_make1(aggregate(AGG_PLAIN, input));
+        return list_make1(aggregate(aggregation.grouped ? AGG_SORTED : AGG_PLAIN, input));
     List *paths = NIL;
     if (numbered.planner->numOrderedAggs == 0 && grouping_is_hashable(clauses))
         paths = lappend(paths, aggregate(AGG_HASHED, input));

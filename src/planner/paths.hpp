@@ -23,6 +23,7 @@ Path *gather_path(PlannerInfo *root, Path *partial);
 
 struct Aggregation {
     RelOptInfo *rel; // whose target holds the aggregates
+    bool grouped;    // it may be, without clauses, where all its keys are constant
     List *group_clauses;
     List *having;
     double groups;

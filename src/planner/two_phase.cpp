@@ -177,9 +177,14 @@ private:
         for (const Column *column : each<Column>(merge.layout.columns()))
             if (column->group_ref != 0)
                 keys = lappend(keys, column->source);
+#if PG_VERSION_NUM >= 160000
+        List *clauses = root->processed_groupClause;
+#else
+        List *clauses = root->parse->groupClause;
+#endif
         const Aggregation aggregation{
-            with_target(grouped_, merge.target), root->parse->groupClause, merge.having,
-            std::min(first->rows, estimate_groups(root, keys, level_->rel->rows))};
+            with_target(grouped_, merge.target), root->parse->groupClause != NIL, clauses,
+            merge.having, std::min(first->rows, estimate_groups(root, keys, level_->rel->rows))};
         if (root->parse->groupingSets == NIL)
             return aggregate_paths(root, aggregation, first);
         List *paths = NIL;

@@ -60,6 +60,8 @@ def shards_asked(plan):
     "SELECT k + 1, t, count(DISTINCT x) FROM a GROUP BY ROLLUP (k + 1, t) HAVING k + 1 IS NULL",
     "SELECT count(*), sum(x) FROM a WHERE t = 'none' GROUP BY GROUPING SETS ((), ())",
     "SELECT k, count(*) FROM a WHERE k = 77 GROUP BY k",
+    "SELECT count(*) FROM a WHERE k = 77 GROUP BY 'x'::text",
+    "SELECT k + 1, count(*) FROM a WHERE k + 1 = 2 GROUP BY 1",
     "SELECT NOT k < 2, count(*) FROM a GROUP BY k < 2",
     "SELECT k FROM a GROUP BY k",
     "SELECT k, count(DISTINCT k), count(DISTINCT t), sum(DISTINCT x), count(*) FROM a GROUP BY k",
@@ -93,6 +95,11 @@ def test_shapes(db, sql):
     "a JOIN b USING (id) WHERE EXISTS (SELECT FROM b c WHERE c.id = a.id AND c.k = 2)",
     "a JOIN b USING (id) WHERE NOT EXISTS (SELECT FROM b c WHERE c.id = a.id AND c.k = 2)",
     "a LEFT JOIN b ON a.id = b.id AND (SELECT false)",
+    "a JOIN b USING (id) WHERE (SELECT false)",
+    "a LEFT JOIN b USING (id) WHERE current_date > '2001-01-01'",
+    "a JOIN b USING (id) WHERE id = 9",
+    "a JOIN b USING (id) JOIN a c USING (id) WHERE id = (SELECT 1509)",
+    "a JOIN b ON a.k = b.k WHERE a.id = 9 AND b.id = 9",
     "a_0 a JOIN b_0 b ON a.k = b.k AND a.id < 9",
 ])
 def test_joins(db, join):
@@ -113,9 +120,14 @@ def test_joins(db, join):
     "SELECT h.id, note::text, count(DISTINCT x) FROM here h JOIN a_3 ON k = h.id GROUP BY h.id",
     "SELECT count(*) FROM (SELECT k FROM a ORDER BY id LIMIT 9) s",
     "SELECT 1 FROM a HAVING true",
-    "SELECT count(*) FROM a JOIN b USING (id) WHERE (SELECT false)",
 ])
 def test_what_may_not_push_is_still_right(db, sql):
+    assert_stock_answer(db, sql)
+
+
+def test_a_join_pruned_to_local_partitions_asks_no_shard(db):
+    sql = "SELECT count(*) FROM a JOIN b USING (id) WHERE a.id > 5000"
+    assert not db.explain(sql).remote_sql
     assert_stock_answer(db, sql)
 
 

@@ -188,7 +188,7 @@ private:
     Source join(const RelOptInfo *rel) {
         const ShardJoin *join = find_shard_join(scope_.root, rel);
         if (join == nullptr)
-            return refuse("its join has a one-time condition, or too many tables to search");
+            return refuse("its join is not one that the shard can make alone");
         const Source outer = source(join->outer);
         const Source inner = source(join->inner);
         List *on = NIL;

@@ -1,0 +1,106 @@
+#include "planner/pairing.hpp"
+
+#include "planner/inputs.hpp"
+
+extern "C" {
+#include "access/stratnum.h"
+#include "optimizer/pathnode.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+namespace {
+
+bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *table) {
+    for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, table)))
+        if (OidIsValid(leaf->serverid))
+            return true;
+    return false;
+}
+
+void mark_pairable(RelOptInfo *table) {
+    table->consider_partitionwise_join = true;
+    for (int index = 0; table->part_rels != nullptr && index < table->nparts; ++index)
+        if (table->part_rels[index] != nullptr && !IS_DUMMY_REL(table->part_rels[index]))
+            mark_pairable(table->part_rels[index]);
+}
+
+// The member of `equals` that is one of `keys`, or null.
+const EquivalenceMember *member_among(const EquivalenceClass *equals, const List *keys) {
+    for (const EquivalenceMember *member : each<EquivalenceMember>(equals->ec_members)) {
+        const Expr *value = member->em_expr;
+        if (IsA(value, RelabelType))
+            value = reinterpret_cast<const RelabelType *>(value)->arg;
+        if (list_member(keys, value))
+            return member;
+    }
+    return nullptr;
+}
+
+// True if one column of the partition key is equal on both sides, as the partitioning compares it.
+bool keys_are_equal(const PlannerInfo *root, const RelOptInfo *outer, const RelOptInfo *inner,
+                    int column) {
+    const PartitionSchemeData *scheme = outer->part_scheme;
+    for (const EquivalenceClass *equals : each<EquivalenceClass>(root->eq_classes)) {
+        const EquivalenceMember *left = member_among(equals, outer->partexprs[column]);
+        const EquivalenceMember *right = member_among(equals, inner->partexprs[column]);
+        if (left == nullptr || right == nullptr ||
+            equals->ec_collation != scheme->partcollation[column])
+            continue;
+        const Oid equality =
+            get_opfamily_member(linitial_oid(equals->ec_opfamilies), left->em_datatype,
+                                right->em_datatype, BTEqualStrategyNumber);
+        if (op_in_opfamily(equality, scheme->partopfamily[column]))
+            return true;
+    }
+    return false;
+}
+
+List **joined_keys(List *const *outer, List *const *inner, int columns) {
+    auto **keys = static_cast<List **>(palloc(sizeof(void *) * columns));
+    for (int column = 0; column < columns; ++column)
+        keys[column] = list_concat_copy(outer[column], inner[column]);
+    return keys;
+}
+
+} // namespace
+
+List *tables_sharded_alike(PlannerInfo *root) {
+    List *tables = NIL;
+    bool reads_shard = false;
+    for (int index = -1; (index = bms_next_member(root->all_baserels, index)) >= 0;) {
+        RelOptInfo *table = root->simple_rel_array[index];
+        if ((table->part_scheme == nullptr && !OidIsValid(table->serverid)) ||
+            (tables != NIL && nth<RelOptInfo>(tables, 0)->part_scheme != table->part_scheme))
+            return NIL;
+        reads_shard = reads_shard || has_foreign_leaf(root, table);
+        tables = lappend(tables, table);
+    }
+    return reads_shard ? tables : NIL;
+}
+
+void allow_pairing(const List *tables) {
+    // The server cannot pair partitions whose whole rows are read.
+    for (RelOptInfo *table : each<RelOptInfo>(tables))
+        if (table->part_scheme != nullptr && table->attr_needed[-table->min_attr] == nullptr)
+            mark_pairable(table);
+}
+
+void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, const RelOptInfo *outer,
+                        const RelOptInfo *inner) {
+    if (join->part_scheme != nullptr || outer->part_scheme == nullptr ||
+        outer->part_scheme != inner->part_scheme || !outer->consider_partitionwise_join ||
+        !inner->consider_partitionwise_join)
+        return;
+    const int columns = outer->part_scheme->partnatts;
+    for (int column = 0; column < columns; ++column)
+        if (!keys_are_equal(root, outer, inner, column))
+            return;
+    join->part_scheme = outer->part_scheme;
+    join->partexprs = joined_keys(outer->partexprs, inner->partexprs, columns);
+    join->nullable_partexprs =
+        joined_keys(outer->nullable_partexprs, inner->nullable_partexprs, columns);
+    join->consider_partitionwise_join = true;
+}
+
+} // namespace partials
