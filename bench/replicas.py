@@ -8,10 +8,11 @@ from pathlib import Path
 from bench.runner import Action, Bench, Query
 from harness import Cluster, Database
 
-COLUMNS = "id bigint, amount numeric(12,2)"
+COLUMNS = "id bigint, store int, amount numeric(12,2)"
 HEDGED = {"partials.hedge_after": "100ms"}
 UNHEDGED = {"partials.hedge_after": "0"}
 DIRECT = {"partials.direct_reads": "on"}
+BY_STORE = "SELECT store, avg(amount) FROM sales GROUP BY store"
 STALL_SECONDS = 2
 
 
@@ -22,7 +23,7 @@ def run(bench: Bench) -> None:
 
 
 def fill(shard: Database, rows: int) -> None:
-    shard.execute(f"INSERT INTO sales SELECT n, n * 7919::bigint % 100000 / 100.0 "
+    shard.execute(f"INSERT INTO sales SELECT n, n % 100, n * 7919::bigint % 100000 / 100.0 "
                   f"FROM generate_series(1, {rows}) n")
     shard.execute("VACUUM ANALYZE sales")
 
@@ -48,13 +49,13 @@ def replicated_shards(bench: Bench) -> None:
             db.execute(f"SELECT partials_add_replica('shard{number}', 'replica{number}')")
 
     for name, sql, settings in [("global avg", "SELECT avg(amount) FROM sales", HEDGED),
-                                ("100 groups", grouped(100), HEDGED),
+                                ("100 groups", BY_STORE, HEDGED),
                                 ("65,536 groups, not hedged", grouped(65_536), UNHEDGED)]:
         bench.compare(f"healthy shards, {name}", ours=Query("with replicas", db, sql, settings),
                       baseline=Query("without", plain.coordinator, sql), at_most=1.05,
                       same_rows=True, runs=3 * bench.options.runs)
 
-    healthy = Query("healthy", db, grouped(100), HEDGED)
+    healthy = Query("healthy", db, BY_STORE, HEDGED)
 
     def stalled(query: Query) -> Callable[[], float]:
         def measure() -> float:
@@ -88,9 +89,10 @@ def one_large_shard(bench: Bench) -> None:
     with bench.step("loading one large shard"):
         cluster.create_table("sales", COLUMNS, "HASH (id)")
         fill(shard, bench.rows(4_000_000))
-    db, sql = cluster.coordinator, grouped(100)
-    bench.compare("one large shard with parallel workers", ours=Query("direct", db, sql, DIRECT),
-                  baseline=Query("cursor", db, sql), at_least=1.5, same_rows=True)
+    db = cluster.coordinator
+    bench.compare("one large shard with parallel workers",
+                  ours=Query("direct", db, BY_STORE, DIRECT),
+                  baseline=Query("cursor", db, BY_STORE), at_least=1.5, same_rows=True)
 
 
 def fan_out(bench: Bench) -> None:
