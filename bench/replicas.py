@@ -81,6 +81,19 @@ def replicated_shards(bench: Bench) -> None:
         peers=[Action("healthy", reconnected)]).seconds
     bench.figure("hedged time over 1.5 × healthy time + 100 ms",
                  seconds["hedged"] / (1.5 * seconds["healthy"] + 0.1), "×", at_most=1)
+    cancellation(bench, cluster)
+
+
+def cancellation(bench: Bench, cluster: Cluster) -> None:
+    db, shard = cluster.coordinator, cluster.shards[0]
+    with shard.session() as blocker, db.settings({"statement_timeout": 200}):
+        blocker.execute("BEGIN; LOCK TABLE sales")
+        due = time.perf_counter() + 0.2
+        db.error(BY_STORE)
+        while shard.rows("SELECT FROM pg_locks WHERE NOT granted"):
+            time.sleep(0.002)
+        bench.figure("from statement_timeout until the shard's query has ended",
+                     1000 * (time.perf_counter() - due), "ms", at_most=1000)
 
 
 def one_large_shard(bench: Bench) -> None:

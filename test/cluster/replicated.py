@@ -132,7 +132,7 @@ class Relay:
 
     def __init__(self, server, limit, hang=False):
         self.limit, self.hang = limit, hang
-        self.passed = 0
+        self.passed, self.last = 0, b""
         self._target = f"{server.host}/.s.PGSQL.{server.port}"
         self._directory = scratch.directory("relay")
         self.host = str(self._directory)
@@ -175,4 +175,5 @@ class Relay:
                         data = data[:left]
                         left -= len(data)
                         self.passed += len(data)
+                        self.last = data
                         client.sendall(data)

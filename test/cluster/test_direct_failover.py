@@ -72,6 +72,20 @@ def test_a_copy_may_die_at_any_byte(db, cluster):
     assert (read["Answered By"], read["Rows Received"]) == ("replica0", ROWS_PER_SHARD // 2)
 
 
+def test_a_kept_connection_that_broke_is_made_anew_without_a_failover(db, cluster):
+    with Relay(cluster.shards[0].server, 10**9) as relay:
+        point(db, "shard0", relay.host)
+        assert answerers(db) == ["shard0", "shard1"]
+        eventually(lambda: relay.last.endswith(b"COMMIT\0Z\0\0\0\5I"))
+        point(db, "shard0", relay.host)
+        whole = relay.passed
+        # The connection breaks inside or just after the unread reply to COMMIT.
+        for relay.limit in whole - 12, whole - 6, whole:
+            for _ in range(2):
+                assert reads(db)["shard0"]["Outcomes"] == ["shard0: answered"]
+                eventually(lambda: not backends(cluster.shards[0]))
+
+
 @pytest.mark.parametrize("timeout, statement", [
     (300, "SET partials.connect_timeout = '300ms'"),
     (1000, "ALTER SERVER shard0 OPTIONS (ADD connect_timeout '1')")])

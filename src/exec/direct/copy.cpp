@@ -105,7 +105,7 @@ void Copy::ask(const Question *question, Moment now) {
     question_ = question;
     if (connection_ != nullptr && connection_->libpq != nullptr) {
         connection_->busy = true;
-        send(Stage::querying);
+        send(Stage::querying, now);
     } else {
         attach(now);
     }
@@ -141,14 +141,14 @@ void Copy::attach(Moment now) {
 
 void Copy::advance(Moment now) {
     if (stage_ == Stage::connecting)
-        poll_connection();
+        poll_connection(now);
     else if (PQconsumeInput(connection_->libpq) == 0 || !flush())
         lose_connection(PQerrorMessage(connection_->libpq), now);
     else
         receive(now);
 }
 
-void Copy::poll_connection() {
+void Copy::poll_connection(Moment now) {
     switch (PQconnectPoll(connection_->libpq)) {
     case PGRES_POLLING_READING:
         awaited_events_ = WL_SOCKET_READABLE;
@@ -159,7 +159,7 @@ void Copy::poll_connection() {
     case PGRES_POLLING_OK:
         PQsetnonblocking(connection_->libpq, 1);
         if (check_password())
-            send(Stage::settling);
+            send(Stage::settling, now);
         break;
     default:
         fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
@@ -183,7 +183,7 @@ bool Copy::check_password() {
 }
 
 // Enters a stage by sending its command.
-void Copy::send(Stage stage) {
+void Copy::send(Stage stage, Moment now) {
     PGconn *libpq = connection_->libpq;
     stage_ = stage;
     const int sent =
@@ -194,7 +194,7 @@ void Copy::send(Stage stage) {
     if (stage == Stage::querying)
         stream_rows(libpq);
     if (sent == 0 || !flush())
-        fail(ERRCODE_CONNECTION_FAILURE, PQerrorMessage(libpq));
+        lose_connection(PQerrorMessage(libpq), now);
 }
 
 bool Copy::flush() {
@@ -205,19 +205,16 @@ bool Copy::flush() {
 
 // Takes every result that has arrived whole.
 void Copy::receive(Moment now) {
-    while (running() && PQisBusy(connection_->libpq) == 0) {
+    while (running() && stage_ != Stage::connecting && PQisBusy(connection_->libpq) == 0) {
         PQclear(connection_->result);
         const PGresult *result = connection_->result = PQgetResult(connection_->libpq);
         if (result == nullptr && stage_ == Stage::querying) {
             connection_->busy = false;
             stage_ = Stage::answered;
         } else if (result == nullptr) {
-            send(stage_ == Stage::settling ? Stage::opening : Stage::querying);
+            send(stage_ == Stage::settling ? Stage::opening : Stage::querying, now);
         } else if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
-            if (stage_ != Stage::settling || ends_session(result)) {
-                handle_error(result, now);
-                return;
-            }
+            handle_error(result, now);
         } else if (stage_ == Stage::querying) {
             store_rows(result);
         }
@@ -246,10 +243,10 @@ void Copy::store_rows(const PGresult *result) {
 void Copy::handle_error(const PGresult *result, Moment now) {
     if (ends_session(result))
         lose_connection(message_of(result), now);
-    else if (stage_ != Stage::querying || is_fault_of_server(sqlstate_of(result)))
-        fail(sqlstate_of(result), message_of(result));
-    else
+    else if (stage_ == Stage::querying && !is_fault_of_server(sqlstate_of(result)))
         raise_remote_error(result, name_, question_->sql);
+    else if (stage_ != Stage::settling)
+        fail(sqlstate_of(result), message_of(result));
 }
 
 // A kept connection may have died long ago, which says nothing about the server today.

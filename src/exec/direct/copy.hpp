@@ -59,9 +59,9 @@ private:
     };
 
     void attach(Moment now);
-    void poll_connection();
+    void poll_connection(Moment now);
     bool check_password();
-    void send(Stage stage);
+    void send(Stage stage, Moment now);
     bool flush();
     void receive(Moment now);
     void store_rows(const PGresult *result);
