@@ -1,4 +1,5 @@
 """Unchanged SQL over four postgres_fdw shards, beside stock PostgreSQL."""
+import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,8 @@ from harness import Cluster, Database
 SHARDS = 4
 OFF = {"partials.pushdown": "off"}
 TUNED = {"async_capable": "true", "fetch_size": 10000}
+MEDIAN = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM {}"
+DISTINCT = "SELECT count(DISTINCT customer) FROM {}"
 
 # A hash scatters each column over the table, so that every shard holds every group.
 ORDERS = {
@@ -58,42 +61,55 @@ def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
     return rows, size
 
 
-def compare_speed(bench: Bench, cluster: Cluster, citus: Database | None) -> None:
+def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: float | None, *,
+            tuned: bool = True, headline: bool = False, moved: bool = False,
+            settings: Mapping[str, object] = {}) -> None:
+    if bench.options.only.lower() not in name.lower():
+        return
     db = cluster.coordinator
+    sql = template.format("orders")
+    ours = Query("partials", db, sql, settings)
+    stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
+             if tuned else Query("stock, default options", db, sql, OFF))
+    notes = {}
+    if moved:
+        for query in ours, stock:
+            rows, size = traffic(cluster, query)
+            notes[f"moved by {query.label}"] = f"{rows:,} rows in {size:,} bytes"
+    bench.compare(name, ours=ours, baseline=stock, at_least=at_least, same_rows=True,
+                  peers=[Query("Citus", bench.citus, sql, settings)] if bench.citus else [],
+                  headline=headline, notes=notes)
 
-    def compare(name: str, template: str, at_least: float | None, *, tuned: bool = True,
-                headline: bool = False, moved: bool = False,
-                settings: Mapping[str, object] = {}) -> None:
-        if bench.options.only.lower() not in name.lower():
-            return
-        sql = template.format("orders")
-        ours = Query("partials", db, sql, settings)
-        stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
-                 if tuned else Query("stock, default options", db, sql, OFF))
-        notes = {}
-        if moved:
-            for query in ours, stock:
-                rows, size = traffic(cluster, query)
-                notes[f"moved by {query.label}"] = f"{rows:,} rows in {size:,} bytes"
-        bench.compare(name, ours=ours, baseline=stock, at_least=at_least, same_rows=True,
-                      peers=[Query("Citus", citus, sql, settings)] if citus else [],
-                      headline=headline, notes=notes)
 
-    def by(key: str) -> str:
-        return f"SELECT {key}, avg(amount) FROM {{}} GROUP BY 1"
+def mean_by(key: str) -> str:
+    return f"SELECT {key}, avg(amount) FROM {{}} GROUP BY 1"
 
-    compare("avg over 4 shards", "SELECT avg(amount) FROM {}", 8, moved=True)
-    compare("avg over 4 shards, 100 groups", by("region"), 6, headline=True, moved=True)
-    compare("avg over 4 shards, 65,536 groups", by("customer"), 2.5, moved=True)
-    compare("avg over 4 shards, 100 groups, untuned", by("region"), 20, tuned=False)
-    compare("100 groups, one with 90% of the rows", by("skewed_region"), 6)
-    compare("65,536 groups, one with 90% of the rows", by("skewed_customer"), 2.5)
-    compare("avg by day in New York", by("date_trunc('day', placed)"), None,
-            settings={"TimeZone": "America/New_York"})
-    compare("median over 4 shards",
-            "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM {}", 4,
-            headline=True, moved=True)
-    compare("distinct count over 4 shards", "SELECT count(DISTINCT customer) FROM {}", None)
+
+def compare_bare_shards(bench: Bench, cluster: Cluster) -> None:
+    case = functools.partial(compare, bench, cluster)
+    case("avg over 4 shards", "SELECT avg(amount) FROM {}", 8, moved=True)
+    case("avg over 4 shards, 100 groups", mean_by("region"), 6, headline=True, moved=True)
+    case("avg over 4 shards, 65,536 groups", mean_by("customer"), 2.5, moved=True)
+    case("avg over 4 shards, 100 groups, untuned", mean_by("region"), 20, tuned=False)
+    case("100 groups, one with 90% of the rows", mean_by("skewed_region"), 6)
+    case("65,536 groups, one with 90% of the rows", mean_by("skewed_customer"), 2.5)
+    case("avg by day in New York", mean_by("date_trunc('day', placed)"), None,
+         settings={"TimeZone": "America/New_York"})
+    case("median over 4 shards", MEDIAN, 4, moved=True)
+    case("distinct count over 4 shards", DISTINCT, None)
+
+
+def compare_shards_with_partials(bench: Bench, cluster: Cluster) -> None:
+    """The same statements reach the shards, which now answer them with the fused scan."""
+    for shard in cluster.shards:
+        shard.execute(f"""CREATE EXTENSION partials;
+                          ALTER DATABASE {shard.name} SET session_preload_libraries = partials""")
+    cluster.coordinator.execute("SELECT postgres_fdw_disconnect_all()")
+    case = functools.partial(compare, bench, cluster)
+    case("avg over 4 shards with partials, 100 groups", mean_by("region"), 6)
+    case("avg over 4 shards with partials, 65,536 groups", mean_by("customer"), 2.5)
+    case("median over 4 shards with partials", MEDIAN, 4, headline=True)
+    case("distinct count over 4 shards with partials", DISTINCT, None)
 
 
 def compare_little_reduction(bench: Bench, db: Database) -> None:
@@ -127,8 +143,8 @@ def measure_memory(bench: Bench, coordinator: Database) -> None:
             bench.figure(name, (peak_kilobytes(db) - before) / 1024, "MB", at_most=24)
 
 
-def planning(label: str, db: Database, sql: str, repeats: int) -> Action:
-    """The planner's own time for a statement, over `repeats` plans."""
+def planning(label: str, db: Database, sql: str, repeats: int, plans: int = 1) -> Action:
+    """The planner's own time for `plans` plans of a statement, judged from `repeats` of them."""
     db.execute("""
         CREATE OR REPLACE FUNCTION pg_temp.planning_seconds(query text) RETURNS float8
         LANGUAGE plpgsql AS $$
@@ -138,7 +154,7 @@ def planning(label: str, db: Database, sql: str, repeats: int) -> Action:
             RETURN (plan -> 0 ->> 'Planning Time')::float8 / 1000;
         END $$""")
     # Averaging the faster half sees below EXPLAIN's microseconds and ignores interruptions.
-    return Action(label, lambda: db.value(
+    return Action(label, lambda: plans * db.value(
         """SELECT avg(seconds) FROM (SELECT pg_temp.planning_seconds(%s) seconds
                                      FROM generate_series(1, %s) ORDER BY 1 LIMIT %s) faster""",
         [sql, repeats, (repeats + 1) // 2]))
@@ -156,8 +172,9 @@ def compare_planning(bench: Bench) -> None:
             ("a lookup", "SELECT * FROM small WHERE id = 7"),
             ("a small aggregate", "SELECT region, avg(amount) FROM small WHERE id < 9 GROUP BY 1"),
             ("an aggregate that does not split", "SELECT array_agg(id ORDER BY id) FROM small")):
-        bench.compare(f"planning {name}", ours=planning("partials", ours, sql, 500),
-                      baseline=planning("stock", stock, sql, 500), at_most=1.02, runs=41)
+        bench.compare(f"planning {name}, 1,000 times",
+                      ours=planning("partials", ours, sql, 500, 1000),
+                      baseline=planning("stock", stock, sql, 500, 1000), at_most=1.02, runs=41)
 
     each = {}
     for count in 100, 1000:
@@ -174,16 +191,17 @@ def compare_planning(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    cluster = bench.cluster(SHARDS)
+    cluster = Cluster(bench.database(), [
+        bench.server(preload=False).create_database(extension=False) for _ in range(SHARDS)])
     rows = bench.rows(1_000_000)
     with bench.step(f"loading {SHARDS} shards"):
         for number, shard in enumerate(cluster.shards):
             cluster.add_server(f"tuned{number}", shard, TUNED)
         load(cluster, "orders", ORDERS, rows)
         load(cluster, "sparse", SPARSE, rows // 4)
-    citus = bench.citus_table("orders", ", ".join(ORDERS), "id",
-                              select_rows(ORDERS, 0, SHARDS * rows))
-    compare_speed(bench, cluster, citus)
+    bench.citus_table("orders", ", ".join(ORDERS), "id", select_rows(ORDERS, 0, SHARDS * rows))
+    compare_bare_shards(bench, cluster)
     measure_memory(bench, cluster.coordinator)
     compare_little_reduction(bench, cluster.coordinator)
+    compare_shards_with_partials(bench, cluster)
     compare_planning(bench)
