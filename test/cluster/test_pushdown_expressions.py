@@ -186,7 +186,14 @@ def test_rows_can_be_counted_by_partition(db):
     ("to_char(at, 'TMDay') = 'Monday'", "TM"),
     ("id > (SELECT highest FROM limits WHERE highest <> id)", "subquery")])
 def test_what_may_differ_on_a_shard_is_refused(db, condition, reason):
-    assert reason in refused(db, f"SELECT avg(price) FROM items WHERE {condition}")
+    assert reason in refused(db, f"SELECT avg(price) FILTER (WHERE {condition}) FROM items")
+
+
+@pytest.mark.parametrize("condition", [
+    "lower(word) = 'quince'", "word ILIKE 'P%' OR word < 'j'", "word ~ '^\\w+$'", "price ^ 2 > 3",
+    "document @? '$[*] ? (@ > 1)'", "to_tsvector('english', word) @@ 'pear'::tsquery"])
+def test_conditions_that_stock_sends_are_sent(db, condition):
+    pushed(db, f"SELECT count(*), avg(price) FROM items WHERE {condition}")
 
 
 def test_types_of_other_extensions(cluster):
@@ -205,7 +212,8 @@ def test_types_of_other_extensions(cluster):
     for number in range(3):
         db.execute(f"ALTER SERVER shard{number} OPTIONS (extensions 'citext, HSTORE')")
     assert "OPERATOR(more.->)" in pushed(db, sql).remote_sql[0]
-    assert "collation" in refused(db, "SELECT avg(id) FROM mail WHERE name = 'ann'")
+    assert "collation" in refused(db, "SELECT avg(id) FILTER (WHERE name = 'ann') FROM mail")
+    pushed(db, "SELECT avg(id) FROM mail WHERE name = 'ann'")
 
 
 @pytest.fixture
@@ -238,6 +246,11 @@ def test_the_declared_collation_decides(icu_cluster, declared, remote, lowest, d
     assert len(db.rows("SELECT count(*) FROM fruit GROUP BY name")) == distinct
     assert db.value("SELECT count(*) FROM fruit WHERE name = 'pear'") == 1
     assert db.value("SELECT percentile_disc(0) WITHIN GROUP (ORDER BY name) FROM fruit") == lowest
+
+
+def test_where_compares_as_in_stock(icu_cluster):
+    db = fruit(icu_cluster, "english", '"C"')
+    pushed(db, "SELECT count(*) FROM fruit WHERE name < 'R'")
 
 
 def test_a_nondeterministic_collation_merges_the_shards_groups(icu_cluster):

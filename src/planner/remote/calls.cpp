@@ -109,7 +109,7 @@ void RemoteWriter::check_function(const Callee &callee, Oid function) {
         refuse("%s %s is not built in, nor part of an extension in the \"extensions\" option of "
                "server \"%s\"",
                callee.kind, callee.name, scope_.server->servername);
-    else if (!callee.from_extension && !is_in_every_version(function))
+    else if (!callee.from_extension && !as_stock_ && !is_in_every_version(function))
         refuse("%s %s is not the same in every version of PostgreSQL that a shard may run",
                callee.kind, callee.name);
 }
@@ -149,6 +149,11 @@ RemoteWriter::Callee RemoteWriter::operator_callee(Oid operator_id, const List *
 // argument that takes one, which tends to be a constant, so that columns stay plain.
 List *RemoteWriter::arguments(const Callee &callee, const List *expressions, Oid collation) {
     List *texts = NIL;
+    if (as_stock_) {
+        for (Expr *expression : each<Expr>(expressions))
+            texts = lappend(texts, const_cast<char *>(write(expression)));
+        return texts;
+    }
     int last_collatable = -1;
     bool has_string = false;
     bool has_extension_string = false;
@@ -194,8 +199,9 @@ List *RemoteWriter::arguments(const Callee &callee, const List *expressions, Oid
 // Checks the result's type, and keeps an extension's "default" from meeting "C" further up.
 const char *RemoteWriter::result(const Callee &callee, const char *text, Oid type) {
     type_name(type);
-    return callee.from_extension && type_is_collatable(type) ? psprintf("(%s%s)", text, collate_c)
-                                                             : text;
+    return callee.from_extension && !as_stock_ && type_is_collatable(type)
+               ? psprintf("(%s%s)", text, collate_c)
+               : text;
 }
 
 const char *RemoteWriter::invoke(const Callee &callee, const List *expressions, Oid collation,
@@ -218,7 +224,8 @@ const char *RemoteWriter::function(const FuncExpr *call) {
         return cast_function(call);
 
     Callee callee = function_callee(call->funcid);
-    if (!callee.from_extension && !find_portable_function(get_func_name(call->funcid), &callee.use))
+    if (!callee.from_extension && !as_stock_ &&
+        !find_portable_function(get_func_name(call->funcid), &callee.use))
         return refuse("function %s is not known to give the same result on a shard", callee.name);
     if (call->funcid == F_SUBSTRING_TEXT_INT4 || call->funcid == F_SUBSTRING_TEXT_INT4_INT4)
         callee.use = CollationUse::none;

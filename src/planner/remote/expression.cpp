@@ -71,6 +71,11 @@ const char *remote_expression(RemoteScope &scope, Expr *expression) {
     return writer.finish(writer.condition(expression));
 }
 
+const char *remote_condition_as_stock(RemoteScope &scope, Expr *condition) {
+    RemoteWriter writer(scope, RemoteWriter::Meaning::shards);
+    return writer.finish(writer.write(condition));
+}
+
 const char *remote_group_key(RemoteScope &scope, Expr *key) {
     RemoteWriter writer(scope);
     return writer.finish(writer.group_key(key));

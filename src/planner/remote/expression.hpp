@@ -27,6 +27,10 @@ const char *remote_expression(RemoteScope &scope, Expr *expression);
 // coordinator's but never coarser.
 const char *remote_group_key(RemoteScope &scope, Expr *key);
 
+// A condition that postgres_fdw would send if the shard sent rows. It takes the shard's collations
+// and settings, as it would there, so pushing it changes no answer.
+const char *remote_condition_as_stock(RemoteScope &scope, Expr *condition);
+
 // A FROM item with the alias that expressions use for the table's columns.
 const char *remote_table(RemoteScope &scope, Index table);
 

@@ -28,6 +28,12 @@ constexpr int largest_fetch = 10000;
 constexpr int smallest_fetch = 100;
 constexpr const char *aggregate_label = "Aggregate on ";
 
+// How postgres_fdw's notes on a table, in RelOptInfo.fdw_private, begin.
+struct TableNotes {
+    bool can_push;
+    List *sent_conditions; // RestrictInfo
+};
+
 struct ShardPath {
     ForeignPath path;
     ShardScan scan;
@@ -95,6 +101,11 @@ const char *postgres_fdw_refusal(const ForeignServer *server) {
         return psprintf("server \"%s\" does not use postgres_fdw", server->servername);
     return is_tested_version ? nullptr
                              : "this version of postgres_fdw is newer than partials knows";
+}
+
+bool postgres_fdw_sends(const RelOptInfo *table, const RestrictInfo *condition) {
+    const auto *notes = static_cast<const TableNotes *>(table->fdw_private);
+    return notes != nullptr && list_member_ptr(notes->sent_conditions, condition);
 }
 
 Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan) {

@@ -30,6 +30,9 @@ const char *remote_sql_of(const ForeignScan *scan);
 // Why this server's scans cannot run our SQL, or null.
 const char *postgres_fdw_refusal(const ForeignServer *server);
 
+// True if postgres_fdw's own scan of this table would have the shard test the condition.
+bool postgres_fdw_sends(const RelOptInfo *table, const RestrictInfo *condition);
+
 struct ShardScan {
     const char *sql;
     List *parameters;   // Expr

@@ -158,7 +158,7 @@ private:
             else
                 conditions = lappend(conditions, condition);
         }
-        Source rows{checked(remote_table(scope_, rel->relid)), in_security_order(conditions)};
+        Source rows{checked(remote_table(scope_, rel->relid)), in_security_order(rel, conditions)};
         if (IS_DUMMY_REL(rel)) // the condition that emptied it may not have been kept
             rows.conditions = append_text(rows.conditions, "false");
         return rows;
@@ -166,7 +166,7 @@ private:
 
     // A shard runs conditions in any order, so one that might leak a value in an error waits,
     // inside CASE, for the policies that come before it.
-    List *in_security_order(const List *conditions) {
+    List *in_security_order(const RelOptInfo *table, const List *conditions) {
         List *texts = NIL;
         Index top_level = 0;
         for (const RestrictInfo *condition : each<RestrictInfo>(conditions))
@@ -176,7 +176,7 @@ private:
             for (const RestrictInfo *condition : each<RestrictInfo>(conditions)) {
                 if (condition->security_level != level)
                     continue;
-                const char *text = condition_text(condition);
+                const char *text = condition_text(table, condition);
                 if (before != NIL && contain_leaked_vars(as_node(condition->clause)))
                     text = psprintf("CASE WHEN %s THEN %s END", all_of(before), text);
                 texts = append_text(texts, text);
@@ -197,7 +197,7 @@ private:
             List *&place = IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids)
                                ? after
                                : on;
-            place = append_text(place, condition_text(condition));
+            place = append_text(place, condition_text(rel, condition));
         }
         if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
             return refuse("a side of its full join has conditions of its own");
@@ -215,9 +215,12 @@ private:
         return {psprintf("(%s %s JOIN %s ON %s)", outer.from, kind, inner.from, match), remaining};
     }
 
-    const char *condition_text(const RestrictInfo *condition) {
+    const char *condition_text(const RelOptInfo *rel, const RestrictInfo *condition) {
         conditions_ = lappend(conditions_, condition->clause);
-        return checked(remote_expression(scope_, condition->clause));
+        const char *text = remote_expression(scope_, condition->clause);
+        if (text == nullptr && IS_SIMPLE_REL(rel) && postgres_fdw_sends(rel, condition))
+            text = remote_condition_as_stock(scope_, condition->clause);
+        return checked(text);
     }
 
     const char *checked(const char *text) {

@@ -163,6 +163,8 @@ const char *RemoteWriter::formatted(Expr *value, Expr *format) {
 }
 
 const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
+    if (as_stock_)
+        return nullptr;
     const auto argument = [&](int i) { return nth<Expr>(arguments, i); };
     switch (function) {
     case F_TIMESTAMP_TIMESTAMPTZ:

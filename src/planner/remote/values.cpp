@@ -56,7 +56,7 @@ TypeForm RemoteWriter::form_of(const Expr *expression) const {
 const char *RemoteWriter::type_name(Oid type, int32 modifier) {
     const Oid base = getBaseTypeAndTypmod(type, &modifier);
     const TypeForm form = type_form(scope_.server, base);
-    if (form != TypeForm::unknown)
+    if (form != TypeForm::unknown || (as_stock_ && is_built_in(base)))
         return shard_type_name(form, base, modifier);
     if (is_built_in(base))
         return refuse("values of type %s may mean something else on a shard", format_type_be(base));

@@ -20,8 +20,12 @@ namespace partials {
 
 class RemoteWriter {
 public:
-    explicit RemoteWriter(RemoteScope &scope)
-        : scope_(scope), earlier_parameters_(list_length(scope.parameters)) {}
+    // Whose collations, zone and version of each function the text is to mean.
+    enum class Meaning { coordinators, shards };
+
+    explicit RemoteWriter(RemoteScope &scope, Meaning meaning = Meaning::coordinators)
+        : scope_(scope), as_stock_(meaning == Meaning::shards),
+          earlier_parameters_(list_length(scope.parameters)) {}
 
     // expression.cpp
     const char *write(Expr *expression);
@@ -85,6 +89,7 @@ private:
     const char *formatted(Expr *value, Expr *format);
 
     RemoteScope &scope_;
+    bool as_stock_;
     int earlier_parameters_;
     const char *refusal_ = nullptr;
     Expr *case_operand_ = nullptr; // what the innermost `CASE x WHEN` tests

@@ -88,7 +88,7 @@ class Queries:
                       for _ in range(self.random.choice([0, 0, 1, 1, 2]))]
         if self.random.random() < 0.2:
             zone = self.random.randint(0, ZONES)
-            tests = ["<= {}"] if "b" in write.aliases else ["<= {}", "= {}", "= (SELECT {})"]
+            tests = ["< {}", "= {}", "= (SELECT {})"]
             conditions.append("a.zone " + self.random.choice(tests).format(zone))
         return " WHERE " + " AND ".join(conditions) if conditions else ""
 
