@@ -5,7 +5,7 @@ from harness import Database
 SIX = "count({0}), sum({0}), min({0}), max({0}), avg({0}), stddev({0})"
 
 #: Both sides run on the server's own plan nodes, so that the aggregates alone differ.
-SERIAL = {"partials.fused_scan": "off"}
+SERIAL: dict[str, object] = {"partials.fused_scan": "off"}
 PARALLEL = {**SERIAL, "max_parallel_workers_per_gather": 1, "parallel_setup_cost": 0,
             "min_parallel_table_scan_size": 0}
 

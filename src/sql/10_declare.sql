@@ -1,4 +1,3 @@
-
 -- Every state type has the same few dozen objects, so these procedures declare them. They match
 -- the macros in src/states/shims.hpp, and are dropped at the end of this script. Calls are
 -- qualified, and arguments exactly typed, so that nothing already in the schema can stand in.

@@ -1,4 +1,3 @@
-
 CALL partials_declare_state('numeric_summary',
     'exact count, sum, extremes and sum of squares of integers or numerics');
 CALL partials_declare_builder('numeric_summary', 'summarize', 'int2', 'smallint',

@@ -1,4 +1,3 @@
-
 CALL partials_declare_state('float_summary',
     'exact count, sum, extremes and sum of squares of floating-point numbers');
 CALL partials_declare_builder('float_summary', 'summarize', 'float4', 'real',

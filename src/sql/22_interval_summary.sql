@@ -1,4 +1,3 @@
-
 CALL partials_declare_state('interval_summary', 'exact count, sum and extremes of intervals');
 CALL partials_declare_builder('interval_summary', 'summarize', 'interval', 'interval',
     'summarizes the non-NULL values');

@@ -1,4 +1,3 @@
-
 CALL partials_declare_state('pair_summary',
     'exact count, sums, sums of squares and sum of products of (y, x) pairs');
 CALL partials_declare_builder('pair_summary', 'summarize_pair', 'float8', 'y float8, x float8',

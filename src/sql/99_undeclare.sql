@@ -1,4 +1,3 @@
-
 DROP PROCEDURE partials_declare, partials_declare_support, partials_declare_aggregate,
     partials_declare_input, partials_declare_merger, partials_declare_builder,
     partials_declare_result, partials_declare_bytewise, partials_declare_type,
