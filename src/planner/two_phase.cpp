@@ -31,6 +31,7 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
@@ -185,8 +186,12 @@ private:
         const Aggregation aggregation{
             with_target(grouped_, merge.target), root->parse->groupClause != NIL, clauses,
             merge.having, std::min(first->rows, estimate_groups(root, keys, level_->rel->rows))};
-        if (root->parse->groupingSets == NIL)
-            return aggregate_paths(root, aggregation, first);
+        if (root->parse->groupingSets == NIL) {
+            List *paths = aggregate_paths(root, aggregation, first);
+            // Sorting wins by a hair where few groups are expected, and loses heavily to the
+            // server's own plan where that estimate is wrong. The hashed path comes first.
+            return shards_ == NIL && enable_hashagg ? list_truncate(paths, 1) : paths;
+        }
         List *paths = NIL;
         for (Path *model : each<Path>(grouped_->pathlist))
             if (IsA(model, GroupingSetsPath))

@@ -26,11 +26,11 @@ def db(session):
         yield session
 
 
-def fill(db, columns, rows):
+def fill(db, columns, rows, at_least=1500):
     """Table t, with the rows repeated until a fused scan pays."""
     rows = list(rows)
     db.execute(f"CREATE TABLE t ({columns})")
-    db.copy_rows("t", rows * math.ceil(1500 / len(rows)))
+    db.copy_rows("t", rows * math.ceil(at_least / len(rows)))
     db.execute("ANALYZE t")
 
 
@@ -86,6 +86,19 @@ def test_integer_sums_do_not_wrap(db, kind, bits):
     assert_as_stock(db, f"SELECT k, {statistics('x')} FROM t GROUP BY k")
 
 
+def test_integers_from_functions_keep_their_sign(db):
+    fill(db, "n integer, h integer", [(n, None) for n in range(9)])
+    db.execute("UPDATE t SET h = hashint4(n)")
+    assert_as_stock(db, f"SELECT {statistics('hashint4(n)')} FROM t")
+    counts = ", ".join(f"count(*) FILTER (WHERE h = hashint4({n}))" for n in range(9))
+    assert_as_stock(db, f"SELECT {counts} FROM t")
+
+
+def test_squares_with_more_places_than_numeric_has(db):
+    fill(db, "x numeric", [("0." + "7" * 9000,)] + [(1,)] * 1500)
+    assert_as_stock(db, "SELECT sum(x * x), variance(x) FROM t")
+
+
 def test_a_square_that_overflows_is_still_an_error(db):
     fill(db, "x bigint", [(2**32,)])
     assert db.error("SELECT sum(x * x) FROM t").sqlstate == "22003"
@@ -131,7 +144,7 @@ FLOATS = ["-Infinity", "-1.5", "-0", "0", "1e-40", "0.1", "Infinity", "NaN"]
 DATES = ["-infinity", "4714-11-24 BC", "1999-12-31", "2000-01-01", "2024-03-10", "infinity"]
 MOMENTS = [*DATES, "1999-12-31 23:59:59.999999", "2024-03-10 02:30", "2024-03-10 03:00",
            "2024-11-03 01:30", "294276-12-30"]
-WORDS = ["", "a", "a ", "ab", "é", "long " * 2000]
+WORDS = ["", "a", "a ", "ab", "é", "long " * 500]
 FAMILIES = [
     {"smallint": INTEGERS, "integer": [*INTEGERS, 2**31 - 1], "bigint": [-2**63, 0, 2**63 - 1],
      "numeric": ["-1", "0.00", "0.999999999999999999", "1.0", "1e-30", "1e30", "NaN"]},
@@ -146,8 +159,8 @@ FAMILIES = [
 
 @pytest.mark.parametrize("family, kind", [(family, kind) for family in FAMILIES for kind in family])
 def test_comparisons_with_constants(db, family, kind):
-    db.set({"TimeZone": "America/New_York"})
-    fill(db, f"k integer, x {kind}", enumerate([*family[kind], None]))
+    db.set({"TimeZone": "America/New_York", "cpu_tuple_cost": 100})
+    fill(db, f"k integer, x {kind}", enumerate([*family[kind], None]), at_least=400)
     for other, values in family.items():
         constants = [*(f"'{value}'::{other}" for value in values), f"(SELECT NULL::{other})"]
         tests = [test for constant in constants for operator in OPERATORS

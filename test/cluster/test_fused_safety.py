@@ -220,6 +220,18 @@ def test_temporary_tables_and_materialized_views(db):
     assert db.error("SELECT sum(x) FROM kept").sqlstate == "55000"
 
 
+def test_other_access_methods_are_left_alone(db):
+    db.execute("""CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler;
+                  CREATE TABLE elsewhere USING other AS TABLE t; ANALYZE elsewhere""")
+    assert not scans(db, "SELECT sum(x) FROM elsewhere")
+
+
+def test_compiled_expressions(db):
+    db.set({"jit": "on", "jit_above_cost": 0, "jit_optimize_above_cost": -1,
+            "jit_inline_above_cost": -1})
+    assert_as_stock(db, "SELECT k + 1, sum(x / 3) FROM t WHERE id % 2 = 0 AND id > 9 GROUP BY 1")
+
+
 def test_a_timeout_stops_the_scan(db):
     db.set({"statement_timeout": "50ms"})
     sql = "SELECT sum(length(repeat(id::text, 20000000))) FROM t"
@@ -235,6 +247,12 @@ def test_table_statistics_count_the_scan(db):
     scans_before, rows_before = db.row(counters)
     fused_rows(db, "SELECT sum(x) FROM t WHERE k = 1")
     assert db.row(counters) == (scans_before + 1, rows_before + 3000)
+
+
+def test_an_underestimate_of_groups_does_not_lead_to_a_sort(db):
+    claim_few_values(db, "t", "id")
+    plan = db.explain("SELECT id, sum(x) FROM t GROUP BY id")
+    assert plan.nodes("Fused Scan") and not plan.nodes("Sort")
 
 
 def test_explain_shows_the_work(db):

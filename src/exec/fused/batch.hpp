@@ -97,7 +97,7 @@ struct PageSpan {
     }
 };
 
-// A value for each row. A null's value is unspecified.
+// A value for each row. A narrow one is sign-extended, and a null's is unspecified.
 struct Vector {
     PerRow<Datum> values{};
     PerRow<bool> nulls{};

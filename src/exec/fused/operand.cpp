@@ -84,7 +84,11 @@ NullableDatum Evaluator::evaluate(int row) const {
 
 NullableDatum Evaluator::evaluate_into(MemoryContext memory, int row) const {
     NullableDatum result = evaluate(row);
-    if (!by_value_ && !result.isnull) {
+    if (by_value_) {
+        // The bits above a narrow value are unspecified: hashtext() leaves its sign out of them.
+        const int spare = 8 * (static_cast<int>(sizeof(Datum)) - length_);
+        result.value = static_cast<int64>(result.value << spare) >> spare;
+    } else if (!result.isnull) {
         MemoryContext caller = MemoryContextSwitchTo(memory);
         result.value = datumCopy(result.value, false, length_);
         MemoryContextSwitchTo(caller);

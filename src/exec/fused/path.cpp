@@ -6,6 +6,7 @@
 
 extern "C" {
 #include "access/table.h"
+#include "catalog/pg_am.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -13,7 +14,6 @@ extern "C" {
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 }
 
@@ -37,8 +37,7 @@ bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
     if (entry->inh || entry->tablesample != nullptr)
         return false;
     Relation relation = table_open(entry->relid, NoLock);
-    const bool is_heap = relation->rd_tableam == GetHeapamTableAmRoutine() &&
-                         relation->rd_rel->relkind != RELKIND_SEQUENCE;
+    const bool is_heap = relation->rd_rel->relam == HEAP_TABLE_AM_OID;
     table_close(relation, NoLock);
     return is_heap;
 }
