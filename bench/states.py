@@ -6,8 +6,8 @@ SIX = "count({0}), sum({0}), min({0}), max({0}), avg({0}), stddev({0})"
 
 #: Both sides run on the server's own plan nodes, so that the aggregates alone differ.
 SERIAL: dict[str, object] = {"partials.fused_scan": "off"}
-PARALLEL = {**SERIAL, "max_parallel_workers_per_gather": 1, "parallel_setup_cost": 0,
-            "min_parallel_table_scan_size": 0}
+PARALLEL: dict[str, object] = {**SERIAL, "max_parallel_workers_per_gather": 1,
+                               "parallel_setup_cost": 0, "min_parallel_table_scan_size": 0}
 
 #: For each type: the least speed-up over the six, and the most time beside avg alone.
 TARGETS = {"numeric": (3.0, 1.0), "float8": (1.3, 1.25)}

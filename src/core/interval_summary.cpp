@@ -12,12 +12,12 @@ template <typename Fields>
 Fields fields_from_json(const JsonValue &json, StateKind kind) {
     const JsonObject object(json, kind, {"months", "days", "microseconds"});
     Fields fields;
-    const auto read = [&](const char *key, auto &field) {
-        field = json_whole(object.require(key), kind, 8 * sizeof field - 1);
+    const auto read = [&](const char *key, size_t size) {
+        return json_whole(object.require(key), kind, 8 * size - 1);
     };
-    read("months", fields.months);
-    read("days", fields.days);
-    read("microseconds", fields.microseconds);
+    fields.months = read("months", sizeof fields.months);
+    fields.days = read("days", sizeof fields.days);
+    fields.microseconds = read("microseconds", sizeof fields.microseconds);
     return fields;
 }
 

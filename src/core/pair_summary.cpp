@@ -6,8 +6,6 @@
 namespace partials {
 namespace {
 
-constexpr StateKind kind = PairSummary::kind;
-
 // In the order in which they are stored.
 struct Layout {
     Series<Dyadic> PairSummary::*series;
