@@ -68,8 +68,8 @@ void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelO
     if (next_join_paths != nullptr)
         next_join_paths(root, join, outer, inner, type, extra);
     note_join(root, join, outer, inner, type, extra->restrictlist);
-    if (type == JOIN_INNER && enable_partitionwise_join && noted_joins(root) != nullptr)
-        pair_by_known_keys(root, join, outer, inner);
+    if (enable_partitionwise_join && noted_joins(root) != nullptr)
+        pair_by_known_keys(root, join, outer, inner, type);
 }
 
 // Before 17 that hook is skipped for a join with a one-time condition, so its paths must tell.

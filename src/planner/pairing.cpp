@@ -5,6 +5,7 @@
 extern "C" {
 #include "access/stratnum.h"
 #include "optimizer/pathnode.h"
+#include "partitioning/partbounds.h"
 #include "utils/lsyscache.h"
 }
 
@@ -56,10 +57,37 @@ bool keys_are_equal(const PlannerInfo *root, const RelOptInfo *outer, const RelO
     return false;
 }
 
+bool all_keys_are_equal(const PlannerInfo *root, const RelOptInfo *outer, const RelOptInfo *inner) {
+    for (int column = 0; column < outer->part_scheme->partnatts; ++column)
+        if (!keys_are_equal(root, outer, inner, column))
+            return false;
+    return true;
+}
+
+// True if pruning has left both sides with the same one partition.
+bool share_only_partition(const RelOptInfo *outer, const RelOptInfo *inner) {
+    const PartitionSchemeData *scheme = outer->part_scheme;
+    if (outer->nparts != inner->nparts)
+        return false;
+    const auto is_read = [](RelOptInfo *partition) {
+        return partition != nullptr && !IS_DUMMY_REL(partition);
+    };
+    int read = 0;
+    for (int index = 0; index < outer->nparts; ++index) {
+        if (is_read(outer->part_rels[index]) != is_read(inner->part_rels[index]))
+            return false;
+        read += is_read(outer->part_rels[index]) ? 1 : 0;
+    }
+    return read == 1 &&
+           partition_bounds_equal(scheme->partnatts, scheme->parttyplen, scheme->parttypbyval,
+                                  outer->boundinfo, inner->boundinfo);
+}
+
+// Each column's keys on the outer side, and on the inner if that is given.
 List **joined_keys(List *const *outer, List *const *inner, int columns) {
     auto **keys = static_cast<List **>(palloc(sizeof(void *) * columns));
     for (int column = 0; column < columns; ++column)
-        keys[column] = list_concat_copy(outer[column], inner[column]);
+        keys[column] = list_concat_copy(outer[column], inner == nullptr ? NIL : inner[column]);
     return keys;
 }
 
@@ -86,20 +114,24 @@ void allow_pairing(const List *tables) {
             mark_pairable(table);
 }
 
-void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, const RelOptInfo *outer,
-                        const RelOptInfo *inner) {
-    if (join->part_scheme != nullptr || outer->part_scheme == nullptr ||
+void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
+                        RelOptInfo *inner, JoinType type) {
+    if (join->part_scheme != nullptr || !IS_PARTITIONED_REL(outer) || !IS_PARTITIONED_REL(inner) ||
         outer->part_scheme != inner->part_scheme || !outer->consider_partitionwise_join ||
         !inner->consider_partitionwise_join)
         return;
+    const bool equal_keys = type == JOIN_INNER && all_keys_are_equal(root, outer, inner);
+    const bool follows_outer =
+        type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+    if (!equal_keys && !(follows_outer && share_only_partition(outer, inner)))
+        return;
+    // A later join may take each column of the key from either side, so those must be equal.
     const int columns = outer->part_scheme->partnatts;
-    for (int column = 0; column < columns; ++column)
-        if (!keys_are_equal(root, outer, inner, column))
-            return;
     join->part_scheme = outer->part_scheme;
-    join->partexprs = joined_keys(outer->partexprs, inner->partexprs, columns);
-    join->nullable_partexprs =
-        joined_keys(outer->nullable_partexprs, inner->nullable_partexprs, columns);
+    join->partexprs =
+        joined_keys(outer->partexprs, equal_keys ? inner->partexprs : nullptr, columns);
+    join->nullable_partexprs = joined_keys(
+        outer->nullable_partexprs, equal_keys ? inner->nullable_partexprs : nullptr, columns);
     join->consider_partitionwise_join = true;
 }
 

@@ -14,9 +14,9 @@ List *tables_sharded_alike(PlannerInfo *root);
 
 void allow_pairing(const List *tables);
 
-// Given a.tenant = b.tenant AND a.tenant = $1, the server compares each side with $1 and drops the
-// join condition, without which it pairs no partitions before 18. This has an inner join paired.
-void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, const RelOptInfo *outer,
-                        const RelOptInfo *inner);
+// Given a.tenant = b.tenant AND a.tenant = 7, the server compares each side with 7 and drops the
+// join condition, without which it pairs no partitions. This has the join paired all the same.
+void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
+                        RelOptInfo *inner, JoinType type);
 
 } // namespace partials

@@ -100,6 +100,10 @@ def test_shapes(db, sql):
     "a JOIN b USING (id) WHERE id = 9",
     "a JOIN b USING (id) JOIN a c USING (id) WHERE id = (SELECT 1509)",
     "a JOIN b ON a.k = b.k WHERE a.id = 9 AND b.id = 9",
+    "a LEFT JOIN b USING (id) WHERE a.id = 9",
+    "a LEFT JOIN b ON a.k = b.k AND b.id < 30 WHERE a.id < 20",
+    "a JOIN b USING (id) WHERE id = 9 AND EXISTS (SELECT FROM b c WHERE c.id = a.id)",
+    "a JOIN b USING (id) WHERE id = 9 AND NOT EXISTS (SELECT FROM b c WHERE c.id = a.id AND k = 1)",
     "a_0 a JOIN b_0 b ON a.k = b.k AND a.id < 9",
 ])
 def test_joins(db, join):
@@ -120,6 +124,7 @@ def test_joins(db, join):
     "SELECT h.id, note::text, count(DISTINCT x) FROM here h JOIN a_3 ON k = h.id GROUP BY h.id",
     "SELECT count(*) FROM (SELECT k FROM a ORDER BY id LIMIT 9) s",
     "SELECT 1 FROM a HAVING true",
+    "SELECT count(*) FROM a JOIN b USING (k) WHERE a.id < 20 AND b.id BETWEEN 1000 AND 1020",
 ])
 def test_what_may_not_push_is_still_right(db, sql):
     assert_stock_answer(db, sql)

@@ -168,7 +168,7 @@ Expr *only_when(List *preconditions, Expr *value) {
 Expr *computed_beforehand(PlannerInfo *root, Expr *expression) {
     Node *node = as_node(expression);
     for (const SubPlan *subquery : each<SubPlan>(root->init_plans)) {
-        const Plan *plan = planner_subplan_get_plan(root, subquery);
+        Plan *plan = planner_subplan_get_plan(root, subquery);
         if (subquery->subLinkType == EXPR_SUBLINK && IsA(plan, Result) &&
             plan->lefttree == nullptr && castNode(Result, plan)->resconstantqual == nullptr &&
             equal(nth<TargetEntry>(plan->targetlist, 0)->expr, expression)) {
