@@ -2,15 +2,17 @@
 import re
 
 from generator import Query, assert_same
+from generator.aggregates import FAMILIES
 
 REQUIRE = {"partials.pushdown": "require"}
 ON = {"partials.pushdown": "on"}
 OFF = {"partials.pushdown": "off"}
+_NAMES = [name for names, _ in FAMILIES.values() for name in names]
+_AGGREGATES = re.compile(rf"GROUP BY|\b({'|'.join(_NAMES)}|summarize|summarize_pair)\(")
 
 
 def sends_totals(remote_sql):
-    return bool(re.search(r"GROUP BY|\b(count|sum|min|max|avg|every|bool_\w+|bit_\w+|regr_\w+|"
-                          r"var_pop|summarize\w*|mode|percentile_\w+)\(", remote_sql))
+    return bool(_AGGREGATES.search(remote_sql))
 
 
 def pushed(db, sql, settings={}, **options):

@@ -158,6 +158,13 @@ def test_correlated_subqueries_are_asked_again(db):
                   FROM generate_series(0, 4) n""")
 
 
+def test_a_subquerys_value_is_null_where_an_outer_join_finds_no_row(db):
+    assert "outer join" in refused(db, """
+        SELECT count(mark), sum(filled) FROM items LEFT JOIN
+            (SELECT id, 1 AS mark, coalesce(price, 9) AS filled FROM items WHERE id < 5) few
+            USING (id)""")
+
+
 def test_enums_keep_the_coordinators_order(db):
     sql = "SELECT min(feeling), max(feeling), count(*) FILTER (WHERE feeling = 'sad') FROM items"
     pushed(db, sql)

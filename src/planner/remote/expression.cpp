@@ -58,6 +58,21 @@ Expr *undecided_by(Expr *arm, BoolExprType connective) {
     return as_expr(test);
 }
 
+// Such a value is NULL in the rows that the join adds, whatever its expression would give there.
+bool is_nulled_by_outer_join(const PlannerInfo *root, const PlaceHolderVar *value) {
+    for (const PlaceHolderInfo *place : each<PlaceHolderInfo>(root->placeholder_list)) {
+        if (place->phid != value->phid)
+            continue;
+        for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
+            if (join->jointype != JOIN_SEMI &&
+                (bms_is_subset(place->ph_eval_at, join->syn_righthand) ||
+                 (join->jointype == JOIN_FULL &&
+                  bms_is_subset(place->ph_eval_at, join->syn_lefthand))))
+                return true;
+    }
+    return false;
+}
+
 Expr *without_relabeling(Expr *expression) {
     while (IsA(expression, RelabelType))
         expression = castNode(RelabelType, expression)->arg;
@@ -160,7 +175,8 @@ const char *RemoteWriter::structure(Expr *expression) {
     case T_Var:
         return column(castNode(Var, expression));
     case T_PlaceHolderVar:
-        if (bms_num_members(scope_.tables) > 1 && scope_.root->join_info_list != NIL)
+        if (bms_num_members(scope_.tables) > 1 &&
+            is_nulled_by_outer_join(scope_.root, castNode(PlaceHolderVar, expression)))
             return refuse("a subquery below an outer join computes one of the values");
         return write(castNode(PlaceHolderVar, expression)->phexpr);
     case T_Aggref:

@@ -54,7 +54,7 @@ class Queries:
             values += ["rank() OVER (ORDER BY count(*))", "sum(count(*)) OVER ()"]
 
         outputs = ", ".join(f"{text} AS c{n}" for n, text in enumerate(keys + values))
-        sql = f"SELECT {outputs} FROM {source}{self._where(write)}"
+        sql = f"SELECT {outputs} FROM {source}{self._where(write, source)}"
         if keys:
             sql += f" GROUP BY {grouping}"
         if shape == "having":
@@ -71,8 +71,13 @@ class Queries:
                      ordered=shape == "limit", fetch=3 if shape == "cursor" else None)
 
     def _source(self):
-        if self.partner and self.random.random() < 0.6:
-            return f"{self.table} a JOIN {self.partner} b USING (zone, id)", ["a", "b"]
+        if self.partner and self.random.random() < 0.5:
+            kind = self.random.choice(["INNER", "INNER", "LEFT"])
+            return f"{self.table} a {kind} JOIN {self.partner} b USING (zone, id)", ["a", "b"]
+        if self.partner and self.random.random() < 0.2:
+            test = self.random.choice(["EXISTS", "NOT EXISTS"])
+            return f"""(SELECT * FROM {self.table} own WHERE {test}
+                (SELECT FROM {self.partner} WHERE zone = own.zone AND id = own.id)) a""", ["a"]
         return f"{self.table} a", ["a"]
 
     def _keys(self, write, count):
@@ -83,13 +88,14 @@ class Queries:
         return list(dict.fromkeys(key if "a." in key or "b." in key or "$" in key else "a.zone"
                                   for key in keys))
 
-    def _where(self, write):
+    def _where(self, write, source):
         conditions = [write.of("boolean", max(self.depth, 1))
                       for _ in range(self.random.choice([0, 0, 1, 1, 2]))]
         if self.random.random() < 0.2:
             zone = self.random.randint(0, ZONES)
-            tests = ["< {}", "= {}", "= (SELECT {})"]
-            conditions.append("a.zone " + self.random.choice(tests).format(zone))
+            # Only inner joins still pair partitions once a condition fixes the key.
+            fixes = [] if "LEFT" in source or "EXISTS" in source else ["= {}", "= (SELECT {})"]
+            conditions.append("a.zone " + self.random.choice(["< {}", *fixes]).format(zone))
         return " WHERE " + " AND ".join(conditions) if conditions else ""
 
     def _settings(self):
