@@ -6,6 +6,8 @@
 namespace partials {
 namespace {
 
+constexpr const char *entries_hint = R"(Write "entries": [[value, count], ...].)";
+
 // JSON has no such numbers, so they are strings.
 constexpr std::array<std::pair<Category, std::string_view>, 3> special_names{{
     {Category::negative_infinity, "-Infinity"},
@@ -82,27 +84,22 @@ void key_from_json(const JsonValue &json, IntervalKey &key, Workspace & /*scratc
                     R"(Write an interval as {"months": 0, "days": 1, "microseconds": 0}.)");
 }
 
-std::pair<int64_t, const JsonValue *> json_tally_entries(const JsonValue &json, StateKind kind) {
-    const JsonObject object(json, kind, {"count", "entries"});
-    const int64_t count = json_count(object.require("count"), kind);
-    if (count == 0 && object.find("entries") == nullptr)
-        return {0, nullptr};
-
-    constexpr const char *shape = R"(Write "entries": [[value, count], ...].)";
-    const JsonValue &entries = object.require("entries");
-    if (entries.type != JsonValue::Type::array)
-        refuse_json(kind, R"(The value of "entries" must be an array.)", shape);
-    for (const JsonValue *pair = entries.first; pair != nullptr; pair = pair->next) {
-        const JsonValue *value = pair->type == JsonValue::Type::array ? pair->first : nullptr;
-        if (value == nullptr || value->next == nullptr || value->next->next != nullptr)
-            refuse_json(kind, "An entry is not an array of a value and its count.", shape);
-    }
-    return {count, entries.first};
+int64_t json_entry_count(const JsonValue &entry, StateKind kind) {
+    const JsonValue *value = entry.type == JsonValue::Type::array ? entry.first : nullptr;
+    if (value == nullptr || value->next == nullptr || value->next->next != nullptr)
+        refuse_json(kind, "An entry is not an array of a value and its count.", entries_hint);
+    return json_count(*value->next, kind);
 }
 
-void refuse_tally_total(StateKind kind, int64_t stated, int64_t actual) {
-    refuse_inconsistent(kind, "The count is " + std::to_string(stated) +
-                                  ", but the entries add up to " + std::to_string(actual) + ".");
+void check_tally_json(const JsonValue &json, StateKind kind, int64_t total) {
+    const JsonObject object(json, kind, {"count", "entries"});
+    const int64_t count = json_count(object.require("count"), kind);
+    if ((count != 0 || object.find("entries") != nullptr) &&
+        object.require("entries").type != JsonValue::Type::array)
+        refuse_json(kind, R"(The value of "entries" must be an array.)", entries_hint);
+    if (count != total)
+        refuse_inconsistent(kind, "The count is " + std::to_string(count) +
+                                      ", but the entries add up to " + std::to_string(total) + ".");
 }
 
 } // namespace partials

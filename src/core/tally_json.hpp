@@ -32,23 +32,18 @@ void tally_to_json(ByteReader &in, JsonWriter &out, Workspace &workspace,
     out.close(']').close('}');
 }
 
-// Checks the shape of the text, and gives its total and the first of its [value, count] pairs.
-std::pair<int64_t, const JsonValue *> json_tally_entries(const JsonValue &json, StateKind kind);
-[[noreturn]] void refuse_tally_total(StateKind kind, int64_t stated, int64_t actual);
+// Text is read an element of "entries" at a time, so that no tree of them all is needed.
+int64_t json_entry_count(const JsonValue &entry, StateKind kind);
 
-// Fills a tally that is empty.
 template <TallyKey Key>
-void tally_from_json(const JsonValue &json, Tally<Key> &tally, Workspace &scratch) {
-    const auto [count, first] = json_tally_entries(json, Key::kind);
-    for (const JsonValue *pair = first; pair != nullptr; pair = pair->next) {
-        scratch.check_interrupts();
-        TallyEntry<Key> entry{.key = {}, .count = json_count(*pair->first->next, Key::kind)};
-        key_from_json(*pair->first, entry.key, scratch);
-        if (entry.count != 0)
-            tally.add(entry);
-    }
-    if (tally.count() != count)
-        refuse_tally_total(Key::kind, count, tally.count());
+void add_json_entry(const JsonValue &json, Tally<Key> &tally, Workspace &scratch) {
+    TallyEntry<Key> entry{.key = {}, .count = json_entry_count(json, Key::kind)};
+    key_from_json(*json.first, entry.key, scratch);
+    if (entry.count != 0)
+        tally.add(entry);
 }
+
+// Checks the rest of the text, given what its entries added up to.
+void check_tally_json(const JsonValue &json, StateKind kind, int64_t total);
 
 } // namespace partials

@@ -8,6 +8,7 @@ extern "C" {
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 }
 
 namespace partials {
@@ -22,14 +23,17 @@ namespace {
 
 class TreeBuilder {
 public:
-    explicit TreeBuilder(StateKind kind) : kind_(kind) { ends_[0] = &root_; }
+    TreeBuilder(StateKind kind, const JsonStream *stream) : kind_(kind), stream_(stream) {
+        ends_[0] = &root_;
+    }
 
     const JsonValue &root() const { return *root_; }
 
     void name_next(const char *key) { key_ = key; }
 
     JsonValue &add(JsonValue::Type type, const char *text) {
-        CHECK_FOR_INTERRUPTS();
+        if (++values_ > most_values)
+            report_syntax(kind_, "The input has more parts than any state.");
         JsonValue *value = palloc_copy(JsonValue{type, key_, text});
         key_ = "";
         *ends_[depth_] = value;
@@ -41,13 +45,44 @@ public:
         if (depth_ + 1 == ends_.size())
             report_syntax(kind_, "The input is nested more deeply than any state.");
         JsonValue &value = add(type, "");
+        if (depth_ == 1)
+            streaming_ = stream_ != nullptr && value.key == stream_->key;
         ends_[++depth_] = &value.first;
     }
 
     void close() { --depth_; }
 
+    void begin_element() {
+        if (!streaming_ || depth_ != 2)
+            return;
+        if (element_memory_ == nullptr)
+            element_memory_ = AllocSetContextCreate(outer_, "JSON element", ALLOCSET_SMALL_SIZES);
+        MemoryContextSwitchTo(element_memory_);
+        ends_[depth_] = &element_;
+        values_before_element_ = values_;
+    }
+
+    void end_element() {
+        if (!streaming_ || depth_ != 2)
+            return;
+        CHECK_FOR_INTERRUPTS();
+        stream_->take(*element_, stream_->argument);
+        values_ = values_before_element_;
+        MemoryContextSwitchTo(outer_);
+        MemoryContextReset(element_memory_);
+    }
+
 private:
+    static constexpr int most_values = 100;
+
     StateKind kind_;
+    const JsonStream *stream_;
+    bool streaming_ = false;
+    const JsonValue *element_ = nullptr;
+    MemoryContext outer_ = CurrentMemoryContext;
+    MemoryContext element_memory_ = nullptr;
+    int values_ = 0;
+    int values_before_element_ = 0;
     const JsonValue *root_ = nullptr;
     const char *key_ = "";
     std::array<const JsonValue **, 8> ends_{}; // where each open container's next value is linked
@@ -81,8 +116,8 @@ void proceed() {}
 
 } // namespace
 
-const JsonValue &parse_json(std::string_view text, StateKind kind) {
-    TreeBuilder tree(kind);
+const JsonValue &parse_json(std::string_view text, StateKind kind, const JsonStream *stream) {
+    TreeBuilder tree(kind, stream);
     JsonSemAction actions{};
     actions.semstate = &tree;
     actions.object_start = [](void *state) {
@@ -99,6 +134,14 @@ const JsonValue &parse_json(std::string_view text, StateKind kind) {
     };
     actions.object_field_start = [](void *state, char *key, bool /*is_null*/) {
         builder(state).name_next(key);
+        return proceed();
+    };
+    actions.array_element_start = [](void *state, bool /*is_null*/) {
+        builder(state).begin_element();
+        return proceed();
+    };
+    actions.array_element_end = [](void *state, bool /*is_null*/) {
+        builder(state).end_element();
         return proceed();
     };
     actions.scalar = [](void *state, char *token, JsonTokenType type) {

@@ -11,6 +11,7 @@
 //       static void subtract(ByteReader &from, ByteReader &taken, ByteWriter &, Workspace &);
 //       static void to_json(ByteReader &, JsonWriter &, Workspace &);
 //       static void from_json(const JsonValue &, ByteWriter &, Workspace &);  // validated next
+//       static Datum from_text(std::string_view);  // instead, for long text; it may report
 //       static void check_size(size_t);  // optional: throws if a State may not hold that much
 //       static void add(ByteReader &, ByteReader &, ByteWriter &, Workspace &);  // optional: +
 //   };
@@ -337,14 +338,18 @@ private:
     }
 
     static Datum from_json(std::string_view text) {
-        const JsonValue &json = parse_json(text, Type::kind);
-        return guarded([&] {
-            ContextWorkspace workspace;
-            const Datum state = state_datum(
-                Type::kind, [&](ByteWriter &out) { Type::from_json(json, out, workspace); });
-            validated(varlena_bytes(state));
-            return state;
-        });
+        if constexpr (requires { &Type::from_text; }) {
+            return Type::from_text(text);
+        } else {
+            const JsonValue &json = parse_json(text, Type::kind);
+            return guarded([&] {
+                ContextWorkspace workspace;
+                const Datum state = state_datum(
+                    Type::kind, [&](ByteWriter &out) { Type::from_json(json, out, workspace); });
+                validated(varlena_bytes(state));
+                return state;
+            });
+        }
     }
 
     static Datum to_json(FunctionCallInfo fcinfo, Datum (*make_datum)(Bytes)) {

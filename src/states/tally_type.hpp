@@ -48,10 +48,23 @@ struct TallyType {
         tally_to_json<Key>(in, out, workspace, check_varlena_size);
     }
 
-    static void from_json(const JsonValue &json, ByteWriter &out, Workspace &workspace) {
-        State &state = Shims<TallyType>::create(CurrentMemoryContext);
-        tally_from_json(json, state, workspace);
-        state.write(out, workspace);
+    static Datum from_text(std::string_view text) {
+        State *state = guarded([] { return &Shims<TallyType>::create(CurrentMemoryContext); });
+        const auto add_entry = [](const JsonValue &entry, void *state) {
+            guarded([&] {
+                ContextWorkspace scratch;
+                add_json_entry(entry, *static_cast<State *>(state), scratch);
+            });
+        };
+        const JsonStream entries{"entries", add_entry, state};
+        const JsonValue &json = parse_json(text, kind, &entries);
+        return guarded([&] {
+            check_tally_json(json, kind, state->count());
+            const Datum stored = Shims<TallyType>::datum_of(*state);
+            state->~State(); // One statement may read many.
+            Shims<TallyType>::validated(varlena_bytes(stored));
+            return stored;
+        });
     }
 
     static std::optional<Datum> count_distinct(const View &view, FunctionCallInfo /*fcinfo*/) {
