@@ -128,3 +128,20 @@ def test_binary_copy_carries_the_documented_bytes_and_checks_them(db, state):
     with db.connection.cursor().copy("COPY states TO STDOUT (FORMAT binary)") as copy:
         copy.set_types(["bytea"])
         assert list(copy.rows()) == [(binary,)]
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_a_materialized_view_of_states_refreshes_concurrently(db, name):
+    aggregate = next(state.aggregate for state in FROZEN if state.type == name)
+    query = f"SELECT g, {aggregate} AS state FROM source GROUP BY g"
+    db.execute(f"""
+        DROP TABLE IF EXISTS source CASCADE;
+        CREATE TABLE source AS SELECT i % 3 AS g, i FROM generate_series(1, 3) AS i;
+        CREATE MATERIALIZED VIEW rollup AS {query};
+        CREATE UNIQUE INDEX ON rollup (g);
+        UPDATE source SET g = 1 WHERE g = 0;
+        INSERT INTO source VALUES (7, 4)""")
+    untouched = db.value("SELECT xmin::text FROM rollup WHERE g = 2")
+    db.execute("REFRESH MATERIALIZED VIEW CONCURRENTLY rollup")
+    assert sorted(db.text_rows("TABLE rollup")) == sorted(db.text_rows(query))
+    assert db.value("SELECT xmin::text FROM rollup WHERE g = 2") == untouched
