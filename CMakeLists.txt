@@ -17,11 +17,32 @@ separate_arguments(extra_flags UNIX_COMMAND "$ENV{PARTIALS_CXXFLAGS}")
 add_compile_options(-O1 -Wall -Wextra -ffp-contract=off ${extra_flags})
 include_directories(src)
 
+option(PARTIALS_SANITIZE "Use ASan and UBSan, and build the fuzzers; needs Clang")
+if(PARTIALS_SANITIZE)
+    # Optimizing instrumented code takes longer than the tests run.
+    add_compile_options(-O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all)
+    add_compile_options(-fsanitize=address,undefined)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cpp)
 if(core_sources)
     add_library(core STATIC ${core_sources})
 else()
     add_library(core INTERFACE)
+endif()
+
+if(PARTIALS_SANITIZE)
+    add_library(fuzz_states STATIC test/fuzz/states.cpp)
+    target_compile_options(core PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(fuzz_states PRIVATE -fsanitize=fuzzer-no-link)
+    # Otherwise the fuzzers would spend their time inside Boost's arithmetic.
+    set_source_files_properties(src/core/integer.cpp
+                                PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link")
+    foreach(name binary_fuzzer text_fuzzer)
+        add_executable(${name} test/fuzz/${name}.cpp)
+        target_link_libraries(${name} fuzz_states core -fsanitize=fuzzer)
+    endforeach()
 endif()
 
 # Each test/unit/*_test.cpp is a program. Other sources there are shared by all of them.

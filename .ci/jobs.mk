@@ -3,14 +3,14 @@ majors = 15 14 18
 server_jobs = $(addprefix server-,$(majors))
 comma = ,
 
-.PHONY: all $(server_jobs) lint unit project
-all: $(server_jobs) lint unit project
+.PHONY: all $(server_jobs) sanitize lint unit project
+all: $(server_jobs) sanitize lint unit project
 
 $(server_jobs): server-%:
 	make test PG=$* ARGS='sql test/tap test/cluster docs README.md'
 
-lint:
-	make lint
+lint sanitize:
+	make $@
 
 unit:
 	make test ARGS=test/unit

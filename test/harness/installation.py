@@ -1,5 +1,6 @@
 """Scratch copies of a PostgreSQL installation, which the extension can be installed into."""
 import functools
+import os
 import shutil
 from pathlib import Path
 
@@ -27,6 +28,10 @@ class Installation:
             shutil.copy(original.bindir / program, self.bindir)
         if original.from_conda:
             self._redirect_conda_server()
+        if wrapper := os.environ.get("PARTIALS_SERVER_WRAPPER"):
+            server = (self.bindir / "postgres").rename(self.bindir / "postgres.wrapped")
+            (self.bindir / "postgres").write_text(f'#!/bin/sh\nexec {wrapper} {server} "$@"\n')
+            (self.bindir / "postgres").chmod(0o755)
         # pgTAP is plain SQL, so the system's serves releases that come without it.
         if not self.has_extension("pgtap"):
             for file in (system_release().sharedir / "extension").glob("pgtap*"):
