@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 
 from harness import Database
-from harness.commands import CommandFailed
+from harness.commands import CommandFailed, run
 
 from .contenders import Action
 
@@ -30,10 +30,8 @@ class DuckDB(contextlib.ExitStack):
 
     def copy_table(self, source: Database, table: str) -> None:
         with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-            statement = f"COPY {table} TO STDOUT (FORMAT csv)".encode()
-            with source.connection.cursor().copy(statement) as blocks:
-                file.writelines(blocks)
-            file.flush()
+            run(source.server.program("psql"), "-X", "-d", source.dsn, "-o", file.name,
+                "-c", f"COPY {table} TO STDOUT (FORMAT csv)")
             self.execute(f"CREATE TABLE {table} ({source.value(_COLUMNS, [table])});"
                          f"COPY {table} FROM '{file.name}' (HEADER false)")
 

@@ -269,6 +269,7 @@ def test_explain_shows_the_work(db):
     "SELECT count(t) FROM t",
     "SELECT sum(x) FROM t WHERE id = 5",
     "SELECT id, sum(x) FROM t GROUP BY id",
+    "SELECT id, sum(x) FROM t WHERE id % 5 > 0 OR k % 2 > 0 GROUP BY id",
 ])
 def test_what_is_left_to_stock(db, sql):
     db.execute("CREATE INDEX ON t (id)")

@@ -53,6 +53,17 @@ bool can_evaluate(List *expressions, Index table) {
            });
 }
 
+// Where nearly every row is its own group, only filtering can gain. The evaluator leaves little of
+// that gain, and the estimate of how many rows pass it is usually a guess.
+bool has_little_to_gain(const FusedRequest &request, const List *conditions) {
+    if (request.keys == NIL || request.groups < 0.9 * request.table->rows || request.groups < 1000)
+        return false;
+    for (Expr *condition : each<Expr>(conditions))
+        if (!fused::is_simple_condition(condition))
+            return true;
+    return false;
+}
+
 Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, List *target_list,
                   List *clauses, List * /*children*/) {
     const auto *fused = reinterpret_cast<FusedPath *>(path);
@@ -73,11 +84,11 @@ Path *fused_scan_path(const FusedRequest &request, bool partial) {
     if (!enabled || !is_plain_heap_scan(request.root, table) || !pieces.read(request.pieces))
         return nullptr;
 
-    List *expressions =
-        list_concat(extract_actual_clauses(table->baserestrictinfo, false), request.keys);
+    List *conditions = extract_actual_clauses(table->baserestrictinfo, false);
+    List *expressions = list_concat_copy(conditions, request.keys);
     for (const FusedPiece *piece : each<FusedPiece>(request.pieces))
         expressions = lappend(expressions, piece->aggregate);
-    if (!can_evaluate(expressions, table->relid))
+    if (!can_evaluate(expressions, table->relid) || has_little_to_gain(request, conditions))
         return nullptr;
 
     const bool parallel_safe =
