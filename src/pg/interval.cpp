@@ -1,6 +1,7 @@
-#include "pg/interval.hpp"
 #include "core/interval_summary.hpp"
 #include "pg/boundary.hpp"
+
+#include "pg/interval.hpp"
 
 namespace partials {
 
