@@ -42,14 +42,28 @@ private:
     Node *replacement(Node *node) {
         if (IsA(node, Aggref))
             return merged(castNode(Aggref, node));
+        if (IsA(node, GroupingFunc))
+            return over_keys(castNode(GroupingFunc, node));
         Node *plain = before_grouping(node);
-        if (IsA(node, GroupingFunc) || merge_.layout.has_key(plain))
+        if (merge_.layout.has_key(plain))
             return deep_copy(node);
         if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
             return nullptr;
         // The keys determine this column, so inputs can group by it too.
         merge_.layout.add_key(as_expr(plain), 0);
         return deep_copy(node);
+    }
+
+    // A subquery in an argument is planned apart from its twin in the key, and no longer equals it.
+    Node *over_keys(const GroupingFunc *call) const {
+        GroupingFunc *copy = deep_copy(call);
+        copy->args = NIL;
+        for (int index = 0; index < list_length(call->refs); ++index) {
+            const auto ref = static_cast<Index>(list_nth_int(call->refs, index));
+            copy->args = lappend(
+                copy->args, deep_copy(get_sortgroupref_tle(ref, root_->processed_tlist)->expr));
+        }
+        return as_node(copy);
     }
 
     Node *merged(const Aggref *call) {

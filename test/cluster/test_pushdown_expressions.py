@@ -165,6 +165,12 @@ def test_a_subquerys_value_is_null_where_an_outer_join_finds_no_row(db):
             USING (id)""")
 
 
+def test_a_key_with_a_subquery_may_be_repeated(db):
+    key = "id < (SELECT 5)"
+    pushed(db, f"SELECT {key}, GROUPING({key}), avg(id) FROM items GROUP BY ROLLUP ({key})")
+    pushed(db, f"SELECT avg(id) FROM items GROUP BY {key} HAVING NOT {key} OR count(*) > 9")
+
+
 def test_enums_keep_the_coordinators_order(db):
     sql = "SELECT min(feeling), max(feeling), count(*) FILTER (WHERE feeling = 'sad') FROM items"
     pushed(db, sql)

@@ -93,9 +93,9 @@ class Queries:
                       for _ in range(self.random.choice([0, 0, 1, 1, 2]))]
         if self.random.random() < 0.2:
             zone = self.random.randint(0, ZONES)
-            # Only inner joins still pair partitions once a condition fixes the key.
-            fixes = [] if "LEFT" in source or "EXISTS" in source else ["= {}", "= (SELECT {})"]
-            conditions.append("a.zone " + self.random.choice(["< {}", *fixes]).format(zone))
+            # Only inner joins still pair partitions when the key is fixed at run time.
+            late = [] if "LEFT" in source or "EXISTS" in source else ["= (SELECT {})"]
+            conditions.append("a.zone " + self.random.choice(["< {}", "= {}", *late]).format(zone))
         return " WHERE " + " AND ".join(conditions) if conditions else ""
 
     def _settings(self):
