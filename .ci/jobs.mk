@@ -2,10 +2,12 @@
 majors = 15 14 18
 server_jobs = $(addprefix server-,$(majors))
 comma = ,
+listed = $(subst $() ,$(comma),$(majors))
 
 .PHONY: all $(server_jobs) sanitize lint unit project
 all: $(server_jobs) sanitize lint unit project
 
+server-18: export PARTIALS_SHARD_VERSIONS = $(listed)
 $(server_jobs): server-%:
 	make test PG=$* ARGS='sql test/tap test/cluster docs README.md'
 
@@ -16,4 +18,4 @@ unit:
 	make test ARGS=test/unit
 
 project:
-	make test PG=$(subst $() ,$(comma),$(majors)) ARGS=test/project
+	make test PG=$(listed) ARGS=test/project

@@ -3,8 +3,8 @@ from bench.runner import Bench, Query
 from harness import Database
 
 # The built-ins run as PostgreSQL alone would run them.
-STOCK = {"partials.fused_scan": "off"}
-WORKERS = {**STOCK, "max_parallel_workers_per_gather": 1}
+STOCK: dict[str, object] = {"partials.fused_scan": "off"}
+WORKERS: dict[str, object] = {**STOCK, "max_parallel_workers_per_gather": 1}
 
 
 def run(bench: Bench) -> None:
@@ -36,7 +36,7 @@ def sketch(db: Database, extension: str, expression: str) -> list[Query]:
 
 def from_rows(bench: Bench, db: Database) -> None:
     median = "percentile_cont(0.5) WITHIN GROUP (ORDER BY {})"
-    cases = [
+    cases: list[tuple[str, str, str, list[Query]]] = [
         ("distinct count of integers", "count_distinct_of(tally(visitor))",
          "count(DISTINCT visitor)",
          sketch(db, "hll", "hll_cardinality(hll_add_agg(hll_hash_integer(visitor)))")),
