@@ -159,6 +159,36 @@ def test_long_computed_keys_stay_within_the_memory_limit(db):
     assert scan["Early Flushes"] > 0 and scan["Memory Usage"] <= 1024
 
 
+def held(context):
+    return f"SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name = '{context}'"
+
+
+def test_a_run_of_long_computed_values_is_not_held_at_once(db):
+    db.execute(f"""
+        ALTER TABLE t ADD body text DEFAULT 'x';
+        INSERT INTO t SELECT id, k, x, repeat('x', 200000) FROM t WHERE id <= 100; ANALYZE t;
+        CREATE FUNCTION watched(body text) RETURNS text STABLE LANGUAGE plpgsql AS $$
+        BEGIN
+            IF length(body) > 1 THEN
+                RAISE NOTICE '%', ({held('fused scan batch')});
+            END IF;
+            RETURN body || '!';
+        END $$""")
+    db.set({"work_mem": 1024, "hash_mem_multiplier": 1})
+    sql = "SELECT count(watched(body)) FROM t WHERE k > 0 GROUP BY k, watched(body)"
+    (scan,) = scans(db, sql, analyze=True)
+    assert (scan["Rows Read"], scan["Rows Removed by Filter"]) == (3100, 1033)
+    assert max(map(int, db.notices)) < 2**19
+    assert_as_stock(db, sql)
+
+
+def test_a_finished_scan_frees_its_groups(db):
+    claim_few_values(db, "t", "id")
+    db.execute("BEGIN; DECLARE totals CURSOR FOR SELECT id, sum(x) FROM t GROUP BY id")
+    db.execute("FETCH totals")
+    assert db.value(held("fused scan groups")) < 8192
+
+
 def test_rescans_see_new_parameters(db):
     assert_as_stock(db, """
         SELECT n, (SELECT sum(x * n) FROM t WHERE id > n * 500 AND x < n * 300),

@@ -41,7 +41,7 @@ public:
             rows.each([&](int row) { ++states.of<int64>(row); });
             return;
         }
-        const Vector &input = operand_->evaluate(rows);
+        const Vector &input = operand_->evaluate_nulls(rows);
         rows.each([&](int row) { states.of<int64>(row) += input.nulls[row] ? 0 : 1; });
     }
 

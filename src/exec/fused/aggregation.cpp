@@ -67,9 +67,9 @@ Aggregation::Aggregation(ScanState &node, const Task &task)
 
 bool Aggregation::next(TupleTableSlot *slot, MemoryContext memory) {
     while (emitted_ == groups_->size()) {
+        drop_groups();
         if (finished_)
             return false;
-        drop_groups();
         fill();
     }
 
@@ -112,12 +112,12 @@ bool Aggregation::read_batch() {
         if (!pages_.next(scope_.batch, batch_size_))
             return false;
         ++scope_.batch_number;
-        const int read = live.count;
         conditions_.narrow(live);
-        InstrCountTuples2(&node_, read);
-        InstrCountFiltered1(&node_, read - live.count);
+        if (!live.empty())
+            batch_growth_ = keys_.evaluate(limit_ / batch_share);
+        InstrCountTuples2(&node_, scope_.batch.size());
+        InstrCountFiltered1(&node_, scope_.batch.size() - live.count);
     } while (live.empty());
-    batch_growth_ = keys_.evaluate();
     return true;
 }
 

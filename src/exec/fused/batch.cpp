@@ -66,7 +66,7 @@ void Batch::load(Page page, const OffsetNumber *offsets, int count) {
     fetched_ = 0;
     offset_ = 0;
     same_layout_ = true;
-    live.count = count;
+    size_ = live.count = count;
     for (int row = 0; row < count; ++row)
         live.positions[row] = row;
     if (last_declared_ == 0)

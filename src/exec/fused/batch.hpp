@@ -119,6 +119,13 @@ public:
             fetch_next();
     }
 
+    // Ends the batch after so many live rows. The rest start the next one.
+    void keep_first_live(int count) {
+        live.count = count;
+        size_ = live.positions[count - 1] + 1;
+    }
+
+    int size() const { return size_; }
     PageSpan page() const { return {page_}; }
     bool reads_tuples() const { return last_declared_ > 0; }
 
@@ -143,6 +150,7 @@ private:
     AttrNumber last_declared_ = 0;
 
     Page page_ = nullptr;
+    int size_ = 0;
     PerRow<const HeapTupleHeaderData *> tuples_{};
     AttrNumber fetched_ = 0;
     bool complete_ = true; // no tuple has a null or lacks a declared column

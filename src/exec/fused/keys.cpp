@@ -115,12 +115,14 @@ Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t l
     words_ = static_cast<KeyWords *>(palloc(sizeof(KeyWords) * word_count_));
 }
 
-size_t Keys::evaluate() {
+size_t Keys::evaluate(size_t budget) {
+    for (Key *key : each<Key>(keys_))
+        key->input = &key->operand.evaluate_within(budget);
     const Rows &rows = scope_.batch.live;
     int long_values = 0;
     size_t long_bytes = 0;
     for (Key *key : each<Key>(keys_)) {
-        const Vector &input = key->operand.evaluate(rows);
+        const Vector &input = *key->input;
         KeyWords *words = words_ + key->first_word;
         scope_.batch.read_ahead.step();
         switch (key->encoding) {
@@ -162,7 +164,6 @@ void Keys::encode_bytes(Key &key, const Vector &input) {
     KeyWords *words = words_ + key.first_word;
     const int16 length = key.length;
     const PageSpan page = batch.page();
-    key.input = &input;
     int long_count = 0;
     batch.live.each([&](int row) {
         WordPair pair = mark(Packed::null);

@@ -20,7 +20,8 @@ public:
     int word_count() const { return word_count_; }
 
     // Evaluates the keys of the live rows, and returns the most memory that `words` can then take.
-    size_t evaluate();
+    // It ends the batch early if computed keys pass `budget`.
+    size_t evaluate(size_t budget);
 
     // Keeps a copy of each value that is too long for its words.
     const KeyWords *words();

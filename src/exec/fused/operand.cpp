@@ -111,12 +111,37 @@ const Vector &Operand::evaluate(const Rows &rows) {
         return *stored_;
     }
     evaluator_->fetch();
-    for (const int row : rows) {
-        const NullableDatum result = evaluator_->evaluate_into(scope_.batch_memory, row);
-        computed_->values[row] = result.value;
-        computed_->nulls[row] = result.isnull;
+    for (const int row : rows)
+        compute(row);
+    return *computed_;
+}
+
+const Vector &Operand::evaluate_nulls(const Rows &rows) {
+    if (stored_ != nullptr)
+        return evaluate(rows);
+    evaluator_->fetch();
+    for (const int row : rows)
+        computed_->nulls[row] = evaluator_->evaluate(row).isnull;
+    return *computed_;
+}
+
+const Vector &Operand::evaluate_within(size_t budget) {
+    Batch &batch = scope_.batch;
+    if (stored_ != nullptr)
+        return evaluate(batch.live);
+    evaluator_->fetch();
+    for (int done = 0; done < batch.live.count;) {
+        compute(batch.live.positions[done++]);
+        if (scope_.batch_memory->mem_allocated > budget)
+            batch.keep_first_live(done);
     }
     return *computed_;
+}
+
+void Operand::compute(int row) {
+    const NullableDatum result = evaluator_->evaluate_into(scope_.batch_memory, row);
+    computed_->values[row] = result.value;
+    computed_->nulls[row] = result.isnull;
 }
 
 bool Constant::refresh() {

@@ -74,7 +74,14 @@ public:
     // Valid for `rows`, which are live, until the next batch. No other row is evaluated.
     const Vector &evaluate(const Rows &rows);
 
+    // The same, but only the null flags are valid.
+    const Vector &evaluate_nulls(const Rows &rows);
+
+    // For the live rows. Ends the batch early once its computed values take more than `budget`.
+    const Vector &evaluate_within(size_t budget);
+
 private:
+    void compute(int row);
     Scope &scope_;
     AttrNumber column_;
     const Vector *stored_ = nullptr;

@@ -32,7 +32,8 @@ void PageReader::join(ParallelTableScanDesc shared) {
 
 bool PageReader::next(Batch &batch, int most) {
     CHECK_FOR_INTERRUPTS();
-    if (position_ == visible_) {
+    position_ += batch.size();
+    if (position_ >= visible_) {
         if (!next_page())
             return false;
         aim_ahead(batch);
@@ -40,7 +41,6 @@ bool PageReader::next(Batch &batch, int most) {
     const auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
     const int count = std::min(most, visible_ - position_);
     batch.load(BufferGetPage(heap->rs_cbuf), heap->rs_vistuples + position_, count);
-    position_ += count;
     return true;
 }
 

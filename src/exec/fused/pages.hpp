@@ -20,7 +20,7 @@ public:
     // Reads only this process's share of the table.
     void join(ParallelTableScanDesc shared);
 
-    // Loads up to `most` visible rows; false at the end of the table.
+    // Loads up to `most` visible rows after those of `batch`; false at the end of the table.
     bool next(Batch &batch, int most);
 
     void rewind();
@@ -33,7 +33,7 @@ private:
     Relation table_;
     Snapshot snapshot_;
     TableScanDesc scan_ = nullptr;
-    int position_ = 0; // among the page's visible tuples
+    int position_ = 0; // of the batch, among the page's visible tuples
     int visible_ = 0;
     const char *expected_page_ = nullptr;
 };
