@@ -22,7 +22,7 @@ namespace partials {
 template <typename Key>
 concept TallyKey = requires(const Key key, ByteReader &in, ByteWriter &out, const Key *previous) {
     { Key::kind } -> std::convertible_to<StateKind>;
-    { key == key } -> std::same_as<bool>; // The same spelling.
+    { key == *previous } -> std::same_as<bool>; // The same spelling.
     { key.hash() } -> std::same_as<uint64_t>;
     { key.compare_value(key) } -> std::same_as<std::strong_ordering>;
     key.write(out, previous);
@@ -72,7 +72,7 @@ void free_tail(const Key &key, std::pmr::memory_resource &memory) {
 template <TallyKey Key>
 bool precedes(const Key &left, const Key &right) {
     const std::strong_ordering order = left.compare_value(right);
-    return order != 0 ? order < 0 : spelling_of(left) < spelling_of(right);
+    return std::is_neq(order) ? std::is_lt(order) : spelling_of(left) < spelling_of(right);
 }
 
 template <TallyKey Key>
@@ -157,9 +157,11 @@ struct UuidKey {
     static UuidKey from_bytes(std::span<const uint8_t, 16> bytes);
     std::array<uint8_t, 16> bytes() const;
 
-    auto operator<=>(const UuidKey &) const = default;
+    bool operator==(const UuidKey &) const = default;
     uint64_t hash() const { return hash_words(low, hash_words(high)); }
-    std::strong_ordering compare_value(const UuidKey &other) const { return *this <=> other; }
+    std::strong_ordering compare_value(const UuidKey &other) const {
+        return high != other.high ? high <=> other.high : low <=> other.low;
+    }
     void write(ByteWriter &out, const UuidKey *previous) const;
     static UuidKey read(ByteReader &in, const UuidKey *previous);
 };

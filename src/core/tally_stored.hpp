@@ -27,7 +27,7 @@ public:
     // Moves past all spellings of the next value, and gives the last one with their total.
     TallyEntry<Key> next_value() {
         TallyEntry<Key> value{entry_.key, 0};
-        for (; !at_end() && entry_.key.compare_value(value.key) == 0; advance())
+        for (; !at_end() && std::is_eq(entry_.key.compare_value(value.key)); advance())
             value = {entry_.key, value.count + entry_.count};
         return value;
     }
@@ -128,7 +128,7 @@ bool take_value(std::span<TallyEntry<Key>> spellings, TallyReader<Key> &taken) {
         return got;
     };
     int64_t owed = 0;
-    for (; !taken.at_end() && taken.entry().key.compare_value(spellings[0].key) == 0;
+    for (; !taken.at_end() && std::is_eq(taken.entry().key.compare_value(spellings[0].key));
          taken.advance()) {
         const auto &[key, count] = taken.entry();
         const auto same =
@@ -152,7 +152,7 @@ void subtract_tallies(TallyReader<Key> from, TallyReader<Key> taken, ByteWriter 
         do {
             spellings.push_back(from.entry());
             from.advance();
-        } while (!from.at_end() && from.entry().key.compare_value(spellings[0].key) == 0);
+        } while (!from.at_end() && std::is_eq(from.entry().key.compare_value(spellings[0].key)));
 
         if (!take_value<Key>(spellings, taken))
             refuse_subtraction(Key::kind,

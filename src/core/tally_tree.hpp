@@ -74,10 +74,10 @@ private:
     void add(Node *&node, const Entry &change) {
         if (node == nullptr) {
             node = make_node(change);
-        } else if (const auto order = change.key.compare_value(node->key()); order < 0) {
+        } else if (const auto order = change.key.compare_value(node->key()); std::is_lt(order)) {
             add(node->left, change);
             lift_if_higher(node, &Node::left, &Node::right);
-        } else if (order > 0) {
+        } else if (std::is_gt(order)) {
             add(node->right, change);
             lift_if_higher(node, &Node::right, &Node::left);
         } else {

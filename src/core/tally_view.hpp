@@ -12,7 +12,7 @@ template <TallyKey Key, typename Entries, typename Visit>
 void for_each_value(Entries &entries, Visit visit) {
     TallyEntry<Key> value{};
     entries.for_each([&](const TallyEntry<Key> &entry) {
-        if (value.count != 0 && value.key.compare_value(entry.key) != 0) {
+        if (value.count != 0 && std::is_neq(value.key.compare_value(entry.key))) {
             visit(value);
             value.count = 0;
         }
