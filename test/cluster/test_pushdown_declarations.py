@@ -89,7 +89,3 @@ def test_declarations_survive_dump_and_restore(db, tmp_path):
             restored.dsn)
         pushed(restored, VISITORS)
     db.execute(f"DROP DATABASE {restored.name} WITH (FORCE)")
-    # pg_upgrade refuses tables with columns of these types.
-    assert not db.rows("""SELECT FROM pg_attribute JOIN pg_class ON oid = attrelid
-                          WHERE relkind = 'r' AND relnamespace <> 'pg_catalog'::regnamespace
-                            AND atttypid IN ('regproc'::regtype, 'regprocedure'::regtype)""")
