@@ -261,3 +261,14 @@ def test_more_shards_than_the_coordinator_has_sockets(make_server, twins):
         for _ in range(2):
             assert db.value("SELECT count(*) FROM sales") == 30 * ROWS_PER_SHARD
             assert 0 < descriptors(db) - before <= 16
+
+
+def test_many_rescans_use_no_more_memory_than_a_few(db, cluster):
+    db.execute("""
+        CREATE FUNCTION executor_memory(bigint) RETURNS numeric LANGUAGE sql
+        RETURN (SELECT sum(total_bytes) FROM pg_backend_memory_contexts
+                WHERE name IN ('ExecutorState', 'ExprContext') OR name LIKE 'partials%')""")
+    used = db.column("""
+        SELECT executor_memory((SELECT count(*) FROM sales WHERE item = n))
+        FROM generate_series(1, 400) n""")
+    assert used[-1] == used[50]
