@@ -60,6 +60,10 @@ def test_a_transaction_sees_its_own_writes(db, cluster):
         (lambda: db.execute("DELETE FROM sales WHERE item = 0"), -4),
         (lambda: db.execute("TRUNCATE sales_1"), -ROWS_PER_SHARD),
         (lambda: db.execute("SAVEPOINT s; INSERT INTO sales VALUES (1, -1, 0); RELEASE s"), 1),
+        (lambda: db.execute(f"""
+            CREATE FOREIGN TABLE gone ({COLUMNS}) SERVER shard0 OPTIONS (table_name 'sales');
+            INSERT INTO gone VALUES (0, -1, 0);
+            DROP FOREIGN TABLE gone"""), 1),
     ]:
         db.execute("BEGIN")
         assert answerers(db, "EXECUTE totals") == BOTH

@@ -13,6 +13,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
@@ -29,9 +30,10 @@ namespace partials::direct {
 namespace {
 
 ExecutorStart_hook_type next_executor_start = nullptr;
+object_access_hook_type next_object_access = nullptr;
 
 // Of the present transaction.
-bool has_read_foreign_table = false;
+bool has_used_foreign_table = false;
 List *bound_servers = NIL;
 
 bool holds_lock(Oid relation, LOCKMODE weakest) {
@@ -107,16 +109,25 @@ bool may_route_to_foreign_table(const PlannedStmt *statement) {
 }
 
 void on_executor_start(QueryDesc *query, int eflags) {
-    if (!has_read_foreign_table && (eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-        has_read_foreign_table = reads_foreign_table(query->plannedstmt);
+    if (!has_used_foreign_table && (eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+        has_used_foreign_table = reads_foreign_table(query->plannedstmt);
     (next_executor_start != nullptr ? next_executor_start : standard_ExecutorStart)(query, eflags);
+}
+
+// A dropped table's changes stay in the remote transaction, but its lock can no longer be found.
+void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument) {
+    if (access == OAT_DROP && catalog == RelationRelationId &&
+        get_rel_relkind(object) == RELKIND_FOREIGN_TABLE)
+        has_used_foreign_table = true;
+    if (next_object_access != nullptr)
+        next_object_access(access, catalog, object, part, argument);
 }
 
 void on_transaction_event(XactEvent event, void * /*argument*/) {
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PARALLEL_PRE_COMMIT ||
         event == XACT_EVENT_PRE_PREPARE)
         return;
-    has_read_foreign_table = false;
+    has_used_foreign_table = false;
     bound_servers = NIL;
 }
 
@@ -127,7 +138,7 @@ const char *why_statement_needs_postgres_fdw(const PlannedStmt *statement) {
         return "the transaction's isolation level is above READ COMMITTED";
     if (reads_foreign_table(statement) || may_route_to_foreign_table(statement))
         return "the statement uses a foreign table through postgres_fdw";
-    if (has_read_foreign_table || holds_lock_on_foreign_table(RowShareLock))
+    if (has_used_foreign_table || holds_lock_on_foreign_table(RowShareLock))
         return "the transaction has used a foreign table through postgres_fdw";
     return nullptr;
 }
@@ -145,9 +156,11 @@ bool is_bound_to_postgres_fdw(Oid server) {
 void watch_postgres_fdw() {
     next_executor_start = ExecutorStart_hook;
     ExecutorStart_hook = on_executor_start;
+    next_object_access = object_access_hook;
+    object_access_hook = on_object_access;
     RegisterXactCallback(on_transaction_event, nullptr);
     // A library loaded in mid-transaction has missed the statements so far.
-    has_read_foreign_table = IsTransactionBlock() && holds_lock_on_foreign_table(AccessShareLock);
+    has_used_foreign_table = IsTransactionBlock() && holds_lock_on_foreign_table(AccessShareLock);
 }
 
 } // namespace partials::direct
