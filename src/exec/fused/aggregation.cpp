@@ -51,8 +51,8 @@ Aggregation::Aggregation(ScanState &node, const Task &task)
     for (const Source *source : each<Source>(pieces_.sources)) {
         const Conditions filter(scope_, make_ands_implicit(source->filter));
         Accumulator *accumulator = make_accumulator(scope_, *source, group_memory_);
-        stages_ =
-            lappend(stages_, make<Stage>(filter, source->filter != nullptr, accumulator, offset));
+        stages_ = lappend(
+            stages_, make<Stage>(Stage{filter, source->filter != nullptr, accumulator, offset}));
         offset += state_size(*source).fixed;
         widening_per_row_ += state_size(*source).wide;
     }
