@@ -83,9 +83,27 @@ bool gate_is_open(PlanState *node) {
            ExecQual(castNode(ResultState, node)->resconstantqual, node->ps_ExprContext);
 }
 
+// The executor defers a node's rescan to its first row, and only then marks its InitPlans stale.
+void finish_rescans(PlanState *node) {
+    if (node == nullptr || IsA(node, GatherState))
+        return;
+    if (node->chgParam != nullptr)
+        ExecReScan(node);
+    if (IsA(node, AppendState))
+        for (int index = 0; index < castNode(AppendState, node)->as_nplans; ++index)
+            finish_rescans(castNode(AppendState, node)->appendplans[index]);
+    else if (IsA(node, SubqueryScanState))
+        finish_rescans(castNode(SubqueryScanState, node)->subplan);
+    else if (IsA(node, AggState) || IsA(node, SortState) || IsA(node, ResultState))
+        finish_rescans(outerPlanState(node));
+}
+
 // postgres_fdw would run a parameter's InitPlan under its own search_path and DateStyle.
 void compute_parameters(PresenterState *state) {
-    if (state->sent_parameters != nullptr && gate_is_open(outerPlanState(state)))
+    if (state->sent_parameters == nullptr)
+        return;
+    finish_rescans(outerPlanState(state));
+    if (gate_is_open(outerPlanState(state)))
         ExecSetParamPlanMulti(state->sent_parameters, state->scan.ss.ps.ps_ExprContext);
 }
 
@@ -172,7 +190,7 @@ void insert_gate(Plan *merge, List *gates) {
     outerPlan(merge) = &gate->plan;
 }
 
-Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo * /*rel*/, CustomPath *path, List *target,
+Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *grouped, CustomPath *path, List *target,
                   List * /*conditions*/, List *children) {
     Plan *merge = nth<Plan>(children, 0);
     if (List *gates = nth<List>(path->custom_private, 0))
@@ -181,7 +199,8 @@ Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo * /*rel*/, CustomPath *path
     scan->methods = &scan_methods;
     scan->scan.plan.targetlist = target;
     scan->scan.plan.lefttree = merge;
-    scan->custom_scan_tlist = deep_copy(target);
+    // Not `target`, which 14 may have replaced by a projection.
+    scan->custom_scan_tlist = deep_copy(make_tlist_from_pathtarget(grouped->reltarget));
     scan->custom_private = nth<List>(path->custom_private, 1);
     return &scan->scan.plan;
 }

@@ -127,6 +127,22 @@ Expr *float_array(Arguments elements) {
     return as_expr(array);
 }
 
+Expr *without_domain(Expr *value) {
+    int32 modifier = exprTypmod(as_node(value));
+    const Oid base = getBaseTypeAndTypmod(type_of(value), &modifier);
+    if (base == type_of(value))
+        return value;
+    return as_expr(
+        makeRelabelType(value, base, modifier, collation_of(value), COERCE_IMPLICIT_CAST));
+}
+
+Expr *typed_like(const Expr *model, Expr *value) {
+    if (type_of(model) == type_of(value))
+        return value;
+    return as_expr(makeRelabelType(value, type_of(model), exprTypmod(as_node(model)),
+                                   collation_of(model), COERCE_IMPLICIT_CAST));
+}
+
 Expr *only_where(Expr *condition, Expr *value) {
     if (condition == nullptr)
         return value;

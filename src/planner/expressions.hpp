@@ -30,6 +30,10 @@ Expr *zero_if_null(Expr *count);
 Expr *is_not_null(Expr *value);
 Expr *float_array(Arguments elements);
 
+// A value as its domain's base type, and such a value as the type of `model` again.
+Expr *without_domain(Expr *value);
+Expr *typed_like(const Expr *model, Expr *value);
+
 // CASE WHEN condition THEN value END, or the value itself without a condition.
 Expr *only_where(Expr *condition, Expr *value);
 

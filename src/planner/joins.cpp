@@ -48,19 +48,29 @@ void start_noting(PlannerInfo *root) {
     root->join_search_private = palloc_copy(NotedJoins{&next_join_search, joins});
 }
 
+Relids hidden_in(const PlannerInfo *root, const RelOptInfo *rel) {
+    const ShardJoin *join = find_shard_join(root, rel);
+    return join != nullptr ? join->hidden : nullptr;
+}
+
 void note_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
-               JoinType type, const List *conditions) {
+               JoinType type, List *conditions) {
     HTAB *joins = OidIsValid(join->serverid) ? noted_joins(root) : nullptr;
     if (joins == nullptr || (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_FULL &&
                              type != JOIN_SEMI && type != JOIN_ANTI))
         return;
     for (const RelOptInfo *side : {outer, inner})
-        if (IS_JOIN_REL(side) && find_shard_join(root, side) == nullptr)
+        if (IS_JOIN_REL(side) &&
+            (find_shard_join(root, side) == nullptr ||
+             reads_hidden_table(root, side, as_node(extract_actual_clauses(conditions, false)))))
             return;
+    Relids hidden =
+        bms_union(hidden_in(root, outer),
+                  type == JOIN_SEMI || type == JOIN_ANTI ? inner->relids : hidden_in(root, inner));
     bool known = false;
     auto *noted = static_cast<ShardJoin *>(hash_search(joins, &join, HASH_ENTER, &known));
     if (!known)
-        *noted = {join, outer, inner, type, list_copy(conditions)};
+        *noted = {join, outer, inner, type, list_copy(conditions), hidden};
 }
 
 void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
@@ -161,6 +171,13 @@ const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join
     return joins == nullptr
                ? nullptr
                : static_cast<ShardJoin *>(hash_search(joins, &join, HASH_FIND, nullptr));
+}
+
+bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *expression) {
+    Relids hidden = hidden_in(root, rel);
+    return hidden != nullptr && any_node(expression, [&](Node *node) {
+               return IsA(node, Var) && bms_is_member(castNode(Var, node)->varno, hidden);
+           });
 }
 
 RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join) {

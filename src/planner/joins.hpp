@@ -16,10 +16,14 @@ struct ShardJoin {
     RelOptInfo *inner;
     JoinType type;    // inner, left, full, semi or anti
     List *conditions; // RestrictInfo
+    Relids hidden;    // the tables that only EXISTS reads, whose columns nothing above can name
 };
 
 // Null if the join was not seen to be on one server.
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join);
+
+// True if an expression over `rel` reads a table that is hidden in it.
+bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *expression);
 
 // The table of a join by whose conditions its shards can be pruned at run time, or null.
 RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join);

@@ -75,6 +75,8 @@ public:
         // The extension's objects are incomplete while it is created, updated or upgraded.
         if (!OidIsValid(extension_oid()) || creating_extension || IsBinaryUpgrade)
             return "the extension is not installed in this database";
+        if (has_grouping_sets() && grouping_sets_models() == NIL)
+            return "another extension has planned the grouping sets";
         const Merge merge = plan_merge(level_, grouped_->reltarget, having_);
         if (merge.refusal != nullptr)
             return merge.refusal;
@@ -172,6 +174,20 @@ private:
             as_node(list_make3(merge.layout.sources(), merge.target->exprs, merge.having)));
     }
 
+    // GROUP BY () alone is a plain aggregation, and the server may have planned it as one.
+    bool has_grouping_sets() const {
+        const Query *query = level_->root->parse;
+        return list_length(query->groupingSets) > (query->groupClause == NIL ? 1 : 0);
+    }
+
+    List *grouping_sets_models() const {
+        List *models = NIL;
+        for (Path *path : each<Path>(grouped_->pathlist))
+            if (IsA(path, GroupingSetsPath))
+                models = lappend(models, path);
+        return models;
+    }
+
     List *merge_paths(const Merge &merge, Path *first) const {
         PlannerInfo *root = level_->root;
         List *keys = NIL;
@@ -186,18 +202,15 @@ private:
         const Aggregation aggregation{
             with_target(grouped_, merge.target), root->parse->groupClause != NIL, clauses,
             merge.having, std::min(first->rows, estimate_groups(root, keys, level_->rel->rows))};
-        if (root->parse->groupingSets == NIL) {
+        if (!has_grouping_sets()) {
             List *paths = aggregate_paths(root, aggregation, first);
             // Sorting wins by a hair where few groups are expected, and loses heavily to the
             // server's own plan where that estimate is wrong. The hashed path comes first.
             return shards_ == NIL && enable_hashagg ? list_truncate(paths, 1) : paths;
         }
         List *paths = NIL;
-        for (Path *model : each<Path>(grouped_->pathlist))
-            if (IsA(model, GroupingSetsPath))
-                paths =
-                    lappend(paths, grouping_sets_path(root, aggregation,
-                                                      castNode(GroupingSetsPath, model), first));
+        for (const GroupingSetsPath *model : each<GroupingSetsPath>(grouping_sets_models()))
+            paths = lappend(paths, grouping_sets_path(root, aggregation, model, first));
         return paths;
     }
 

@@ -4,6 +4,7 @@
 #include "planner/unions.hpp"
 
 #include "pg/extension.hpp"
+#include "pg/walk.hpp"
 #include "planner/inputs.hpp"
 #include "planner/settings.hpp"
 
@@ -89,6 +90,13 @@ bool prepare_unions(Query *query, bool under_aggregate) {
     for (const CommonTableExpr *with : each<CommonTableExpr>(query->cteList))
         if (!with->cterecursive)
             prepare_unions(castNode(Query, with->ctequery), under_aggregate);
+    if (query->hasSubLinks)
+        any_node(as_node(list_make3(query->targetList, query->jointree, query->havingQual)),
+                 [](Node *node) {
+                     if (IsA(node, Query))
+                         prepare_unions(castNode(Query, node), false);
+                     return false;
+                 });
     if (under_aggregate && reads_shard && query->setOperations != nullptr &&
         OidIsValid(extension_oid()) && takes_casts(query, query->setOperations))
         write_casts(query, query->setOperations);

@@ -46,16 +46,6 @@ void visit_travelling_parts(Aggref *call, Visit visit) {
         visit_travelling_parts(&argument->expr, visit);
 }
 
-// Rows of other branches hold NULL, which a domain may forbid.
-Expr *without_domain(Expr *value) {
-    int32 modifier = exprTypmod(as_node(value));
-    const Oid base = getBaseTypeAndTypmod(type_of(value), &modifier);
-    if (base == type_of(value))
-        return value;
-    return as_expr(makeRelabelType(value, base, modifier, exprCollation(as_node(value)),
-                                   COERCE_IMPLICIT_CAST));
-}
-
 // Inputs group by the default equality, which must be the one that the aggregate uses.
 bool uses_default_equality(const Aggref *call) {
     for (const SortGroupClause *clause :
@@ -80,6 +70,7 @@ Aggref *over_values(Split &split, bool marked) {
     Expr *filter = split.call->aggfilter;
     Aggref *merge = with_arguments(split.call, NIL);
     List *values = NIL;
+    // Rows of other branches hold NULL, which a domain may forbid.
     visit_travelling_parts(merge, [&](Expr **part) {
         values = lappend(values, only_where(filter, without_domain(*part)));
     });
@@ -88,7 +79,8 @@ Aggref *over_values(Split &split, bool marked) {
 
     const List *columns = split.layout.add_values(values);
     int next = 0;
-    visit_travelling_parts(merge, [&](Expr **part) { *part = nth<Expr>(columns, next++); });
+    visit_travelling_parts(
+        merge, [&](Expr **part) { *part = typed_like(*part, nth<Expr>(columns, next++)); });
     if (marked)
         merge->aggfilter = nth<Expr>(columns, next);
     return merge;

@@ -21,6 +21,7 @@ def db():
                 INSERT INTO {name}
                 SELECT i, nullif(i % 5, 4), nullif(i % 97, 3) / 4.0, 'T' || i % 7
                 FROM generate_series({step}, 8999, {step}) i WHERE i % 11 <> {step}""")
+        cluster.on_shards("CREATE VIEW ids AS SELECT id, id % 3 AS k FROM b")
         db.execute("""
             CREATE TABLE here (id int PRIMARY KEY, name text, note json);
             INSERT INTO here SELECT i, 'n' || i, '{}' FROM generate_series(0, 4) i;
@@ -32,6 +33,13 @@ def db():
                 SELECT 4, k, x FROM a_2 UNION ALL
                 SELECT 5, id, 1 FROM here;
             CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM arms WHERE x <> 2;
+            CREATE FOREIGN TABLE parent (id int, k present) SERVER shard0
+                OPTIONS (table_name 'ids');
+            CREATE FOREIGN TABLE child () INHERITS (parent) SERVER shard0
+                OPTIONS (table_name 'ids');
+            CREATE TABLE domains AS SELECT i::present AS k FROM generate_series(1, 3000) i;
+            CREATE FUNCTION lookup(int) RETURNS int STABLE LANGUAGE plpgsql
+                AS 'BEGIN RETURN (SELECT id FROM here WHERE id = $1); END';
             ANALYZE a_3, b_3, here""")
         yield db
 
@@ -64,6 +72,15 @@ def shards_asked(plan):
     "SELECT k + 1, count(*) FROM a WHERE k + 1 = 2 GROUP BY 1",
     "SELECT NOT k < 2, count(*) FROM a GROUP BY k < 2",
     "SELECT k FROM a GROUP BY k",
+    "SELECT max(x) FROM a GROUP BY ()",
+    "SELECT k, sum(x) + (random() * 0)::int, count(DISTINCT x) FROM a GROUP BY k ORDER BY k",
+    "SELECT k, lookup(k), count(DISTINCT x) FROM a GROUP BY k ORDER BY k LIMIT 3",
+    "SELECT c.k, count(*) FROM a_0 LEFT JOIN child c USING (id) GROUP BY ROLLUP (1)",
+    "SELECT count(*) FROM (SELECT * FROM a_0 WHERE EXISTS (SELECT FROM b_0 WHERE id = a_0.id)) s"
+    " JOIN child USING (id) GROUP BY ROLLUP (s.k)",
+    "SELECT id, (SELECT sum(x) FROM barrier WHERE k = h.id) FROM here h",
+    "SELECT id, (SELECT sum(x) FROM arms WHERE k = lookup(h.id)) FROM here h",
+    "SELECT id, (SELECT sum(x * (100 / (4 - h.id))) FROM a WHERE k = h.id) FROM here h",
     "SELECT k, count(DISTINCT k), count(DISTINCT t), sum(DISTINCT x), count(*) FROM a GROUP BY k",
     "SELECT count(DISTINCT (k, t)), count(DISTINCT (k, x)) FILTER (WHERE id > 70), avg(x) FROM a",
     "SELECT count(DISTINCT 1), count(DISTINCT 2), count(DISTINCT k) FROM a",
@@ -124,6 +141,11 @@ def test_joins(db, join):
     "SELECT h.id, note::text, count(DISTINCT x) FROM here h JOIN a_3 ON k = h.id GROUP BY h.id",
     "SELECT count(*) FROM (SELECT k FROM a ORDER BY id LIMIT 9) s",
     "SELECT 1 FROM a HAVING true",
+    "SELECT count(*), sum(x) FROM parent JOIN a_0 USING (id)",
+    "SELECT b.k, count(b.x) FROM a LEFT JOIN b USING (id) WHERE b.id IS NULL GROUP BY 1",
+    "SELECT count(DISTINCT ROW(k)::domains), count(DISTINCT k) FROM domains",
+    "SELECT percentile_disc(ARRAY[.2, .9]) WITHIN GROUP (ORDER BY (k % 2)::present)"
+    " = ARRAY[0, 1]::present[] FROM domains",
     "SELECT count(*) FROM a JOIN b USING (k) WHERE a.id < 20 AND b.id BETWEEN 1000 AND 1020",
 ])
 def test_what_may_not_push_is_still_right(db, sql):
@@ -134,6 +156,22 @@ def test_a_join_pruned_to_local_partitions_asks_no_shard(db):
     sql = "SELECT count(*) FROM a JOIN b USING (id) WHERE a.id > 5000"
     assert not db.explain(sql).remote_sql
     assert_stock_answer(db, sql)
+
+
+def test_a_join_condition_does_not_run_on_hidden_rows(cluster):
+    db = cluster.coordinator
+    for name in ("orders", "accounts"):
+        cluster.create_table(name, "id int, x int, owner text", "HASH (id)")
+        db.execute(f"INSERT INTO {name} SELECT i, i % 2, i % 2 FROM generate_series(1, 40) i")
+    db.execute("""
+        CREATE ROLE ann; GRANT SELECT ON orders, accounts TO ann;
+        ALTER TABLE accounts ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON accounts USING (owner = '1'); SET ROLE ann""")
+    sql = "SELECT count(*) FROM orders o JOIN accounts a ON a.id = o.id AND o.x / a.x > 0"
+    assert db.value(sql) == 20
+    assert set(db.column("SELECT reason FROM partials_explain(%s)", [sql])) == {
+        "a join condition might reveal rows that a policy hides"}
+    db.execute("RESET ROLE")
 
 
 def test_volatile_outputs_stay_distinct(db):

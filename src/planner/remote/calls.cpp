@@ -1,4 +1,5 @@
 // Functions, operators and aggregates: whether a shard may run them, and under which collation.
+#include "pg/walk.hpp"
 #include "planner/remote/writer.hpp"
 
 extern "C" {
@@ -335,7 +336,9 @@ const char *RemoteWriter::aggregate(const Aggref *call) {
 
     const char *filter =
         call->aggfilter != nullptr ? psprintf(" FILTER (WHERE %s)", write(call->aggfilter)) : "";
-    guarded_ = call->aggfilter != nullptr;
+    // Without rows, an argument such as x * (100 / $1) is never evaluated.
+    guarded_ = call->aggfilter != nullptr ||
+               any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
     const char *text = nullptr;
     if (expressions == NIL)
         text = psprintf("%s(*)", callee.sql);

@@ -14,6 +14,7 @@ extern "C" {
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 }
 
 namespace partials {
@@ -99,6 +100,8 @@ private:
     // Selects what a column of the layout needs, and returns how to make the column from that.
     Expr *output(const Layout &layout, const Column *column) {
         Expr *own = translate_for_scan(shard_, column->source);
+        if (reads_hidden_table(scope_.root, shard_->rel, as_node(own)))
+            refuse("it reads the missing side of an anti join");
         if (column->is_state) {
             const char *bytes = psprintf("%s::bytea", checked(remote_expression(scope_, own)));
             return cast_to(type_of(own), add_selected(column, cast_to(BYTEAOID, own), bytes));
@@ -120,10 +123,13 @@ private:
     }
 
     Expr *add_selected(const Column *column, Expr *value, const char *text) {
-        selected_ = lappend(selected_, palloc_copy(Selected{column, value, text}));
-        const Node *node = as_node(value);
-        return as_expr(makeVar(0, static_cast<AttrNumber>(list_length(selected_)), exprType(node),
-                               exprTypmod(node), exprCollation(node), 0));
+        // An outer join may put NULL in a domain that forbids it.
+        Expr *plain = without_domain(value);
+        selected_ = lappend(selected_, palloc_copy(Selected{column, plain, text}));
+        const Node *node = as_node(plain);
+        return typed_like(
+            value, as_expr(makeVar(0, static_cast<AttrNumber>(list_length(selected_)),
+                                   exprType(node), exprTypmod(node), exprCollation(node), 0)));
     }
 
     const char *select(int branch, const char *from) {
@@ -151,6 +157,8 @@ private:
     }
 
     Source table(RelOptInfo *rel) {
+        if (planner_rt_fetch(rel->relid, scope_.root)->inh)
+            return refuse("its join reads a foreign table that has children");
         List *conditions = NIL;
         for (RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo)) {
             if (condition->pseudoconstant && rel == shard_->rel)
@@ -194,6 +202,9 @@ private:
         List *on = NIL;
         List *after = NIL;
         for (const RestrictInfo *condition : each<RestrictInfo>(join->conditions)) {
+            // An index scan on the shard may test it before a policy.
+            if (condition->security_level > 0 && contain_leaked_vars(as_node(condition->clause)))
+                return refuse("a join condition might reveal rows that a policy hides");
             List *&place = IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids)
                                ? after
                                : on;
