@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "funcapi.h"
+#include "parser/analyze.h"
 #include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -34,12 +35,16 @@ List *rewritten_queries(const char *text) {
                 errmsg("partials_explain takes exactly one statement"),
                 errdetail("The text holds %d.", list_length(statements)),
                 errhint("Call it once for each statement."));
+    // Parameters take the types that their places imply, and the plan is a generic one.
+    Oid *types = nullptr;
+    int count = 0;
 #if PG_VERSION_NUM >= 150000
-    List *queries =
-        pg_analyze_and_rewrite_fixedparams(nth<RawStmt>(statements, 0), text, nullptr, 0, nullptr);
+    Query *parsed =
+        parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count, nullptr);
 #else
-    List *queries = pg_analyze_and_rewrite(nth<RawStmt>(statements, 0), text, nullptr, 0, nullptr);
+    Query *parsed = parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count);
 #endif
+    List *queries = pg_rewrite_query(parsed);
     if (queries == NIL || nth<Query>(queries, 0)->commandType != CMD_UTILITY)
         return queries;
     Query *inside = UtilityContainsQuery(nth<Query>(queries, 0)->utilityStmt);

@@ -85,7 +85,8 @@ const char *reason_for_shape(const Input *input) {
                    : psprintf("it is part of a join to \"%s\", which is computed locally",
                               entry->eref->aliasname);
     }
-    return "it is part of a join that does not pair partitions on one server by their keys";
+    return "it is part of a join that does not pair each partition, by its key, with an unpruned "
+           "one on the same server";
 }
 
 void report(const PlannerInfo *root, Oid table, const char *reason) {

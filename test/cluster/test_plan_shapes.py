@@ -194,6 +194,11 @@ def test_a_closed_gate_asks_no_shard_and_an_open_one_asks_all_at_once(db):
     assert [scan["Async Capable"] for scan in opened.nodes("Foreign Scan")] == [True] * 3
 
 
+def test_a_statement_with_parameters_can_be_explained(db):
+    sql = "SELECT k, avg(x) FROM a WHERE t = $1 AND id > $2 GROUP BY k"
+    assert db.column("SELECT pushed FROM partials_explain(%s)", [sql]) == [True] * 3
+
+
 def test_plain_explain_shows_each_shards_sql(db):
     plan = db.explain_text("SELECT avg(x) FROM a", "COSTS off")
     assert plan.count("Shard SQL: shard") == 3
