@@ -76,7 +76,7 @@ def test_a_kept_connection_that_broke_is_made_anew_without_a_failover(db, cluste
     with Relay(cluster.shards[0].server, 10**9) as relay:
         point(db, "shard0", relay.host)
         assert answerers(db) == ["shard0", "shard1"]
-        eventually(lambda: relay.last.endswith(b"COMMIT\0Z\0\0\0\5I"))
+        eventually(lambda: b"COMMIT\0" in relay.last and relay.last.endswith(b"Z\0\0\0\5I"))
         point(db, "shard0", relay.host)
         whole = relay.passed
         # The connection breaks inside or just after the unread reply to COMMIT.

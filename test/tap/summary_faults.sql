@@ -3,9 +3,9 @@ BEGIN;
 SELECT plan(27);
 
 CREATE FUNCTION part(VARIADIC numeric[]) RETURNS numeric_summary
-    LANGUAGE sql AS 'SELECT summarize(x) FROM unnest($1) x';
+    LANGUAGE sql AS 'SELECT public.summarize(x) FROM unnest($1) x';
 CREATE FUNCTION floats(VARIADIC float8[]) RETURNS float_summary
-    LANGUAGE sql AS 'SELECT summarize(x) FROM unnest($1) x';
+    LANGUAGE sql AS 'SELECT public.summarize(x) FROM unnest($1) x';
 CREATE FUNCTION merged(VARIADIC anyarray) RETURNS anyelement
     LANGUAGE sql AS 'SELECT combine(s) FROM unnest($1) s';
 
