@@ -47,6 +47,7 @@ HARD_CASES = [
     ("a computed key", """SELECT date_trunc('month', day::timestamp), count(*) FROM sales
                           GROUP BY 1"""),
     ("a computed argument", "SELECT store, sum(amount / 3) FROM sales GROUP BY store"),
+    ("wide values in many groups", "SELECT product, max(amount / 3) FROM sales GROUP BY product"),
     ("a pattern that keeps no row", "SELECT sum(amount) FROM sales WHERE region LIKE '%z%'"),
     ("a unique key", """SELECT id, sum(amount) FROM sales WHERE id % 5 = 0 GROUP BY id
                         HAVING sum(amount) < 0"""),

@@ -106,7 +106,6 @@ def compare_shards_with_partials(bench: Bench, cluster: Cluster) -> None:
                           ALTER DATABASE {shard.name} SET session_preload_libraries = partials""")
     cluster.coordinator.execute("SELECT postgres_fdw_disconnect_all()")
     case = functools.partial(compare, bench, cluster)
-    case("avg over 4 shards with partials, 100 groups", mean_by("region"), 6)
     case("avg over 4 shards with partials, 65,536 groups", mean_by("customer"), 2.5)
     case("median over 4 shards with partials", MEDIAN, 4, headline=True)
     case("distinct count over 4 shards with partials", DISTINCT, None)

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from fusing import OFF, SMALL_TABLES, assert_as_stock, claim_few_values, fused_rows
+from fusing import OFF, SMALL_TABLES, assert_as_stock, claim_few_values, fused_rows, scans
 from harness.fixtures import fresh_database
 
 STATISTICS = ["count", "sum", "avg", "min", "max", "var_pop", "stddev"]
@@ -244,3 +244,17 @@ def test_the_setting_switches_it_off(db):
     assert "Fused Scan" in db.explain_text("SELECT sum(x) FROM t")
     db.set(OFF)
     assert "Fused Scan" not in db.explain_text("SELECT sum(x) FROM t")
+
+
+def test_small_groups_of_wide_values_are_left_to_the_server(db):
+    db.execute("""
+        CREATE TABLE wide AS
+        SELECT i % 1000 AS many, i % 5 AS few, (i / 7.0)::numeric(38, 18) AS long,
+               i::numeric(38, 2) AS short, 10 ^ (i % 40 - 20)::float8 AS scattered
+        FROM generate_series(1, 20000) i;
+        ANALYZE wide""")
+    fused = [(key, value) for key in ("many", "few")
+             for value in ("long", "short", "short / 3", "scattered")
+             if scans(db, f"SELECT sum({value}) FROM wide GROUP BY {key}")]
+    assert fused == [("many", "short"), ("few", "long"), ("few", "short"), ("few", "short / 3"),
+                     ("few", "scattered")]

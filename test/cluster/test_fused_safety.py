@@ -259,7 +259,7 @@ def test_other_access_methods_are_left_alone(db):
 def test_compiled_expressions(db):
     db.set({"jit": "on", "jit_above_cost": 0, "jit_optimize_above_cost": -1,
             "jit_inline_above_cost": -1})
-    assert_as_stock(db, "SELECT k + 1, sum(x / 3) FROM t WHERE id % 2 = 0 AND id > 9 GROUP BY 1")
+    assert_as_stock(db, "SELECT k + 1, sum(abs(x)) FROM t WHERE id % 2 = 0 AND id > 9 GROUP BY 1")
 
 
 def test_a_timeout_stops_the_scan(db):

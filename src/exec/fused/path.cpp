@@ -2,11 +2,13 @@
 
 #include "exec/fused/cost.hpp"
 #include "exec/fused/node.hpp"
+#include "exec/fused/width.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
 #include "access/table.h"
 #include "catalog/pg_am.h"
+#include "miscadmin.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -64,6 +66,16 @@ bool has_little_to_gain(const FusedRequest &request, const List *conditions) {
     return false;
 }
 
+// A group of wide values takes kilobytes, and big-number work to emit, which only many rows repay.
+bool has_costly_groups(const FusedRequest &request, const fused::Pieces &pieces) {
+    constexpr double rows_to_repay = 150;
+    constexpr double wide_group_bytes = 2048;
+    return request.keys != NIL &&
+           (request.table->rows < request.groups * rows_to_repay ||
+            request.groups * wide_group_bytes > static_cast<double>(get_hash_memory_limit())) &&
+           fused::expects_wide_values(request.root, pieces);
+}
+
 Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, List *target_list,
                   List *clauses, List * /*children*/) {
     const auto *fused = reinterpret_cast<FusedPath *>(path);
@@ -88,7 +100,8 @@ Path *fused_scan_path(const FusedRequest &request, bool partial) {
     List *expressions = list_concat_copy(conditions, request.keys);
     for (const FusedPiece *piece : each<FusedPiece>(request.pieces))
         expressions = lappend(expressions, piece->aggregate);
-    if (!can_evaluate(expressions, table->relid) || has_little_to_gain(request, conditions))
+    if (!can_evaluate(expressions, table->relid) || has_little_to_gain(request, conditions) ||
+        has_costly_groups(request, pieces))
         return nullptr;
 
     const bool parallel_safe =
