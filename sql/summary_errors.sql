@@ -28,6 +28,8 @@ SELECT refusal($$ '{"count": 1, "sum": 1e999999999}'::numeric_summary $$);
 SELECT refusal($$ '{"count": 1, "sum": 1e131072}'::numeric_summary $$);
 SELECT refusal($$ '{"count": 1, "sum": 1e309}'::float_summary $$);
 SELECT refusal($$ '{"count": 1, "sum": 0, "nan": 2}'::float_summary $$);
+SELECT refusal($$ '{"count": 1, "nan": 1, "guessed_counts": "yes"}'::float_summary $$);
+SELECT refusal($$ '{"count": 1, "sum": 1, "guessed_counts": true}'::float_summary $$);
 SELECT refusal($$ '{"count": 1, "sum": {"months": 1, "days": 0}}'::interval_summary $$);
 SELECT refusal($$ '{"count": 2, "sum_y": 0, "sum_yy": 2, "sum_x": 0, "sum_xx": 2}'::pair_summary $$);
 SELECT refusal($$ '{"count": 2, "sum_y": 0, "sum_yy": 2, "sum_x": 0, "sum_xx": 2, "sum_xy": 3}'
@@ -40,7 +42,8 @@ SELECT refusal($$ '\x01010000'::bytea::numeric_summary $$);
 SELECT refusal($$ '\x01018000'::bytea::numeric_summary $$);
 SELECT refusal($$ '\x0101ffffffffffffffffff01'::bytea::numeric_summary $$);
 SELECT refusal($$ '\x0101010000feffffffff0f'::bytea::numeric_summary $$);
-SELECT refusal($$ '\x01010120'::bytea::numeric_summary $$);
+SELECT refusal($$ '\x01010140'::bytea::numeric_summary $$);
+SELECT refusal($$ '\x01010120000202'::bytea::numeric_summary $$);
 
 -- Parts that no rows have
 SELECT refusal($$ make_numeric_summary(NULL, 5) $$);
@@ -78,6 +81,12 @@ SELECT refusal($$ sum_of(summarize(interval '2000000000 days')) FROM generate_se
 -- With their hints
 SELECT stddev_of(make_numeric_summary(3, 60));
 SELECT min(s) FROM (VALUES (make_float_summary(3, 60)), (make_float_summary(1, 5, 5, 5))) v(s);
+SELECT make_numeric_summary(3, 'NaN', 1, 'NaN') - summarize('NaN'::numeric);
+SELECT '{"sum": 2}'::text::numeric_summary;
+SELECT '{"count": 1, "count": 1}'::text::numeric_summary;
+SELECT '{"count": 1, "sum": "1,5"}'::text::numeric_summary;
+SELECT '{"count": 1, "sum": "NaN"}'::text::numeric_summary;
+SELECT '{"count": 1, "sum_y": "-Infinity"}'::text::pair_summary;
 SELECT has_part(summarize(1), 'median');
 SELECT combine_once(make_numeric_summary(1, x), 7) FROM generate_series(1, 2) x;
 SELECT combine_once(s, 'east') FROM (VALUES (make_numeric_summary(1, 5)), (NULL)) v(s);

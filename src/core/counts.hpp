@@ -60,9 +60,11 @@ struct Parts {
     bool min = true;
     bool max = true;
     bool squares = true;
+    bool true_counts = true; // false if it is a guess how many values are finite
 
     Parts operator&(Parts other) const {
-        return {min && other.min, max && other.max, squares && other.squares};
+        return {min && other.min, max && other.max, squares && other.squares,
+                true_counts && other.true_counts};
     }
 };
 

@@ -16,7 +16,7 @@ FloatAccumulator::Wide &FloatAccumulator::wide(Workspace &workspace) {
 // The window never takes in the biased exponents of zero, the subnormals and the special values.
 void FloatAccumulator::place_window(int typical_exponent) {
     constexpr int size = window;
-    lowest_ = std::clamp(typical_exponent + 1023 - size / 2, 1, 2047 - size);
+    lowest_ = static_cast<int16_t>(std::clamp(typical_exponent + 1023 - size / 2, 1, 2047 - size));
 }
 
 void FloatAccumulator::add_outside_window(double value, Workspace &workspace) {

@@ -111,7 +111,7 @@ public:
 private:
     struct Wide;
     static constexpr unsigned window = 64;
-    static constexpr int no_window = 4096;
+    static constexpr int16_t no_window = 4096;
 
     // An integer that orders as the double does, with -0 below 0. It is its own inverse.
     static int64_t ordered(int64_t bits) {
@@ -138,7 +138,7 @@ private:
 
     Counts counts_;
     FixedInteger<3> sum_;
-    int lowest_ = no_window; // the least biased exponent that the fast form takes
+    int16_t lowest_ = no_window; // the least biased exponent that the fast form takes
     Parts parts_;
     bool only_negative_zeros_ = true;
     FixedInteger<5> squares_;

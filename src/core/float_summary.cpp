@@ -24,24 +24,29 @@ constexpr int double_bits = std::numeric_limits<double>::digits;
 constexpr int real_bits = std::numeric_limits<float>::digits;
 
 // The relative error of sums like these, had they been added up with `precision` bits.
-Dyadic rounding_error(const FloatSummary &summary, int precision = double_bits) {
+Dyadic rounding_error(const FloatSummary &summary, int precision) {
     return std::min(widest_error, Dyadic{Int128{summary.counts.finite()} + 2, precision - 2});
 }
 
-Dyadic squares_error(const FloatSummary &summary, int precision = double_bits) {
-    const Dyadic underflow{summary.counts.finite(), double_max_scale};
-    return rounding_error(summary, precision) * summary.squares + underflow;
+Dyadic underflow_error(const FloatSummary &summary) {
+    return {summary.counts.finite(), double_max_scale};
 }
 
-// Sums that a `real` can hold may have been added up as such.
-int likely_precision(const FloatSummary &summary) {
-    const int bits = std::max(summary.sum.units.bits(), summary.squares.units.bits());
-    return bits <= real_bits ? real_bits : double_bits;
+Dyadic squares_error(const FloatSummary &summary, int precision) {
+    return rounding_error(summary, precision) * summary.squares + underflow_error(summary);
 }
 
-Dyadic sum_error(const FloatSummary &summary) {
-    const Dyadic largest = to_dyadic(std::max(std::abs(summary.min), std::abs(summary.max)));
-    return rounding_error(summary) * (summary.sum.abs() + summary.counts.finite() * largest);
+Dyadic largest_extreme(const FloatSummary &summary) {
+    return to_dyadic(std::max(std::abs(summary.min), std::abs(summary.max)));
+}
+
+// The sum of the absolute values, from above where the parts tell. A sum's error grows with it.
+Dyadic magnitude(const FloatSummary &summary) {
+    const int64_t count = summary.counts.finite();
+    if (!summary.parts.squares || summary.squares.sign() == 0)
+        return summary.sum.abs() + count * largest_extreme(summary);
+    const Dyadic square = count * summary.squares;
+    return {1, (square.scale - square.units.bits()) >> 1};
 }
 
 bool implies_negative_variance(const Dyadic &squared_sum, const Dyadic &scatter) {
@@ -53,6 +58,57 @@ Dyadic squares_without_variance(int64_t count, const Dyadic &squared_sum) {
     const int scale = std::min(squared_sum.scale + zero_variance_bits + 64, finest);
     const auto [units, remainder] = squared_sum.units_at(scale).divide(count);
     return reduced({scale == finest && remainder.sign() != 0 ? units + 1 : units, scale});
+}
+
+// Sums that a `real` can hold may have been added up as such. Where there is no variance, the
+// squares may have been replaced since, and tell nothing.
+int likely_precision(const FloatSummary &summary) {
+    if (summary.sum.units.bits() > real_bits)
+        return double_bits;
+    const Dyadic squared_sum = summary.sum * summary.sum;
+    const Dyadic scatter = summary.counts.finite() * summary.squares - squared_sum;
+    const bool no_variance =
+        scatter.sign() <= 0 && !implies_negative_variance(squared_sum, scatter);
+    return no_variance || summary.squares.units.bits() <= real_bits ? real_bits : double_bits;
+}
+
+// No term of the sum of (high - x) * (x - low) is negative.
+Dyadic most_squares(const FloatSummary &summary, const Dyadic &low, const Dyadic &high) {
+    return (low + high) * summary.sum - summary.counts.finite() * (low * high);
+}
+
+// Moves a sum back to a bound that it passes on the given side by no more than `error`.
+void pull_back(Dyadic &sum, const Dyadic &bound, int side, const Dyadic &error) {
+    const Dyadic excess = sum - bound;
+    if (excess.sign() == side && excess.abs() <= error)
+        sum = bound;
+}
+
+// Whether the sums fit the extremes, within the rounding errors of `real`. Those grow with the
+// count, so a merge has no less room than its sides had.
+const char *extremes_fault(const FloatSummary &summary) {
+    const auto &[counts, parts, negative_zero, sum, min, max, squares] = summary;
+    const int64_t count = counts.finite();
+    const Dyadic error = rounding_error(summary, real_bits);
+    const auto below = [&](double x) { return to_dyadic(x) - error * to_dyadic(std::abs(x)); };
+    const auto above = [&](double x) { return to_dyadic(x) + error * to_dyadic(std::abs(x)); };
+    const auto differs = [&](double x) { return summary.sum < below(x) || summary.sum > above(x); };
+    if (count == 1 && ((parts.min && differs(min)) || (parts.max && differs(max))))
+        return "There is one value, but an extreme differs from the sum.";
+    if (!parts.min || !parts.max)
+        return nullptr;
+
+    const Dyadic low = below(min);
+    const Dyadic high = above(max);
+    if (sum < (count - 1) * low + below(max) || sum > (count - 1) * high + above(min))
+        return "No values with this count, minimum and maximum have this sum.";
+    const Dyadic largest = largest_extreme(summary);
+    // Two sums take part, and long ones drift apart by more than the widest error of either.
+    const Dyadic margin = count * Dyadic{Int128{count} + 2, real_bits - 4} * largest * largest;
+    if (parts.squares &&
+        squares > most_squares(summary, low, high) + margin + underflow_error(summary))
+        return "The sum of squares is too large for the other parts.";
+    return nullptr;
 }
 
 } // namespace
@@ -107,7 +163,38 @@ struct Rules<FloatDomain> {
                (!summary.parts.max || is_negative_zero(summary.max));
     }
 
-    static void settle(FloatSummary &summary, const FloatSummary *minuend) {
+    static void settle(FloatSummary &summary) {
+        settle_within(summary, squares_error(summary, likely_precision(summary)));
+    }
+
+    // A difference inherits the errors of the minuend, which may dwarf what is left. It is moved
+    // only if no values could have it, so an exact and honest one never is.
+    static void settle_rest(FloatSummary &rest, const FloatSummary &minuend,
+                            const FloatSummary &taken) {
+        const int precision = likely_precision(minuend);
+        const Dyadic in_sum =
+            rounding_error(minuend, precision) * std::max(magnitude(minuend), magnitude(taken));
+        const Dyadic in_squares = squares_error(minuend, precision);
+        const int64_t others = rest.counts.finite() - 1;
+        if (others < 0) {
+            if (rest.sum.abs() <= in_sum && rest.squares.abs() <= in_squares)
+                rest.sum = rest.squares = {};
+            return;
+        }
+
+        // The old extremes still bound the values, and one that survives is among them.
+        const Dyadic min = to_dyadic(minuend.min);
+        const Dyadic max = to_dyadic(minuend.max);
+        if (minuend.parts.min || (others == 0 && rest.parts.max))
+            pull_back(rest.sum, others * min + (rest.parts.max ? max : min), -1, in_sum);
+        if (minuend.parts.max || (others == 0 && rest.parts.min))
+            pull_back(rest.sum, others * max + (rest.parts.min ? min : max), 1, in_sum);
+        if (rest.parts.squares && minuend.parts.min && minuend.parts.max)
+            pull_back(rest.squares, most_squares(rest, min, max), 1, in_squares);
+        settle_within(rest, in_squares);
+    }
+
+    static void settle_within(FloatSummary &summary, const Dyadic &error) {
         summary.negative_zero = summary.negative_zero && may_be_all_negative_zero(summary);
         summary.sum = reduced(summary.sum);
         summary.squares = reduced(summary.squares);
@@ -117,15 +204,12 @@ struct Rules<FloatDomain> {
         const Dyadic squared_sum = summary.sum * summary.sum;
         const Dyadic scatter = count * summary.squares - squared_sum;
         const bool wrong = count == 1 || implies_negative_variance(squared_sum, scatter);
-        const Dyadic error = minuend != nullptr ? squares_error(*minuend)
-                                                : squares_error(summary, likely_precision(summary));
         if (wrong && scatter.abs() <= count * error)
             summary.squares = squares_without_variance(count, squared_sum);
     }
 
-    static bool is_nothing(const FloatSummary &summary, const FloatSummary &minuend) {
-        return summary.sum.abs() <= sum_error(minuend) &&
-               summary.squares.abs() <= squares_error(minuend);
+    static bool is_nothing(const FloatSummary &summary) {
+        return summary.sum.sign() == 0 && summary.squares.sign() == 0;
     }
 
     static bool mean_within_extremes(const FloatSummary &summary) {
@@ -148,6 +232,8 @@ struct Rules<FloatDomain> {
     static const char *shape_fault(const FloatSummary &summary) {
         if (summary.negative_zero && !may_be_all_negative_zero(summary))
             return "The sum is -0, but not every value is.";
+        if (const char *fault = extremes_fault(summary))
+            return fault;
         if (!summary.parts.squares)
             return nullptr;
         const int64_t count = summary.counts.finite();

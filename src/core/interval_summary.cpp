@@ -96,9 +96,9 @@ struct Rules<IntervalDomain> {
         return span_of(a) < span_of(b);
     }
 
-    static void settle(IntervalSummary & /*summary*/, const IntervalSummary * /*minuend*/) {}
+    static void settle(IntervalSummary & /*summary*/) {}
 
-    static bool is_nothing(const IntervalSummary &summary, const IntervalSummary & /*minuend*/) {
+    static bool is_nothing(const IntervalSummary &summary) {
         return (summary.sum.months | summary.sum.days | summary.sum.microseconds) == 0;
     }
 

@@ -23,6 +23,25 @@ std::string key_hint(std::span<const std::string_view> keys) {
     return hint + '.';
 }
 
+// Whether a sum or an extreme is given as NaN or an infinity, in any of their usual spellings.
+bool is_special_part(const JsonValue &value) {
+    const auto mentions = [&](std::string_view word) {
+        const auto lower = [](char letter) { return letter | 0x20; };
+        return !std::ranges::search(value.text, word, {}, lower).empty();
+    };
+    return (value.key.starts_with("sum") || value.key == "min" || value.key == "max") &&
+           (mentions("nan") || mentions("inf"));
+}
+
+std::string number_hint(const JsonValue &value, StateKind kind) {
+    if (!is_special_part(value))
+        return "Write digits with an optional sign, point and exponent, and check their size.";
+    const std::string place =
+        kind == StateKind::pair_summary ? R"( of "special_y", "special_x" and "special_xy")" : "";
+    return R"(Count such values in the keys "nan", "infinity" and "negative_infinity")" + place +
+           ". " + quoted(value.key) + " covers the finite values alone.";
+}
+
 } // namespace
 
 void refuse_json(StateKind kind, const std::string &detail, const std::string &hint) {
@@ -31,7 +50,8 @@ void refuse_json(StateKind kind, const std::string &detail, const std::string &h
 }
 
 void refuse_json_number(const JsonValue &value, StateKind kind) {
-    refuse_json(kind, subject(value) + " is not a finite number within the range of this state.");
+    refuse_json(kind, subject(value) + " is not a finite number within the range of this state.",
+                number_hint(value, kind));
 }
 
 JsonObject::JsonObject(const JsonValue &value, StateKind kind,
@@ -45,7 +65,8 @@ JsonObject::JsonObject(const JsonValue &value, StateKind kind,
         if (std::ranges::find(keys, entry->key) == keys.end())
             refuse_json(kind, "Key " + quoted(entry->key) + " is unknown.", key_hint(keys));
         if (member(entry->key) != entry)
-            refuse_json(kind, "Key " + quoted(entry->key) + " appears more than once.");
+            refuse_json(kind, "Key " + quoted(entry->key) + " appears more than once.",
+                        "Give each key once.");
     }
 }
 
@@ -64,13 +85,14 @@ const JsonValue *JsonObject::find(std::string_view key) const {
 const JsonValue &JsonObject::require(std::string_view key) const {
     const JsonValue *entry = find(key);
     if (entry == nullptr)
-        refuse_json(kind_, "Key " + quoted(key) + (has(key) ? " is null." : " is missing."));
+        refuse_json(kind_, "Key " + quoted(key) + (has(key) ? " is null." : " is missing."),
+                    "Give " + quoted(key) + " a value: this state cannot do without it.");
     return *entry;
 }
 
 std::string_view json_number(const JsonValue &value, StateKind kind) {
     if (value.type != JsonValue::Type::number && value.type != JsonValue::Type::string)
-        refuse_json(kind, subject(value) + " must be a number.");
+        refuse_json(kind, subject(value) + " must be a number.", number_hint(value, kind));
     return value.text;
 }
 
@@ -80,7 +102,8 @@ Int128 json_whole(const JsonValue &value, StateKind kind, int bits) {
         refuse_json_number(value, kind);
     const Decimal whole = with_least_scale(*number, 0);
     if (whole.scale != 0)
-        refuse_json(kind, subject(value) + " must be a whole number.");
+        refuse_json(kind, subject(value) + " must be a whole number.",
+                    "Write it without a fraction.");
     // As in two's complement, the negative side reaches one further.
     if ((whole.sign() < 0 ? whole.units + 1 : whole.units).bits() > std::min(bits, 126))
         refuse_json_number(value, kind);
@@ -92,6 +115,12 @@ int64_t json_count(const JsonValue &value, StateKind kind) {
     if (count < 0)
         refuse_inconsistent(kind, subject(value) + " is negative.");
     return count;
+}
+
+bool json_boolean(const JsonValue &value, StateKind kind) {
+    if (value.type != JsonValue::Type::boolean)
+        refuse_json(kind, subject(value) + " must be true or false.", "Write it without quotes.");
+    return value.text == "true";
 }
 
 JsonWriter &JsonWriter::open(char bracket) {

@@ -17,8 +17,7 @@ struct JsonValue {
     const JsonValue *next = nullptr;
 };
 
-[[noreturn]] void refuse_json(StateKind kind, const std::string &detail,
-                              const std::string &hint = {});
+[[noreturn]] void refuse_json(StateKind kind, const std::string &detail, const std::string &hint);
 
 // An object with the given keys at most, each once.
 class JsonObject {
@@ -44,6 +43,8 @@ std::string_view json_number(const JsonValue &value, StateKind kind);
 // A whole number of at most `bits` bits beside its sign, in any notation.
 Int128 json_whole(const JsonValue &value, StateKind kind, int bits);
 int64_t json_count(const JsonValue &value, StateKind kind);
+
+bool json_boolean(const JsonValue &value, StateKind kind);
 
 // Says that the member is no number that `kind` can hold there.
 [[noreturn]] void refuse_json_number(const JsonValue &value, StateKind kind);

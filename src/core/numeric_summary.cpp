@@ -41,11 +41,11 @@ struct Rules<NumericDomain> {
     static Decimal to_sum(const Decimal &value) { return value; }
     static bool less(const Decimal &a, const Decimal &b) { return a < b; }
 
-    static void settle(NumericSummary &summary, const NumericSummary * /*minuend*/) {
+    static void settle(NumericSummary &summary) {
         summary.squares = with_least_scale(summary.squares, 2 * summary.sum.scale);
     }
 
-    static bool is_nothing(const NumericSummary &summary, const NumericSummary & /*minuend*/) {
+    static bool is_nothing(const NumericSummary &summary) {
         return summary.sum.sign() == 0 && summary.squares.sign() == 0;
     }
 

@@ -39,4 +39,12 @@ void refuse_missing_part(StateKind kind, Part part) {
                     name + "') first.");
 }
 
+void refuse_guessed_counts(StateKind kind) {
+    throw Error(sqlstate::missing_prerequisite,
+                std::string("cannot subtract ") + name_of(kind) + " states with guessed counts",
+                "One of the states, or one that went into it, was made from a sum of NaN or "
+                "infinity, which hides how many values were finite and what they add up to.",
+                "Rebuild the state from its rows with summarize().");
+}
+
 } // namespace partials

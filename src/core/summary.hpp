@@ -21,6 +21,7 @@ enum class Part : uint8_t { count, sum, min, max, sum_squares };
 Part part_named(std::string_view name);
 
 [[noreturn]] void refuse_missing_part(StateKind kind, Part part);
+[[noreturn]] void refuse_guessed_counts(StateKind kind);
 
 template <typename Domain>
 struct Summary {
@@ -69,8 +70,10 @@ private:
         has_squares = 4,
         has_specials = 8,
         is_negative_zero = 16,
+        has_guessed_counts = 32,
     };
     static constexpr unsigned allowed_flags = has_min | has_max | has_specials |
+                                              has_guessed_counts |
                                               (Domain::has_squares ? has_squares : 0) |
                                               (Domain::has_negative_zero ? is_negative_zero : 0);
 
@@ -88,7 +91,8 @@ template <typename Domain>
     const unsigned flags = in.byte();
     if ((flags & ~allowed_flags) != 0)
         in.refuse("An unknown flag is set.");
-    const Parts parts{(flags & has_min) != 0, (flags & has_max) != 0, (flags & has_squares) != 0};
+    const Parts parts{(flags & has_min) != 0, (flags & has_max) != 0, (flags & has_squares) != 0,
+                      (flags & has_guessed_counts) == 0};
     const bool negative_zero = (flags & is_negative_zero) != 0;
     if ((flags & has_specials) != 0) {
         counts.read_specials(in);

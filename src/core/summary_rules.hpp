@@ -14,9 +14,10 @@ namespace partials {
 //   write_sum, write_value, sum_from_json, value_from_json, sum_to_json, value_to_json
 //   Sum to_sum(Value)
 //   bool less(Value, Value)             as SQL compares them
-//   void settle(S &, const S *minuend)  puts finite sums in canonical form, forgiving the rounding
-//                                       errors that they, or what they are left of, may carry
-//   bool is_nothing(S, const S &minuend) whether the sums are zero, likewise
+//   void settle(S &)                    puts finite sums in canonical form, forgiving the rounding
+//                                       errors that they may carry
+//   void settle_rest(S &, S minuend, S taken)  optional: the same for a difference
+//   bool is_nothing(S)                  whether the sums are zero
 //   bool mean_within_extremes(S)
 //   const char *range_fault(S)          null, or why no values of the type have these parts
 //   const char *shape_fault(S)          the same, for relations among parts that are in range
@@ -31,7 +32,7 @@ void Summary<Domain>::write(ByteWriter &out) const {
         return;
     out.byte((parts.min ? has_min : 0) | (parts.max ? has_max : 0) |
              (has(Part::sum_squares) ? has_squares : 0) | (counts.all_finite() ? 0 : has_specials) |
-             (negative_zero ? is_negative_zero : 0));
+             (negative_zero ? is_negative_zero : 0) | (parts.true_counts ? 0 : has_guessed_counts));
     if (!counts.all_finite())
         counts.write_specials(out);
     if (counts.finite() == 0)
@@ -66,19 +67,21 @@ void Summary<Domain>::to_json(JsonWriter &out) const {
         if (has(Part::sum_squares))
             Rules<Domain>::sum_to_json(out.key("sum_squares"), squares);
         counts.specials_to_json(out);
+        if (!parts.true_counts)
+            out.key("guessed_counts").literal("true");
     }
     out.close('}');
 }
 
 template <typename Domain>
 Summary<Domain> Summary<Domain>::from_json(const JsonValue &json) {
-    const JsonObject object =
-        Domain::has_squares
-            ? JsonObject(json, kind,
-                         {"count", "sum", "min", "max", "sum_squares", "nan", "infinity",
-                          "negative_infinity"})
-            : JsonObject(json, kind,
-                         {"count", "sum", "min", "max", "infinity", "negative_infinity"});
+    const JsonObject object = Domain::has_squares
+                                  ? JsonObject(json, kind,
+                                               {"count", "sum", "min", "max", "sum_squares", "nan",
+                                                "infinity", "negative_infinity", "guessed_counts"})
+                                  : JsonObject(json, kind,
+                                               {"count", "sum", "min", "max", "infinity",
+                                                "negative_infinity", "guessed_counts"});
     Summary summary;
     summary.counts.total = json_count(object.require("count"), kind);
     summary.counts.specials_from_json(object, kind);
@@ -98,6 +101,8 @@ Summary<Domain> Summary<Domain>::from_json(const JsonValue &json) {
     summary.parts = {read("min", summary.min, Rules<Domain>::value_from_json),
                      read("max", summary.max, Rules<Domain>::value_from_json),
                      read("sum_squares", summary.squares, Rules<Domain>::sum_from_json)};
+    if (const JsonValue *guessed = object.find("guessed_counts"))
+        summary.parts.true_counts = !json_boolean(*guessed, kind);
 
     if (!any_finite && (object.find("min") != nullptr || object.find("max") != nullptr))
         refuse_inconsistent(kind, "There is a minimum or a maximum, but no finite value.");
@@ -134,10 +139,12 @@ Summary<Domain> Summary<Domain>::adopt(const Columns &columns) {
 
 // The columns do not say how many values were special. Any values that give the same columns will
 // do, since they give the same results after any merge: the extremes, and copies of a special one.
+// Subtraction would expose the guess, so the state records that it is one.
 template <typename Domain>
 Summary<Domain> Summary<Domain>::adopt_special(const Columns &columns) {
     Summary summary;
     summary.parts = {columns.min.has_value(), columns.max.has_value(), columns.squares.has_value()};
+    summary.parts.true_counts = columns.count == 1;
     Category filler = columns.sum->category;
     if (filler == Category::nan && columns.max && columns.max->category != Category::nan)
         filler = Category::positive_infinity;
@@ -170,13 +177,13 @@ Summary<Domain> Summary<Domain>::adopt_special(const Columns &columns) {
 template <typename Domain>
 Summary<Domain> Summary<Domain>::settled() {
     if (counts.finite() == 0) {
-        if (!Rules<Domain>::is_nothing(*this, Summary{}))
+        if (!Rules<Domain>::is_nothing(*this))
             refuse_inconsistent(kind, "There is a sum, but no finite value is counted.");
         negative_zero = false;
     } else if (const char *fault = Rules<Domain>::range_fault(*this)) {
         refuse_inconsistent(kind, fault);
     } else {
-        Rules<Domain>::settle(*this, nullptr);
+        Rules<Domain>::settle(*this);
     }
     validate();
     return *this;
@@ -186,6 +193,8 @@ template <typename Domain>
 const char *Summary<Domain>::inconsistency() const {
     if (negative_zero && !counts.all_finite())
         return "The sum is -0, but not every value is.";
+    if (!parts.true_counts && counts.all_finite())
+        return "The counts are said to be guessed, but no value is NaN or infinite.";
     if (!Domain::has_nan && counts.nan > 0)
         return "No value of this type is NaN.";
     if (counts.finite() == 0)
@@ -210,6 +219,8 @@ void Summary<Domain>::validate() const {
 template <typename Domain>
 Summary<Domain> Summary<Domain>::minus(const Summary &other) const {
     const auto less = Rules<Domain>::less;
+    if (other.counts.total > 0 && !(parts & other.parts).true_counts)
+        refuse_guessed_counts(kind);
     Summary rest = *this;
     rest.counts = counts.minus(other.counts, kind);
     if (other.counts.finite() == 0)
@@ -218,25 +229,27 @@ Summary<Domain> Summary<Domain>::minus(const Summary &other) const {
     const Parts shared = parts & other.parts;
     if ((shared.min && less(other.min, min)) || (shared.max && less(max, other.max)))
         refuse_subtraction(kind, "A value beyond its minimum or maximum would be taken.");
-    const bool keeps_min = shared.min && less(min, other.min);
-    const bool keeps_max = shared.max && less(other.max, max);
-
+    rest.parts.min = shared.min && less(min, other.min);
+    rest.parts.max = shared.max && less(other.max, max);
     rest.parts.squares = shared.squares;
     rest.sum = sum - other.sum;
     rest.squares = shared.squares ? squares - other.squares : Sum{};
+    if constexpr (requires { Rules<Domain>::settle_rest(rest, *this, other); })
+        Rules<Domain>::settle_rest(rest, *this, other);
+    else
+        Rules<Domain>::settle(rest);
+
     if (rest.counts.finite() == 0) {
-        if (keeps_min || keeps_max || !Rules<Domain>::is_nothing(rest, *this))
+        if (rest.parts.min || rest.parts.max || !Rules<Domain>::is_nothing(rest))
             refuse_subtraction(kind, "No value would be left, but the two states differ.");
         Summary none;
         none.counts = rest.counts;
         return none;
     }
 
-    Rules<Domain>::settle(rest, this);
-    const bool within_old_extremes = Rules<Domain>::mean_within_extremes(rest);
-    rest.parts.min = keeps_min;
-    rest.parts.max = keeps_max;
-    if (!within_old_extremes || rest.inconsistency() != nullptr)
+    Summary with_old_extremes = rest;
+    with_old_extremes.parts = parts;
+    if (!Rules<Domain>::mean_within_extremes(with_old_extremes) || rest.inconsistency() != nullptr)
         refuse_subtraction(kind, "No values could have the sums that would be left.");
     return rest;
 }

@@ -1,6 +1,6 @@
 -- Every state type has the same few dozen objects, so these procedures declare them. They match
--- the macros in src/states/shims.hpp, and are dropped at the end of this script. Calls are
--- qualified, and arguments exactly typed, so that nothing already in the schema can stand in.
+-- the macros in src/states/shims.hpp, and are dropped at the end of this script. Arguments
+-- have the procedures' exact types, so that no overload already in the schema is a better match.
 
 -- Runs each statement with its placeholders filled, as format() does.
 CREATE PROCEDURE partials_declare(arguments text[], statements text)

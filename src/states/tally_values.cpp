@@ -22,7 +22,7 @@ void write_plain_string(std::string_view text, JsonWriter &out) {
 // The parser ends every string with a zero byte.
 const char *json_string(const JsonValue &json, StateKind kind) {
     if (json.type != JsonValue::Type::string)
-        refuse_json(kind, "Each value must be a JSON string.");
+        refuse_json(kind, "Each value must be a JSON string.", "Put it in double quotes.");
     return json.text.data(); // NOLINT(bugprone-suspicious-stringview-data-usage)
 }
 

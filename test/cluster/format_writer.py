@@ -134,6 +134,13 @@ def interval_summary(values):
         "max": interval(max(values, key=lambda value: (span(value), value)))}, flags=3)
 
 
+def guessed(state):
+    """Marks a summary of fewer than 128 values, whose flags are therefore its fourth byte."""
+    text, binary = state
+    return (json.dumps({**json.loads(text), "guessed_counts": True}),
+            binary[:3] + bytes([binary[3] + 32]) + binary[4:])
+
+
 def pair_summary(pairs):
     if not pairs:
         return summary(4, [], {})

@@ -21,7 +21,7 @@ REPORTS = [
 
 def workload():
     """Statements, in which {n} varies. Those that fail are meant to."""
-    for state in FROZEN[::2]:
+    for state in [state for state in FROZEN if "guessed_counts" not in state.text][::2]:
         stored = f"'\\x{state.binary}'::bytea::{state.type}"
         yield (f"SELECT ({state.over('1, 4')} + {stored} - {stored})::text::{state.type}, "
                f"combine_once({stored}, {{n}})")
