@@ -84,9 +84,36 @@ void pull_back(Dyadic &sum, const Dyadic &bound, int side, const Dyadic &error) 
         sum = bound;
 }
 
+double approximately(const Dyadic &value) {
+    const int excess = value.units.is_small() ? 0 : value.units.bits() - 64;
+    return std::ldexp(static_cast<double>((value.units >> excess).small()), excess - value.scale);
+}
+
+// Spares nearly every state the big numbers of extremes_fault(). The slack is far above the errors
+// of this arithmetic and far below the margins there, so what passes here would pass there.
+bool plainly_fits_extremes(const FloatSummary &summary) {
+    constexpr double slack = 0x1p-30;
+    const double min = summary.min;
+    const double max = summary.max;
+    const double largest = std::max(std::abs(min), std::abs(max));
+    if (!summary.parts.min || !summary.parts.max || largest < 0x1p-400 || largest > 0x1p400)
+        return false;
+    const auto count = static_cast<double>(summary.counts.finite());
+    const double sum = approximately(summary.sum);
+    const auto below = [](double x) { return x - slack * std::abs(x); };
+    const auto above = [](double x) { return x + slack * std::abs(x); };
+    return sum >= (count - 1) * below(min) + below(max) &&
+           sum <= (count - 1) * above(max) + above(min) &&
+           (!summary.parts.squares ||
+            approximately(summary.squares) <=
+                (min + max) * sum - count * (min * max - slack * largest * largest));
+}
+
 // Whether the sums fit the extremes, within the rounding errors of `real`. Those grow with the
 // count, so a merge has no less room than its sides had.
 const char *extremes_fault(const FloatSummary &summary) {
+    if (plainly_fits_extremes(summary))
+        return nullptr;
     const auto &[counts, parts, negative_zero, sum, min, max, squares] = summary;
     const int64_t count = counts.finite();
     const Dyadic error = rounding_error(summary, real_bits);

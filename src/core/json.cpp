@@ -25,12 +25,11 @@ std::string key_hint(std::span<const std::string_view> keys) {
 
 // Whether a sum or an extreme is given as NaN or an infinity, in any of their usual spellings.
 bool is_special_part(const JsonValue &value) {
-    const auto mentions = [&](std::string_view word) {
-        const auto lower = [](char letter) { return letter | 0x20; };
-        return !std::ranges::search(value.text, word, {}, lower).empty();
-    };
+    std::string folded(value.text);
+    for (char &letter : folded)
+        letter = static_cast<char>(letter | 0x20);
     return (value.key.starts_with("sum") || value.key == "min" || value.key == "max") &&
-           (mentions("nan") || mentions("inf"));
+           (folded.find("nan") != std::string::npos || folded.find("inf") != std::string::npos);
 }
 
 std::string number_hint(const JsonValue &value, StateKind kind) {
