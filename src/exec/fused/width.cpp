@@ -5,6 +5,7 @@
 #include "exec/fused/width.hpp"
 
 #include "core/numeric_view.hpp"
+#include "pg/datum.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
