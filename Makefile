@@ -18,8 +18,9 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 PG_CONFIG ?= pg_config
 PG_CPPFLAGS = -I$(root)src -isystem $(includedir_server) -I$(includedir) -MMD -MP
 # Contraction would make float results depend on the build.
-PG_CXXFLAGS = -std=c++20 -ffp-contract=off -fno-semantic-interposition -Wextra $(PARTIALS_CXXFLAGS)
-SHLIB_LINK = -lstdc++ -lpq
+PG_CXXFLAGS = -std=c++20 -ffp-contract=off -fno-semantic-interposition -fvisibility-inlines-hidden \
+	-Wextra $(PARTIALS_CXXFLAGS)
+SHLIB_LINK = -Wl,--version-script=$(root)src/exports.map -lstdc++ -lpq
 # The bitcode step ignores -std.
 override with_llvm = no
 

@@ -30,7 +30,7 @@ struct NumericView {
     Category category = Category::finite;
 
     // `payload` is what follows the varlena header, of either length: VARDATA_ANY.
-    static NumericView parse(const void *payload, size_t size) {
+    [[gnu::always_inline]] static NumericView parse(const void *payload, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(payload);
         const int header = load(bytes);
         const int words = static_cast<int>(size / 2);
@@ -48,7 +48,7 @@ struct NumericView {
     int group(int index) const { return load(groups + 2 * static_cast<ptrdiff_t>(index)); }
 
     // The value times 10^scale, if it is finite and surely has no more than 18 digits.
-    bool small_units(int64_t &units) const {
+    [[gnu::always_inline]] bool small_units(int64_t &units) const {
         const int digits = 4 * (weight + 1) + scale;
         const auto step = static_cast<unsigned>(digits - 4 * length + 3);
         if (length > 4 || digits > 18 || step >= steps.size() || category != Category::finite)

@@ -27,7 +27,7 @@ inline bool is_toasted(Datum datum) {
     return {reinterpret_cast<const uint8_t *>(VARDATA_ANY(value)), VARSIZE_ANY_EXHDR(value)};
 }
 
-inline NumericView numeric_view(Datum datum) {
+[[gnu::always_inline]] inline NumericView numeric_view(Datum datum) {
     const Bytes payload = varlena_bytes(datum);
     return NumericView::parse(payload.data(), payload.size());
 }

@@ -23,7 +23,7 @@ public:
         ++steps_;
         const char *next = next_;
         for (const char *stop = std::min(next + stride_, end_); next < stop; next += line)
-            __builtin_prefetch(next, 0, 0);
+            __builtin_prefetch(next);
         next_ = next;
     }
 
