@@ -2,6 +2,7 @@
 import functools
 import re
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.runner import Action, Bench, Query
@@ -46,13 +47,28 @@ def load(cluster: Cluster, name: str, columns: Mapping[str, str], rows: int) -> 
                        {bounds[number]} SERVER tuned{number} OPTIONS (table_name '{name}')""")
 
 
-def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
-    """The rows that the shards send for a query without parameters, and their bytes on the wire."""
+def shard_statements(query: Query) -> list[str]:
+    """What each shard runs for a query without parameters."""
     with query.database.settings(query.settings):
-        scans = query.database.explain(query.sql).nodes("Foreign Scan")
+        return [scan["Remote SQL"]
+                for scan in query.database.explain(query.sql).nodes("Foreign Scan")]
+
+
+def shards_alone(cluster: Cluster, query: Query) -> Action:
+    """The shards' statements side by side, with no rows sent: what no coordinator can beat."""
+    statements = [f"EXPLAIN (ANALYZE, TIMING off) {sql}" for sql in shard_statements(query)]
+
+    def run_all() -> None:
+        with ThreadPoolExecutor(SHARDS) as threads:
+            list(threads.map(Database.execute, cluster.shards, statements))
+
+    return Action("the shards alone", run_all)
+
+
+def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
+    """The rows that the shards send, and their bytes on the wire."""
     rows = size = 0
-    for shard, scan in zip(cluster.shards, scans, strict=True):
-        sql = scan["Remote SQL"]
+    for shard, sql in zip(cluster.shards, shard_statements(query), strict=True):
         columns = len(shard.execute(f"SELECT * FROM ({sql}) sent LIMIT 0").description or [])
         count, text = shard.row(f"SELECT count(*), sum(octet_length(sent::text)) FROM ({sql}) sent")
         # A message has 7 bytes of header and 4 for each length, and none of a record's punctuation.
@@ -62,7 +78,7 @@ def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
 
 
 def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: float | None, *,
-            tuned: bool = True, headline: bool = False, moved: bool = False,
+            tuned: bool = True, headline: bool = False, itemized: bool = False,
             settings: Mapping[str, object] = {}) -> None:
     if bench.options.only.lower() not in name.lower():
         return
@@ -71,14 +87,16 @@ def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: 
     ours = Query("partials", db, sql, settings)
     stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
              if tuned else Query("stock, default options", db, sql, OFF))
+    peers: list[Query | Action] = (
+        [Query("Citus", bench.citus, sql, settings)] if bench.citus else [])
     notes = {}
-    if moved:
+    if itemized:
+        peers.append(shards_alone(cluster, ours))
         for query in ours, stock:
             rows, size = traffic(cluster, query)
             notes[f"moved by {query.label}"] = f"{rows:,} rows in {size:,} bytes"
     bench.compare(name, ours=ours, baseline=stock, at_least=at_least, same_rows=True,
-                  peers=[Query("Citus", bench.citus, sql, settings)] if bench.citus else [],
-                  headline=headline, notes=notes)
+                  peers=peers, headline=headline, notes=notes)
 
 
 def mean_by(key: str) -> str:
@@ -87,15 +105,15 @@ def mean_by(key: str) -> str:
 
 def compare_bare_shards(bench: Bench, cluster: Cluster) -> None:
     case = functools.partial(compare, bench, cluster)
-    case("avg over 4 shards", "SELECT avg(amount) FROM {}", 8, moved=True)
-    case("avg over 4 shards, 100 groups", mean_by("region"), 6, headline=True, moved=True)
-    case("avg over 4 shards, 65,536 groups", mean_by("customer"), 2.5, moved=True)
+    case("avg over 4 shards", "SELECT avg(amount) FROM {}", 8, itemized=True)
+    case("avg over 4 shards, 100 groups", mean_by("region"), 6, headline=True, itemized=True)
+    case("avg over 4 shards, 65,536 groups", mean_by("customer"), 2.5, itemized=True)
     case("avg over 4 shards, 100 groups, untuned", mean_by("region"), 20, tuned=False)
     case("100 groups, one with 90% of the rows", mean_by("skewed_region"), 6)
     case("65,536 groups, one with 90% of the rows", mean_by("skewed_customer"), 2.5)
     case("avg by day in New York", mean_by("date_trunc('day', placed)"), None,
          settings={"TimeZone": "America/New_York"})
-    case("median over 4 shards", MEDIAN, 4, moved=True)
+    case("median over 4 shards", MEDIAN, 4, itemized=True)
     case("distinct count over 4 shards", DISTINCT, None)
 
 

@@ -22,7 +22,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(TOPICS))
     parser.add_argument("--pg", type=int, default=chosen_major(), help="PostgreSQL version")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every row count")
-    parser.add_argument("--runs", type=int, default=5, help="timed runs of each contender")
+    parser.add_argument("--runs", type=int, default=5, help="fewest timed runs of each contender")
+    parser.add_argument("--seconds", type=float, default=12,
+                        help="least time for a comparison's runs, at scale 1")
     parser.add_argument("--only", default="", metavar="TEXT",
                         help="time only the comparisons whose name holds this")
     parser.add_argument("--citus", metavar="CONNINFO",
@@ -44,14 +46,14 @@ def _conditions(major: int, options: Options) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     scale = "" if options.scale == 1 else f", at {options.scale:g} times the usual row counts"
     return (f"{server}, {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
-            f"medians of {options.runs} alternating runs{scale}")
+            f"medians of {options.runs} or more alternating runs{scale}")
 
 
 def main() -> None:
     arguments = _arguments()
     os.environ["PARTIALS_PG"] = str(arguments.pg)
     options = Options(arguments.scale, arguments.runs, arguments.only, arguments.citus,
-                      arguments.timing_lock)
+                      arguments.timing_lock, arguments.seconds * arguments.scale)
     conditions = _conditions(arguments.pg, options)
     print(conditions)
     results: list[Result] = []

@@ -1,5 +1,6 @@
 """One topic's servers and measurements."""
 import contextlib
+import itertools
 import math
 import os
 import shlex
@@ -27,6 +28,7 @@ class Options:
     only: str
     citus: str | None
     timing_lock: str | None
+    seconds: float = 0
 
 
 class Bench(contextlib.ExitStack):
@@ -119,8 +121,12 @@ class Bench(contextlib.ExitStack):
                    runs: int) -> dict[str, list[float]]:
         samples: dict[str, list[float]] = {each.label: [] for each in contenders}
         with self._timing_lock():
-            for run in range(runs):
-                _status(f"{name}: run {run + 1} of {runs}")
+            # A few runs of a quick query would show the machine's noise.
+            deadline = time.monotonic() + self.options.seconds
+            for run in itertools.count():
+                if run >= runs and time.monotonic() >= deadline:
+                    break
+                _status(f"{name}: run {run + 1}")
                 for each in contenders[::-1 if run % 2 else 1]:
                     samples[each.label].append(each.measure())
         _status("")
