@@ -26,6 +26,7 @@ Q1 = """
     FROM lineitem WHERE l_shipdate <= date '1998-12-01' - interval '90' day
     GROUP BY l_returnflag, l_linestatus ORDER BY l_returnflag, l_linestatus"""
 DISTINCT = "SELECT count(DISTINCT product) FROM sales"
+DISTINCT_DAYS = "SELECT count(DISTINCT day) FROM sales"
 MEDIAN = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM sales"
 
 #: Name, query and the least speed-up.
@@ -84,6 +85,13 @@ def load(db: Database, table: str, columns: str, rows: str) -> None:
     db.execute(f"VACUUM ANALYZE {table}")
 
 
+def plan_note(db: Database, sql: str, settings: Mapping[str, object], node: str,
+              without_it: str) -> dict[str, str]:
+    """Where the planner declines, a ratio shows only the machine's noise."""
+    with db.settings(settings):
+        return {} if db.explain(sql).nodes(node) else {"note": without_it}
+
+
 def one_server(bench: Bench) -> None:
     db = bench.database()
     rows = bench.rows(5_000_000)
@@ -115,17 +123,21 @@ def one_server(bench: Bench) -> None:
     for name, sql, at_least in TARGETS:
         against_stock(name, sql, at_least)
 
-    for name, sql, gain in [("six statistics", SIX, 1.7), ("count(DISTINCT)", DISTINCT, None),
-                            ("median", MEDIAN, None)]:
+    for name, sql, gain in [("six statistics", SIX, 1.7),
+                            ("count(DISTINCT), 366 values", DISTINCT_DAYS, None),
+                            ("count(DISTINCT), 65,536 values", DISTINCT, None),
+                            ("median, 100,000 values", MEDIAN, None)]:
         against_stock(f"{name}, two processes each", sql, None, TWO_PROCESSES)
         bench.compare(f"{name}, two processes against one", at_least=gain,
                       ours=Query("two processes", db, sql, TWO_PROCESSES),
-                      baseline=Query("one process", db, sql))
+                      baseline=Query("one process", db, sql),
+                      notes=plan_note(db, sql, TWO_PROCESSES, "Gather", "no worker was planned"))
     bench.compare("ten times the rows", ours=Query("all rows", db, SIX), at_most=11,
                   baseline=Query("a tenth", db, SIX.replace("sales", "few_sales")))
     for name, sql in HARD_CASES:
         bench.compare(f"hard case: {name}", ours=Query("partials", db, sql), at_most=1.05,
-                      baseline=Query("stock", db, sql, STOCK), same_rows=True)
+                      baseline=Query("stock", db, sql, STOCK), same_rows=True,
+                      notes=plan_note(db, sql, {}, "Custom Scan", "both ran stock's plan"))
 
 
 def four_shards(bench: Bench) -> None:

@@ -7,6 +7,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -103,6 +104,13 @@ Oid weighted_twin(Oid built_in_aggregate, const char *name) {
                       : extension_function(name, {types[0], types[1], INT8OID});
 }
 
+Expr *with_faster_cast(Expr *value) {
+    if (!IsA(value, FuncExpr) || castNode(FuncExpr, value)->funcid != F_FLOAT8_NUMERIC)
+        return value;
+    return call_function(extension_function("partials_float8", {NUMERICOID}),
+                         {nth<Expr>(castNode(FuncExpr, value)->args, 0)});
+}
+
 } // namespace
 
 Expr *over_distinct_values(Split &split, bool ignores_nulls) {
@@ -113,9 +121,11 @@ Expr *over_weighted_values(Split &split, const char *weighted_aggregate) {
     Aggref *merge = over_values(split, takes_rows(split.call));
     if (merge == nullptr)
         return nullptr;
+    auto *value = nth<TargetEntry>(merge->args, 0);
+    value->expr = with_faster_cast(value->expr);
     TargetEntry *weight = makeTargetEntry(split.layout.add_weight(), 2, nullptr, false);
     SortGroupClause *order = default_grouping(weight->expr);
-    weight->ressortgroupref = nth<TargetEntry>(merge->args, 0)->ressortgroupref + 1;
+    weight->ressortgroupref = value->ressortgroupref + 1;
     order->tleSortGroupRef = weight->ressortgroupref;
     merge->aggfnoid = weighted_twin(merge->aggfnoid, weighted_aggregate);
     merge->args = lappend(merge->args, weight);

@@ -1,6 +1,10 @@
 
 -- The ordered-set aggregates again, over values that each come with a count.
 
+CREATE FUNCTION partials_float8(numeric)
+RETURNS double precision AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION partials_float8(numeric) IS 'for the planner: the built-in cast, but faster';
+
 CREATE FUNCTION partials_weighted_add(internal, "any", bigint)
 RETURNS internal AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION partials_weighted_add(internal, "any", bigint) IS 'aggregate transition function';

@@ -60,3 +60,18 @@ def test_the_largest_weight(db):
         SELECT partials_percentile_cont(1) WITHIN GROUP (ORDER BY x, weight),
                partials_percentile_disc(1) WITHIN GROUP (ORDER BY x, weight)
         FROM (VALUES (1::float8, 9223372036854775806), (2, 1)) v (x, weight)""") == (2, 2)
+
+
+def test_the_faster_cast_gives_the_built_in_bits(db):
+    compared, differing = db.row("""
+        WITH units AS (SELECT floor(10::numeric ^ (random() * 21)::numeric) AS n
+                       FROM generate_series(1, 2000)
+                       UNION ALL SELECT 2::numeric ^ 53 + i FROM generate_series(-2, 3) i
+                       UNION ALL SELECT 0),
+        numbers AS (SELECT (sign * trunc(n) || 'e' || power)::numeric AS x
+                    FROM units, generate_series(-25, 5) power, unnest(ARRAY[1, -1]) sign
+                    UNION ALL SELECT unnest('{NaN, Infinity, -Infinity, 1e308}'::numeric[]))
+        SELECT count(*), array_agg(x) FILTER (WHERE float8send(partials_float8(x)) <> float8send(x))
+        FROM numbers""")
+    assert compared > 100_000 and differing is None
+    assert db.error("SELECT partials_float8(1e400)").sqlstate == "22003"
