@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from fusing import OFF, SMALL_TABLES, assert_as_stock, claim_few_values, fused_rows, scans
-from harness.fixtures import fresh_database
+from harness.fixtures import fresh_database, require_icu
 
 STATISTICS = ["count", "sum", "avg", "min", "max", "var_pop", "stddev"]
 OPERATORS = ["<", "<=", "=", "<>", ">=", ">"]
@@ -207,8 +207,7 @@ def test_equal_keys_with_different_bytes_are_one_group(db, kind, values):
 
 
 def test_a_collation_that_ignores_case(db):
-    if not db.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
-        pytest.skip("this server has no ICU")
+    require_icu(db)
     db.execute("""CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2',
                                              deterministic = false)""")
     fill(db, "k text COLLATE any_case", [("pear",), ("PEAR",), ("fig",)])

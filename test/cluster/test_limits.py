@@ -46,7 +46,7 @@ BEYOND = [
     (f"repeat('[', {LONG})", "numeric_summary", "22P02"),
     (f"repeat('{{\"count\":', {MEGABYTE})", "text_tally", "22P02"),
     (f"'[' || repeat('0,', {LONG}) || '0]'", "float_summary", "22P02"),
-    (f"""'{{' || repeat('"count":0,', {LONG // 2}) || '"count":0}}'""", "pair_summary", "22P02"),
+    (f"""'{{' || repeat('"count":0,', {LONG // 4}) || '"count":0}}'""", "pair_summary", "22P02"),
     (f"""'{{"' || repeat('k', {LONG}) || '": 0}}'""", "date_tally", "22P02"),
     (entry(f"'[' || repeat('0,', {LONG}) || '0]'"), "uuid_tally", "22P02"),
     (many_entries(200_000, "i"), "numeric_tally", "54000"),

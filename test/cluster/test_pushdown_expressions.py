@@ -3,7 +3,7 @@ import pytest
 from psycopg.sql import quote
 
 from generator import Query, assert_same
-from harness.fixtures import fresh_cluster
+from harness.fixtures import fresh_cluster, require_icu
 from pushing import OFF, ON, attach, pushed, refused
 
 
@@ -231,8 +231,7 @@ def test_types_of_other_extensions(cluster):
 
 @pytest.fixture
 def icu_cluster(cluster):
-    if not cluster.coordinator.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
-        pytest.skip("this server was built without ICU")
+    require_icu(cluster.coordinator)
     for each in cluster.coordinator, *cluster.shards:
         each.execute("""
             CREATE COLLATION english (provider = icu, locale = 'en');

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from harness.fixtures import fresh_database
+from harness.fixtures import fresh_database, require_icu
 
 #: Some values of each are beyond the accumulators' fast forms.
 BUILDERS = ["summarize(n)", "summarize(id)", "summarize(f)", "summarize(i)",
@@ -67,8 +67,7 @@ def test_copies_that_differ_are_found_by_workers(loaded):
 
 
 def test_parts_are_not_compared_under_a_nondeterministic_collation(loaded):
-    if not loaded.rows("SELECT FROM pg_collation WHERE collprovider = 'i' AND collname ~ 'icu'"):
-        pytest.skip("this server has no ICU")
+    require_icu(loaded)
     loaded.execute("CREATE COLLATION caseless "
                    "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
     error = loaded.error("SELECT combine_once(s0, g::text COLLATE caseless) FROM cells")

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.fixtures import fresh_database
+from harness.fixtures import fresh_database, require_icu
 
 FRACTIONS = "ARRAY[0, 0.07, 0.25, 0.5, NULL, 0.7, 0.999, 1]::float8[]"
 
@@ -273,8 +273,7 @@ class TestLimits:
 
 class TestText:
     def test_a_nondeterministic_collation_is_refused(self, db):
-        if not db.rows("SELECT FROM pg_collation WHERE collprovider = 'i' LIMIT 1"):
-            pytest.skip("this server has no ICU")
+        require_icu(db)
         db.execute("""CREATE COLLATION any_case
                       (provider = icu, locale = 'und-u-ks-level2', deterministic = false)""")
         error = db.error("SELECT tally(x COLLATE any_case) FROM unnest('{a,A}'::text[]) AS x")

@@ -47,6 +47,12 @@ def fresh_cluster(shards: int = 3, extension: bool = False,
                       else options)
 
 
+def require_icu(database: Database) -> None:
+    """From 16 on, a server without ICU still lists the ICU collation `unicode`."""
+    if not database.rows("SELECT FROM pg_collation WHERE collname = 'en-x-icu'"):
+        pytest.skip("this server was built without ICU")
+
+
 @pytest.fixture(scope="session")
 def server() -> Server:
     """The shared server, with the library preloaded. To stop or configure one, use make_server."""
