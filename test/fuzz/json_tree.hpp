@@ -23,12 +23,18 @@ public:
             fill(*value, Type::array, depth);
         } else {
             value->text = until(" ,:]}");
-            value->type = value->text == "null" ? Type::null : Type::number;
+            value->type = type_of_unquoted(value->text);
         }
         return value;
     }
 
 private:
+    static JsonValue::Type type_of_unquoted(std::string_view word) {
+        if (word == "true" || word == "false")
+            return JsonValue::Type::boolean;
+        return word == "null" ? JsonValue::Type::null : JsonValue::Type::number;
+    }
+
     void fill(JsonValue &container, JsonValue::Type type, int depth) {
         container.type = type;
         const JsonValue **link = &container.first;
