@@ -36,18 +36,19 @@ def sketch(db: Database, extension: str, expression: str) -> list[Query]:
 
 def from_rows(bench: Bench, db: Database) -> None:
     median = "percentile_cont(0.5) WITHIN GROUP (ORDER BY {})"
-    cases: list[tuple[str, str, str, list[Query]]] = [
-        ("distinct count of integers", "count_distinct_of(tally(visitor))",
-         "count(DISTINCT visitor)",
+    cases: list[tuple[str, str, str, str, list[Query]]] = [
+        ("distinct count of integers", "visitor", "count_distinct_of", "count(DISTINCT visitor)",
          sketch(db, "hll", "hll_cardinality(hll_add_agg(hll_hash_integer(visitor)))")),
-        ("median of prices", "median_of(tally(price))", median.format("price"), []),
-        ("median of floats", "median_of(tally(seconds))", median.format("seconds"),
+        ("median of prices", "price", "median_of", median.format("price"), []),
+        ("median of floats", "seconds", "median_of", median.format("seconds"),
          sketch(db, "tdigest", "tdigest_percentile(seconds, 100, 0.5)")),
     ]
-    for name, ours, stock, peers in cases:
-        query = f"SELECT {ours} FROM visits"
+    for name, column, result, stock, sketches in cases:
+        query = f"SELECT {result}(tally({column})) FROM visits"
         serial = Query("tally", db, query, STOCK)
-        bench.compare(f"{name} by tally, one core", ours=serial, peers=peers,
+        # What the executor takes to hand the column to any aggregate.
+        floor = Query("a plain count", db, f"SELECT count({column}) FROM visits", STOCK)
+        bench.compare(f"{name} by tally, one core", ours=serial, peers=[*sketches, floor],
                       baseline=Query("stock", db, f"SELECT {stock} FROM visits", STOCK),
                       at_least=3, same_rows=True)
         bench.compare(f"{name} by tally, two cores against one", baseline=serial,
