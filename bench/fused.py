@@ -85,11 +85,9 @@ def load(db: Database, table: str, columns: str, rows: str) -> None:
     db.execute(f"VACUUM ANALYZE {table}")
 
 
-def plan_note(db: Database, sql: str, settings: Mapping[str, object], node: str,
-              without_it: str) -> dict[str, str]:
+def plan_note(query: Query, node: str, without_it: str) -> dict[str, str]:
     """Where the planner declines, a ratio shows only the machine's noise."""
-    with db.settings(settings):
-        return {} if db.explain(sql).nodes(node) else {"note": without_it}
+    return {} if query.plan().nodes(node) else {"note": without_it}
 
 
 def one_server(bench: Bench) -> None:
@@ -128,16 +126,17 @@ def one_server(bench: Bench) -> None:
                             ("count(DISTINCT), 65,536 values", DISTINCT, None),
                             ("median, 100,000 values", MEDIAN, None)]:
         against_stock(f"{name}, two processes each", sql, None, TWO_PROCESSES)
-        bench.compare(f"{name}, two processes against one", at_least=gain,
-                      ours=Query("two processes", db, sql, TWO_PROCESSES),
+        parallel = Query("two processes", db, sql, TWO_PROCESSES)
+        bench.compare(f"{name}, two processes against one", at_least=gain, ours=parallel,
                       baseline=Query("one process", db, sql),
-                      notes=plan_note(db, sql, TWO_PROCESSES, "Gather", "no worker was planned"))
+                      notes=plan_note(parallel, "Gather", "no worker was planned"))
     bench.compare("ten times the rows", ours=Query("all rows", db, SIX), at_most=11,
                   baseline=Query("a tenth", db, SIX.replace("sales", "few_sales")))
     for name, sql in HARD_CASES:
-        bench.compare(f"hard case: {name}", ours=Query("partials", db, sql), at_most=1.05,
+        ours = Query("partials", db, sql)
+        bench.compare(f"hard case: {name}", ours=ours, at_most=1.05,
                       baseline=Query("stock", db, sql, STOCK), same_rows=True,
-                      notes=plan_note(db, sql, {}, "Custom Scan", "both ran stock's plan"))
+                      notes=plan_note(ours, "Custom Scan", "both ran stock's plan"))
 
 
 def four_shards(bench: Bench) -> None:

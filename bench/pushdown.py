@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench.runner import Action, Bench, Query
+from bench.runner import Action, Bench, Contender, Query
 from harness import Cluster, Database
 
 SHARDS = 4
@@ -47,16 +47,9 @@ def load(cluster: Cluster, name: str, columns: Mapping[str, str], rows: int) -> 
                        {bounds[number]} SERVER tuned{number} OPTIONS (table_name '{name}')""")
 
 
-def shard_statements(query: Query) -> list[str]:
-    """What each shard runs for a query without parameters."""
-    with query.database.settings(query.settings):
-        return [scan["Remote SQL"]
-                for scan in query.database.explain(query.sql).nodes("Foreign Scan")]
-
-
 def shards_alone(cluster: Cluster, query: Query) -> Action:
-    """The shards' statements side by side, with no rows sent: what no coordinator can beat."""
-    statements = [f"EXPLAIN (ANALYZE, TIMING off) {sql}" for sql in shard_statements(query)]
+    """The shards' statements side by side, with no rows sent and no coordinator."""
+    statements = [f"EXPLAIN (ANALYZE, TIMING off) {sql}" for sql in query.plan().remote_sql]
 
     def run_all() -> None:
         with ThreadPoolExecutor(SHARDS) as threads:
@@ -66,9 +59,9 @@ def shards_alone(cluster: Cluster, query: Query) -> Action:
 
 
 def traffic(cluster: Cluster, query: Query) -> tuple[int, int]:
-    """The rows that the shards send, and their bytes on the wire."""
+    """The rows that the shards send for a query without parameters, and their bytes on the wire."""
     rows = size = 0
-    for shard, sql in zip(cluster.shards, shard_statements(query), strict=True):
+    for shard, sql in zip(cluster.shards, query.plan().remote_sql, strict=True):
         columns = len(shard.execute(f"SELECT * FROM ({sql}) sent LIMIT 0").description or [])
         count, text = shard.row(f"SELECT count(*), sum(octet_length(sent::text)) FROM ({sql}) sent")
         # A message has 7 bytes of header and 4 for each length, and none of a record's punctuation.
@@ -87,8 +80,7 @@ def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: 
     ours = Query("partials", db, sql, settings)
     stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
              if tuned else Query("stock, default options", db, sql, OFF))
-    peers: list[Query | Action] = (
-        [Query("Citus", bench.citus, sql, settings)] if bench.citus else [])
+    peers: list[Contender] = [Query("Citus", bench.citus, sql, settings)] if bench.citus else []
     notes = {}
     if itemized:
         peers.append(shards_alone(cluster, ours))

@@ -3,7 +3,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from harness import Database
+from harness import Database, Plan
 
 
 @dataclass
@@ -20,6 +20,10 @@ class Query:
             start = time.perf_counter()
             self.database.execute(self.sql)
             return time.perf_counter() - start
+
+    def plan(self) -> Plan:
+        with self.database.settings(self.settings):
+            return self.database.explain(self.sql)
 
     def answer(self) -> list[str]:
         """The rows in a fixed order, with floats cut to what summation order cannot change."""
