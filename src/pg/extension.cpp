@@ -4,6 +4,7 @@ extern "C" {
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -95,6 +96,13 @@ Oid extension_type(const char *name) {
 
 Oid extension_function(const char *name, std::initializer_list<Oid> argument_types) {
     return required(find_function(extension_schema(), name, argument_types), name);
+}
+
+Oid newer_extension_function(const char *name, std::initializer_list<Oid> argument_types) {
+    // Until the update, the name is free for anyone to take.
+    const Oid function = find_function(extension_schema(), name, argument_types);
+    return getExtensionOfObject(ProcedureRelationId, function) == extension_oid() ? function
+                                                                                  : InvalidOid;
 }
 
 Oid find_function(Oid schema, const char *name, std::initializer_list<Oid> argument_types) {

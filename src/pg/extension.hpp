@@ -16,6 +16,9 @@ Oid extension_table(const char *name);
 Oid extension_type(const char *name);
 Oid extension_function(const char *name, std::initializer_list<Oid> argument_types);
 
+// A function that came after the first release: InvalidOid where the database is not yet updated.
+Oid newer_extension_function(const char *name, std::initializer_list<Oid> argument_types);
+
 // The function with exactly this signature, or InvalidOid.
 Oid find_function(Oid schema, const char *name, std::initializer_list<Oid> argument_types);
 

@@ -37,12 +37,14 @@ def fresh_database(server: Server, **options: Any) -> Iterator[Database]:
 
 @contextlib.contextmanager
 def fresh_cluster(shards: int = 3, extension: bool = False,
-                  options: Mapping[str, object] = {}) -> Iterator[Cluster]:
+                  options: Mapping[str, object] = {},
+                  version: str | None = None) -> Iterator[Cluster]:
     """New databases on the shared servers. With `extension`, shards have partials and say so."""
     servers = [shared_server("coordinator", True),
                *(shared_server(f"shard{number}", extension) for number in range(shards))]
     with contextlib.ExitStack() as stack:
-        coordinator, *rest = [stack.enter_context(fresh_database(server)) for server in servers]
+        coordinator, *rest = [stack.enter_context(fresh_database(server, version=version))
+                              for server in servers]
         yield Cluster(coordinator, rest, {"extensions": "partials", **options} if extension
                       else options)
 

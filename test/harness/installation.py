@@ -6,6 +6,7 @@ from pathlib import Path
 
 from . import scratch
 from .commands import run
+from .paths import CHECKOUT
 from .release import Release, chosen_major, release, system_release
 
 # These look for their files beside their own real path, so a link would lead back.
@@ -58,7 +59,9 @@ class Installation:
         server.write_bytes(program)
 
     def install_extension(self) -> None:
-        """Builds this checkout and installs it here."""
+        """Builds this checkout and installs it here, beside the released install scripts."""
+        for script in CHECKOUT.glob("test/releases/partials--*.sql"):
+            shutil.copy(script, self.extension_directory)
         self.release.make("install", f"DESTDIR={self.root}")
 
     def has_extension(self, name: str) -> bool:

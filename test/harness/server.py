@@ -70,14 +70,17 @@ class Server:
         return Database(self.dsn(database, user), self, **options)
 
     def create_database(self, name: str | None = None, *, extension: bool | None = None,
-                        options: str = "") -> Database:
-        """A session in a new database, with CREATE EXTENSION partials done if it can be."""
+                        version: str | None = None, options: str = "") -> Database:
+        """A session in a new database, with CREATE EXTENSION partials done if it can be.
+
+        With `version`, the database has that release's SQL objects, and today's library.
+        """
         name = name or f"test_{next(_numbers)}"
         with self.connect() as admin:
             admin.execute(f"CREATE DATABASE {name} {options}")
         database = self.connect(name)
         if self.has_partials if extension is None else extension:
-            database.execute("CREATE EXTENSION partials")
+            database.execute("CREATE EXTENSION partials" + f" VERSION '{version}'" * bool(version))
         return database
 
     def program(self, name: str) -> Path:

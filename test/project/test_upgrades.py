@@ -3,7 +3,6 @@
 test/releases holds each release's install script, and src/sql/upgrades the steps between them.
 """
 import re
-import shutil
 
 import pytest
 
@@ -46,7 +45,6 @@ def test_every_release_updates_to_the_current_objects(own_server):
             assert released.read_text() == script(own_server, CURRENT).read_text(), \
                 f"{CURRENT} is released: raise the version and write an upgrade script"
         else:
-            shutil.copy(released, script(own_server, version))
             assert definitions(own_server, version) == fresh
 
 

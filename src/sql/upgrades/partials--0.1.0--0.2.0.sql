@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION partials UPDATE" to load this file. \quit
