@@ -35,6 +35,17 @@ bool any_node(Node *node, Test test) {
     return Walk::visit(node, &test);
 }
 
+// True if `test` holds for one of the nodes right below `node`, of which some may be lists.
+template <typename Test>
+bool any_child(Node *node, Test test) {
+    struct Walk {
+        static bool visit(Node *child, void *test) {
+            return child != nullptr && (*static_cast<Test *>(test))(child);
+        }
+    };
+    return expression_tree_walker(node, as_callback<WalkerCallback>(Walk::visit), &test);
+}
+
 // A copy of `node` in which every part that `replace` answers with non-null is that answer.
 template <typename Replace>
 Node *replace_nodes(Node *node, Replace replace) {

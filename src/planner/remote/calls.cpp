@@ -8,7 +8,6 @@ extern "C" {
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
-#include "lib/stringinfo.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -28,8 +27,6 @@ struct RemoteWriter::Callee {
 };
 
 namespace {
-
-constexpr const char *collate_c = " COLLATE \"C\"";
 
 Oid base_type(const Expr *expression) {
     return getBaseType(exprType(as_node(expression)));
@@ -89,11 +86,6 @@ bool is_indexable_under_any_collation(const char *name, Oid collation, const Lis
            type_is_collatable(base_type(nth<Expr>(arguments, 1)));
 }
 
-const char *without_collate_c(const char *text) {
-    // Drops the parentheses and the clause that RemoteWriter::arguments adds.
-    return pnstrdup(text + 1, strlen(text) - strlen(collate_c) - 2);
-}
-
 } // namespace
 
 void RemoteWriter::check_function(const Callee &callee, Oid function) {
@@ -146,32 +138,35 @@ RemoteWriter::Callee RemoteWriter::operator_callee(Oid operator_id, const List *
     return callee;
 }
 
-// The text of each argument. One COLLATE clause decides for the whole call; it goes on the last
-// argument that takes one, which tends to be a constant, so that columns stay plain.
-List *RemoteWriter::arguments(const Callee &callee, const List *expressions, Oid collation) {
-    List *texts = NIL;
-    if (as_stock_) {
-        for (Expr *expression : each<Expr>(expressions))
-            texts = lappend(texts, const_cast<char *>(write(expression)));
-        return texts;
-    }
-    int last_collatable = -1;
-    bool has_string = false;
-    bool has_extension_string = false;
-    for (Expr *expression : each<Expr>(expressions)) {
+void RemoteWriter::check_arguments(const Callee &callee, const List *expressions) {
+    if (as_stock_)
+        return;
+    for (const Expr *expression : each<Expr>(expressions)) {
         const Oid type = base_type(expression);
-        const TypeForm form = type_form(scope_.server, type);
-        if (form == TypeForm::label && !callee.takes_labels)
+        if (form_of(expression) == TypeForm::label && !callee.takes_labels)
             refuse("%s %s depends on how enum %s is defined, which may differ on a shard",
                    callee.kind, callee.name, format_type_be(type));
         if ((type == JSONBOID || type == JSONBARRAYOID) && callee.use == CollationUse::order)
             refuse("the order of jsonb values depends on each database's default collation");
-        const bool collatable = type_is_collatable(type);
+    }
+}
+
+// One COLLATE clause decides for the whole call; it goes on the last argument that takes one, which
+// tends to be a constant, so that columns stay plain.
+SqlList RemoteWriter::collated(const Callee &callee, const List *expressions, SqlList texts,
+                               Oid collation) {
+    if (as_stock_)
+        return texts;
+    int last_collatable = -1;
+    bool has_string = false;
+    bool has_extension_string = false;
+    for (int i = 0; i < list_length(expressions); ++i) {
+        const TypeForm form = form_of(nth<Expr>(expressions, i));
+        const bool collatable = type_is_collatable(base_type(nth<Expr>(expressions, i)));
         if (collatable || form == TypeForm::label)
-            last_collatable = list_length(texts);
+            last_collatable = i;
         has_string = has_string || collatable;
         has_extension_string = has_extension_string || (collatable && form == TypeForm::extension);
-        texts = lappend(texts, const_cast<char *>(write(expression)));
     }
 
     // Listing an extension vouches that its functions treat ordinary text alike on the shard.
@@ -185,40 +180,45 @@ List *RemoteWriter::arguments(const Callee &callee, const List *expressions, Oid
         refuse("%s %s depends on %s, which may differ on a shard", callee.kind, callee.name,
                describe_collation(collation));
 
-    if (callee.from_extension && has_string && !acts_like_c(collation, CollationUse::letters)) {
-        for (int i = 0; i <= last_collatable; ++i)
-            if (type_is_collatable(base_type(nth<Expr>(expressions, i))))
-                lfirst(list_nth_cell(texts, i)) =
-                    psprintf("(%s COLLATE \"default\")", nth<char>(texts, i));
-    } else {
-        lfirst(list_nth_cell(texts, last_collatable)) =
-            psprintf("(%s%s)", nth<char>(texts, last_collatable), collate_c);
+    const bool takes_default =
+        callee.from_extension && has_string && !acts_like_c(collation, CollationUse::letters);
+    SqlList marked;
+    for (int i = 0; i < texts.size(); ++i) {
+        if (takes_default && type_is_collatable(base_type(nth<Expr>(expressions, i))))
+            marked.append(sql("(%s COLLATE \"default\")", texts[i]));
+        else if (!takes_default && i == last_collatable)
+            marked.append(sql("(%s COLLATE \"C\")", texts[i]));
+        else
+            marked.append(texts[i]);
     }
-    return texts;
+    return marked;
+}
+
+SqlList RemoteWriter::arguments(const Callee &callee, const List *expressions, Oid collation) {
+    check_arguments(callee, expressions);
+    return collated(callee, expressions, write_each(expressions), collation);
 }
 
 // Checks the result's type, and keeps an extension's "default" from meeting "C" further up.
-const char *RemoteWriter::result(const Callee &callee, const char *text, Oid type) {
+Sql RemoteWriter::result(const Callee &callee, Sql text, Oid type) {
     type_name(type);
     return callee.from_extension && !as_stock_ && type_is_collatable(type)
-               ? psprintf("(%s%s)", text, collate_c)
+               ? sql("(%s COLLATE \"C\")", text)
                : text;
 }
 
-const char *RemoteWriter::invoke(const Callee &callee, const List *expressions, Oid collation,
-                                 bool variadic) {
-    const List *texts = arguments(callee, expressions, collation);
-    StringInfo text = makeStringInfo();
-    for (int i = 0; i < list_length(texts); ++i)
-        appendStringInfo(text, "%s%s%s", i > 0 ? ", " : "",
-                         variadic && i + 1 == list_length(texts) ? "VARIADIC " : "",
-                         nth<char>(texts, i));
-    return psprintf("%s(%s)", callee.sql, text->data);
+Sql RemoteWriter::invoke(const Callee &callee, const List *expressions, Oid collation,
+                         bool variadic) {
+    const SqlList texts = arguments(callee, expressions, collation);
+    SqlList list;
+    for (int i = 0; i < texts.size(); ++i)
+        list.append(variadic && i + 1 == texts.size() ? sql("VARIADIC %s", texts[i]) : texts[i]);
+    return sql("%s(%s)", callee.sql, list.joined(", "));
 }
 
-const char *RemoteWriter::function(const FuncExpr *call) {
-    if (const char *text = zoned_call(call->funcid, call->args))
-        return text;
+Sql RemoteWriter::function(const FuncExpr *call) {
+    if (const std::optional<Sql> text = zoned_call(call->funcid, call->args))
+        return *text;
     if (call->funcid == F_CONCAT || call->funcid == F_CONCAT_WS)
         return concatenation(call);
     if (is_built_in(call->funcid) && is_cast(call))
@@ -238,7 +238,7 @@ const char *RemoteWriter::function(const FuncExpr *call) {
                   call->funcresulttype);
 }
 
-const char *RemoteWriter::cast_function(const FuncExpr *call) {
+Sql RemoteWriter::cast_function(const FuncExpr *call) {
     Expr *operand = nth<Expr>(call->args, 0);
     const Callee callee{"the cast",
                         psprintf("from %s to %s", format_type_be(base_type(operand)),
@@ -252,7 +252,7 @@ const char *RemoteWriter::cast_function(const FuncExpr *call) {
 }
 
 // concat() is stable only for the sake of types whose text depends on settings.
-const char *RemoteWriter::concatenation(const FuncExpr *call) {
+Sql RemoteWriter::concatenation(const FuncExpr *call) {
     const char *name = get_func_name(call->funcid);
     for (const Expr *argument : each<Expr>(call->args)) {
         const Oid type = base_type(argument);
@@ -260,67 +260,74 @@ const char *RemoteWriter::concatenation(const FuncExpr *call) {
             return refuse("function %s() of %s may depend on the session", name,
                           format_type_be(type));
     }
-    return psprintf("%s(%s)", name, comma_list(call->args));
+    return sql("%s(%s)", name, comma_list(call->args));
 }
 
-const char *RemoteWriter::operation(const OpExpr *call, bool is_condition) {
-    if (const char *text = zoned_call(get_opcode(call->opno), call->args))
-        return text;
-    if (const char *text = zoned_comparison(call, is_condition))
-        return text;
+Sql RemoteWriter::operation(const OpExpr *call, bool is_condition) {
+    if (const std::optional<Sql> text = zoned_call(get_opcode(call->opno), call->args))
+        return *text;
+    if (const std::optional<Sql> text = zoned_comparison(call, is_condition))
+        return *text;
     const Callee callee = operator_callee(call->opno, call->args);
-    const List *texts = arguments(callee, call->args, call->inputcollid);
-    const char *left = nth<char>(texts, 0);
-    if (list_length(texts) == 1)
-        return result(callee, psprintf("(%s %s)", callee.sql, left), call->opresulttype);
+    check_arguments(callee, call->args);
+    return applied(callee, call, write_each(call->args), is_condition);
+}
 
-    const char *right = nth<char>(texts, 1);
-    const char *test = psprintf("%s %s %s", left, callee.sql, right);
+Sql RemoteWriter::applied(const Callee &callee, const OpExpr *call, SqlList operands,
+                          bool is_condition) {
+    const SqlList texts = collated(callee, call->args, operands, call->inputcollid);
+    if (texts.size() == 1)
+        return result(callee, sql("(%s %s)", callee.sql, texts[0]), call->opresulttype);
     if (is_condition && refusal_ == nullptr &&
         is_indexable_under_any_collation(callee.sql, call->inputcollid, call->args) &&
         (is_row_independent(nth<Expr>(call->args, 0)) ||
          is_row_independent(nth<Expr>(call->args, 1))))
-        return psprintf("(%s %s %s AND %s)", left, callee.sql, without_collate_c(right), test);
-    return result(callee, psprintf("(%s)", test), call->opresulttype);
+        return sql("(%s %s %s AND %s %s %s)", operands[0], callee.sql, operands[1], texts[0],
+                   callee.sql, texts[1]);
+    return result(callee, sql("(%s %s %s)", texts[0], callee.sql, texts[1]), call->opresulttype);
 }
 
-const char *RemoteWriter::array_operation(const ScalarArrayOpExpr *call, bool is_condition) {
+// The `y` of `CASE x WHEN y`, with the collation of the test.
+Sql RemoteWriter::compared_value(const OpExpr *test) {
+    return arguments(operator_callee(test->opno, test->args), test->args, test->inputcollid)[1];
+}
+
+Sql RemoteWriter::array_operation(const ScalarArrayOpExpr *call, bool is_condition) {
     const Callee callee = operator_callee(call->opno, call->args);
-    const List *texts = arguments(callee, call->args, call->inputcollid);
-    const auto test = [&](const char *array) {
+    check_arguments(callee, call->args);
+    const SqlList operands = write_each(call->args);
+    const auto test = [&](SqlList texts) {
         // ANY would take a parenthesized subquery for its own, but for the cast.
-        if (strncmp(array, "(SELECT", strlen("(SELECT")) == 0 || strncmp(array, "((", 2) == 0)
-            array = cast(array, base_type(nth<Expr>(call->args, 1)));
-        return psprintf("%s %s %s (%s)", nth<char>(texts, 0), callee.sql,
-                        call->useOr ? "ANY" : "ALL", array);
+        const Sql array =
+            texts[1].is_subquery() ? cast(texts[1], base_type(nth<Expr>(call->args, 1))) : texts[1];
+        return sql("%s %s %s (%s)", texts[0], callee.sql, call->useOr ? "ANY" : "ALL", array);
     };
-    const char *array = nth<char>(texts, 1);
+    const Sql exact = test(collated(callee, call->args, operands, call->inputcollid));
     if (is_condition && refusal_ == nullptr &&
         is_indexable_under_any_collation(callee.sql, call->inputcollid, call->args) &&
         is_row_independent(nth<Expr>(call->args, 1)))
-        return psprintf("(%s AND %s)", test(without_collate_c(array)), test(array));
-    return psprintf("(%s)", test(array));
+        return sql("(%s AND %s)", test(operands), exact);
+    return sql("(%s)", exact);
 }
 
 // NULLIF and IS DISTINCT FROM, which find their operator by the name "=" alone.
-const char *RemoteWriter::equality_form(const OpExpr *call) {
+Sql RemoteWriter::equality_form(const OpExpr *call) {
     const Callee callee = operator_callee(call->opno, call->args);
     const bool is_nullif = IsA(call, NullIfExpr);
     if (callee.from_extension)
         return refuse("%s cannot name an extension's operator on a shard",
                       is_nullif ? "NULLIF" : "IS DISTINCT FROM");
-    const List *texts = arguments(callee, call->args, call->inputcollid);
-    return psprintf(is_nullif ? "NULLIF(%s, %s)" : "(%s IS DISTINCT FROM %s)", nth<char>(texts, 0),
-                    nth<char>(texts, 1));
+    const SqlList texts = arguments(callee, call->args, call->inputcollid);
+    return sql(is_nullif ? "NULLIF(%s, %s)" : "(%s IS DISTINCT FROM %s)", texts[0], texts[1]);
 }
 
-const char *RemoteWriter::extreme(const MinMaxExpr *call) {
+Sql RemoteWriter::extreme(const MinMaxExpr *call) {
     const char *name = call->op == IS_GREATEST ? "GREATEST" : "LEAST";
     return invoke({"function", name, name, CollationUse::order}, call->args, call->inputcollid,
                   false);
 }
 
-const char *RemoteWriter::aggregate(const Aggref *call) {
+Sql RemoteWriter::aggregate(const Aggref *call) {
     List *expressions = NIL;
     Oid collation = call->inputcollid;
     for (const TargetEntry *argument : each<TargetEntry>(call->args)) {
@@ -334,20 +341,20 @@ const char *RemoteWriter::aggregate(const Aggref *call) {
     // Of the built-ins that split, only min and max take text.
     callee.use = CollationUse::order;
 
-    const char *filter =
-        call->aggfilter != nullptr ? psprintf(" FILTER (WHERE %s)", write(call->aggfilter)) : "";
+    const Sql filter =
+        call->aggfilter != nullptr ? sql(" FILTER (WHERE %s)", write(call->aggfilter)) : "";
     // Without rows, an argument such as x * (100 / $1) is never evaluated.
     guarded_ = call->aggfilter != nullptr ||
                any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
-    const char *text = nullptr;
+    Sql text = "";
     if (expressions == NIL)
-        text = psprintf("%s(*)", callee.sql);
+        text = sql("%s(*)", callee.sql);
     else if (call->aggfnoid == F_COUNT_ANY)
-        text = psprintf("count(%s)", nullable(nth<Expr>(expressions, 0)));
+        text = sql("count(%s)", nullable(nth<Expr>(expressions, 0)));
     else
         text = invoke(callee, expressions, collation, call->aggvariadic);
     guarded_ = false;
-    return psprintf("%s%s", text, filter);
+    return sql("%s%s", text, filter);
 }
 
 } // namespace partials

@@ -4,11 +4,14 @@
 #include "planner/remote/writer.hpp"
 
 extern "C" {
+#include "catalog/pg_proc.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_oper.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 }
 
 namespace partials {
@@ -79,6 +82,41 @@ Expr *without_relabeling(Expr *expression) {
     return expression;
 }
 
+// True if a shard that reads `CASE operand WHEN value` arrives at this very test.
+bool is_implied_equality(Expr *test, Oid operand_type) {
+    if (!IsA(test, OpExpr) || list_length(castNode(OpExpr, test)->args) != 2)
+        return false;
+    const OpExpr *call = castNode(OpExpr, test);
+    if (!IsA(without_relabeling(nth<Expr>(call->args, 0)), CaseTestExpr) ||
+        !is_built_in(call->opno) || op_volatile(call->opno) != PROVOLATILE_IMMUTABLE)
+        return false;
+    List *name = list_make2(makeString(pstrdup("pg_catalog")), makeString(pstrdup("=")));
+    Operator found = oper(nullptr, name, getBaseType(operand_type),
+                          getBaseType(exprType(nth<Node>(call->args, 1))), true, -1);
+    if (found == nullptr)
+        return false;
+    const Oid implied = oprid(found);
+    ReleaseSysCache(found);
+    return implied == call->opno;
+}
+
+bool has_only_implied_equalities(const CaseExpr *node) {
+    for (const CaseWhen *arm : each<CaseWhen>(node->args))
+        if (!is_implied_equality(arm->expr, exprType(as_node(node->arg))))
+            return false;
+    return true;
+}
+
+// True shortly before the server would raise an error, which leaves room to write a leaf.
+pg_noinline bool is_stack_nearly_full() {
+    constexpr size_t room_for_leaf = 32768;
+    volatile char room[room_for_leaf];
+    room[0] = static_cast<char>(stack_is_too_deep());
+    return room[0] != 0;
+}
+
+constexpr const char *too_deep = "an expression is nested too deeply for a shard";
+
 } // namespace
 
 const char *remote_expression(RemoteScope &scope, Expr *expression) {
@@ -112,29 +150,33 @@ const char *RemoteWriter::refuse(const char *format, ...) {
     return "";
 }
 
-const char *RemoteWriter::finish(const char *text) {
+const char *RemoteWriter::finish(Sql text) {
+    traits_.clear();
+    if (text.is_too_deep())
+        refuse("%s", too_deep);
     if (refusal_ == nullptr)
-        return text;
+        return text.text();
     scope_.refusal = refusal_;
+    for (int i = earlier_parameters_; i < list_length(scope_.parameters); ++i)
+        scope_.parameter_numbers[list_nth(scope_.parameters, i)] = 0;
     scope_.parameters = list_truncate(scope_.parameters, earlier_parameters_);
     return nullptr;
 }
 
-const char *RemoteWriter::write(Expr *expression) {
-    check_stack_depth();
+Sql RemoteWriter::write(Expr *expression) {
     CHECK_FOR_INTERRUPTS();
-    if (refusal_ != nullptr)
-        return "";
+    if (refusal_ != nullptr || is_stack_nearly_full())
+        return refuse("%s", too_deep);
     if (IsA(expression, Const))
         return constant(castNode(Const, expression));
-    const char *text = as_parameter(expression);
-    return text != nullptr ? text : structure(expression);
+    const std::optional<Sql> text = as_parameter(expression);
+    return text ? *text : structure(expression);
 }
 
 // As write, where a test may select rows: there it keeps a form that indexes and pruning match.
-const char *RemoteWriter::condition(Expr *expression) {
-    check_stack_depth();
-    if (exprType(as_node(expression)) != BOOLOID || is_row_independent(expression))
+Sql RemoteWriter::condition(Expr *expression) {
+    if (is_stack_nearly_full() || exprType(as_node(expression)) != BOOLOID ||
+        is_row_independent(expression))
         return write(expression);
     if (is_andclause(expression) || is_orclause(expression))
         return boolean(castNode(BoolExpr, expression), true);
@@ -145,32 +187,31 @@ const char *RemoteWriter::condition(Expr *expression) {
     return write(expression);
 }
 
-const char *RemoteWriter::group_key(Expr *key) {
+Sql RemoteWriter::group_key(Expr *key) {
     Expr *value = without_relabeling(key);
     const bool collatable = type_is_collatable(exprType(as_node(value)));
     const TypeForm form = form_of(value);
     if (IsA(value, Var) &&
         (form == TypeForm::unknown || (form == TypeForm::extension && collatable))) {
         // The text that the shard would send for each row: equal texts are equal values.
-        const char *name = bare_column(castNode(Var, value));
-        return psprintf("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", name,
-                        name);
+        const Sql name = bare_column(castNode(Var, value));
+        return sql("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", name, name);
     }
     if (IsA(value, Const) && castNode(Const, value)->constisnull && form == TypeForm::unknown)
         return "NULL::text";
     if (exprType(as_node(key)) == REGCLASSOID && exprType(as_node(value)) == OIDOID)
         return cast(write(value), TEXTOID); // digits, which read back as a regclass too
     const Oid type = exprType(as_node(key));
-    const char *text = write(key);
+    const Sql text = write(key);
     if (form_of(key) == TypeForm::extension && type_is_collatable(type))
-        return psprintf("(%s::text COLLATE \"C\")", text);
+        return sql("(%s::text COLLATE \"C\")", text);
     if (form_of(key) == TypeForm::label || type_is_collatable(type))
-        return psprintf("(%s COLLATE \"C\")", text);
+        return sql("(%s COLLATE \"C\")", text);
     // GROUP BY takes a bare constant for a position.
     return is_row_independent(key) || IsA(key, PlaceHolderVar) ? cast(text, type) : text;
 }
 
-const char *RemoteWriter::structure(Expr *expression) {
+Sql RemoteWriter::structure(Expr *expression) {
     switch (nodeTag(expression)) {
     case T_Var:
         return column(castNode(Var, expression));
@@ -203,23 +244,25 @@ const char *RemoteWriter::structure(Expr *expression) {
     case T_CaseExpr:
         return case_of(castNode(CaseExpr, expression));
     case T_CaseTestExpr:
-        return write(case_operand_);
+        return case_operand_
+                   ? *case_operand_
+                   : refuse("%s cannot be sent to a shard", describe_unsupported(expression));
     case T_CoalesceExpr:
         return coalesce(castNode(CoalesceExpr, expression));
     case T_SubscriptingRef:
         return subscript(castNode(SubscriptingRef, expression));
     case T_ArrayExpr: {
         const ArrayExpr *array = castNode(ArrayExpr, expression);
-        return cast(psprintf("ARRAY[%s]", comma_list(array->elements)), array->array_typeid);
+        return cast(sql("ARRAY[%s]", comma_list(array->elements)), array->array_typeid);
     }
     case T_NullTest: {
         const NullTest *test = castNode(NullTest, expression);
-        return psprintf("(%s IS %sNULL)", nullable(test->arg),
-                        test->nulltesttype == IS_NULL ? "" : "NOT ");
+        return sql("(%s IS %sNULL)", nullable(test->arg),
+                   test->nulltesttype == IS_NULL ? "" : "NOT ");
     }
     case T_BooleanTest: {
         const BooleanTest *test = castNode(BooleanTest, expression);
-        return psprintf("(%s %s)", write(test->arg), test_keywords(test->booltesttype));
+        return sql("(%s %s)", write(test->arg), test_keywords(test->booltesttype));
     }
     default:
         return refuse("%s cannot be sent to a shard", describe_unsupported(expression));
@@ -227,15 +270,15 @@ const char *RemoteWriter::structure(Expr *expression) {
 }
 
 // An expression that only some rows reach.
-const char *RemoteWriter::guarded(Expr *expression) {
+Sql RemoteWriter::guarded(Expr *expression) {
     const bool outer = std::exchange(guarded_, true);
-    const char *text = write(expression);
+    const Sql text = write(expression);
     guarded_ = outer;
     return text;
 }
 
 // A value of which only the nullness matters, so that a column may be of any scalar type.
-const char *RemoteWriter::nullable(Expr *expression) {
+Sql RemoteWriter::nullable(Expr *expression) {
     if (type_is_rowtype(exprType(as_node(expression))))
         return refuse("a whole row or a composite value cannot be tested on a shard");
     if (IsA(expression, Var) && castNode(Var, expression)->varattno > 0)
@@ -243,65 +286,79 @@ const char *RemoteWriter::nullable(Expr *expression) {
     return write(expression);
 }
 
-const char *RemoteWriter::comma_list(const List *expressions) {
-    StringInfo text = makeStringInfo();
+SqlList RemoteWriter::write_each(const List *expressions) {
+    SqlList texts;
     for (Expr *expression : each<Expr>(expressions))
-        appendStringInfo(text, "%s%s", text->len > 0 ? ", " : "", write(expression));
-    return text->data;
+        texts.append(write(expression));
+    return texts;
 }
 
-const char *RemoteWriter::boolean(const BoolExpr *node, bool is_condition) {
+Sql RemoteWriter::comma_list(const List *expressions) {
+    return write_each(expressions).joined(", ");
+}
+
+Sql RemoteWriter::boolean(const BoolExpr *node, bool is_condition) {
     if (node->boolop == NOT_EXPR)
-        return psprintf("(NOT %s)", write(nth<Expr>(node->args, 0)));
-    const char *connective = node->boolop == AND_EXPR ? " AND " : " OR ";
-    const int outer = list_length(preconditions_);
-    StringInfo text = makeStringInfo();
+        return sql("(NOT %s)", write(nth<Expr>(node->args, 0)));
+    Preconditions earlier{preconditions_};
+    preconditions_ = &earlier;
+    SqlList arms;
     for (Expr *arm : each<Expr>(node->args)) {
-        appendStringInfo(text, "%s%s", text->len > 0 ? connective : "",
-                         is_condition ? condition(arm) : write(arm));
+        arms.append(is_condition ? condition(arm) : write(arm));
         // In `$1 = '' OR id = $1::integer`, the cast must not run on an empty string.
-        if (!guarded_ && is_row_independent(arm))
-            preconditions_ = lappend(preconditions_, undecided_by(arm, node->boolop));
+        if (!guarded_ && refusal_ == nullptr && is_row_independent(arm))
+            earlier.tests = lappend(earlier.tests, undecided_by(arm, node->boolop));
     }
-    preconditions_ = list_truncate(preconditions_, outer);
-    return psprintf("(%s)", text->data);
+    preconditions_ = earlier.outer;
+    return sql("(%s)", arms.joined(node->boolop == AND_EXPR ? " AND " : " OR "));
 }
 
-// `CASE x WHEN y` becomes `CASE WHEN x = y`, so that each test names its operator and collation.
-const char *RemoteWriter::case_of(const CaseExpr *node) {
-    Expr *const outer = case_operand_;
-    StringInfo text = makeStringInfo();
+// `CASE x WHEN y` can name no operator. Where it would need to, it becomes `CASE WHEN x = y`.
+Sql RemoteWriter::case_of(const CaseExpr *node) {
+    if (node->arg == nullptr)
+        return sql("(CASE %s END)", case_arms(node, case_operand_, false));
+    const Sql operand = write(node->arg);
+    if (has_only_implied_equalities(node))
+        return sql("(CASE %s %s END)", operand, case_arms(node, operand, true));
+    return reusing(operand,
+                   [&](Sql value) { return sql("(CASE %s END)", case_arms(node, value, false)); });
+}
+
+Sql RemoteWriter::case_arms(const CaseExpr *node, std::optional<Sql> operand, bool is_simple) {
+    const std::optional<Sql> outer_operand = case_operand_;
+    const bool outer_guarded = guarded_;
+    SqlList arms;
     for (const CaseWhen *arm : each<CaseWhen>(node->args)) {
-        case_operand_ = node->arg != nullptr ? node->arg : outer;
-        const char *test = text->len == 0 ? write(arm->expr) : guarded(arm->expr);
-        case_operand_ = outer;
-        appendStringInfo(text, " WHEN %s THEN %s", test, guarded(arm->result));
+        case_operand_ = operand;
+        const Sql test = is_simple ? compared_value(castNode(OpExpr, arm->expr)) : write(arm->expr);
+        case_operand_ = outer_operand;
+        guarded_ = true;
+        arms.append(sql("WHEN %s THEN %s", test, write(arm->result)));
     }
-    return psprintf("(CASE%s ELSE %s END)", text->data, guarded(node->defresult));
+    arms.append(sql("ELSE %s", write(node->defresult)));
+    guarded_ = outer_guarded;
+    return arms.joined(" ");
 }
 
-const char *RemoteWriter::coalesce(const CoalesceExpr *node) {
-    StringInfo text = makeStringInfo();
-    appendStringInfoString(text, write(nth<Expr>(node->args, 0)));
-    for (int i = 1; i < list_length(node->args); ++i)
-        appendStringInfo(text, ", %s", guarded(nth<Expr>(node->args, i)));
-    return psprintf("COALESCE(%s)", text->data);
+Sql RemoteWriter::coalesce(const CoalesceExpr *node) {
+    SqlList choices;
+    for (Expr *choice : each<Expr>(node->args))
+        choices.append(choices.size() == 0 ? write(choice) : guarded(choice));
+    return sql("COALESCE(%s)", choices.joined(", "));
 }
 
-const char *RemoteWriter::subscript(const SubscriptingRef *node) {
-    StringInfo text = makeStringInfo();
-    appendStringInfo(text, "((%s)", write(node->refexpr));
+Sql RemoteWriter::subscript(const SubscriptingRef *node) {
+    const Sql container = write(node->refexpr);
     const auto bound = [&](const List *bounds, int i) {
         return nth<Expr>(bounds, i) != nullptr ? write(nth<Expr>(bounds, i)) : "";
     };
+    SqlList subscripts;
     for (int i = 0; i < list_length(node->refupperindexpr); ++i) {
-        appendStringInfoChar(text, '[');
-        if (node->reflowerindexpr != NIL)
-            appendStringInfo(text, "%s:", bound(node->reflowerindexpr, i));
-        appendStringInfo(text, "%s]", bound(node->refupperindexpr, i));
+        const Sql lower =
+            node->reflowerindexpr != NIL ? sql("%s:", bound(node->reflowerindexpr, i)) : "";
+        subscripts.append(sql("[%s%s]", lower, bound(node->refupperindexpr, i)));
     }
-    appendStringInfoChar(text, ')');
-    return text->data;
+    return sql("((%s)%s)", container, subscripts.joined(""));
 }
 
 } // namespace partials

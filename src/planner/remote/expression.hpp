@@ -1,7 +1,7 @@
 // Writes expressions as SQL that means on a shard what it means here, or says why it cannot.
 #pragma once
 
-#include "pg/server.hpp"
+#include "pg/expression_map.hpp"
 
 extern "C" {
 #include "foreign/foreign.h"
@@ -17,6 +17,11 @@ struct RemoteScope {
     ForeignServer *server;
     List *parameters = NIL;        // Expr that the coordinator evaluates as $1, $2, ...
     const char *refusal = nullptr; // why the last call returned null, for people to read
+
+    // The writer's own.
+    ExpressionMap<int> parameter_numbers{};
+    ExpressionMap<const SubPlan *> init_plans{}; // of `root`, by the value that each computes
+    int init_plans_seen = 0;
 };
 
 // A condition, key or argument; or an Aggref with its FILTER, which the caller knows to split.

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
+#include <utility>
 
 #include "pg/walk.hpp"
 #include "planner/remote/writer.hpp"
@@ -16,6 +17,7 @@
 
 extern "C" {
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/subselect.h"
@@ -26,6 +28,9 @@ extern "C" {
 
 namespace partials {
 namespace {
+
+// In nodes. A larger one is computed once, not for each parameter that it protects.
+constexpr int largest_repeated_precondition = 32;
 
 bool is_time_type(Oid type) {
     return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID ||
@@ -129,30 +134,34 @@ bool reads_overridden_setting(Node *node) {
     return func_volatile(function) != PROVOLATILE_IMMUTABLE && may_fail(node);
 }
 
-bool depends_on_row(Node *node) {
-    return any_node(node, [](Node *part) {
-        return IsA(part, Var) || IsA(part, PlaceHolderVar) || IsA(part, Aggref) ||
-               IsA(part, GroupingFunc) || IsA(part, WindowFunc) || IsA(part, SubPlan) ||
-               IsA(part, AlternativeSubPlan);
-    });
+bool is_volatile(Oid function, void * /*context*/) {
+    return func_volatile(function) == PROVOLATILE_VOLATILE;
 }
 
-// True if a placeholder in `node` stands for the operand of a CASE outside it.
-bool uses_outer_case_operand(Node *node) {
-    bool found = false;
-    replace_nodes(node, [&](Node *part) -> Node * {
-        Expr *operand = IsA(part, CaseExpr)          ? castNode(CaseExpr, part)->arg
-                        : IsA(part, ArrayCoerceExpr) ? castNode(ArrayCoerceExpr, part)->arg
-                                                     : nullptr;
-        found = found || IsA(part, CaseTestExpr) || uses_outer_case_operand(as_node(operand));
-        return operand != nullptr ? part : nullptr;
-    });
-    return found;
+// True if the node gives rows different values, whatever its operands do.
+bool varies_by_itself(Node *node) {
+    return IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, Aggref) ||
+           IsA(node, GroupingFunc) || IsA(node, WindowFunc) || IsA(node, SubPlan) ||
+           IsA(node, AlternativeSubPlan) || IsA(node, NextValueExpr) ||
+           (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
+           (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset) ||
+           check_functions_in_node(node, is_volatile, nullptr);
 }
 
-Expr *only_when(List *preconditions, Expr *value) {
+// The operand for which placeholders below the node stand, if it has one.
+Expr *placeheld_operand(Node *node) {
+    if (IsA(node, CaseExpr))
+        return castNode(CaseExpr, node)->arg;
+    return IsA(node, ArrayCoerceExpr) ? castNode(ArrayCoerceExpr, node)->arg : nullptr;
+}
+
+bool has_more_nodes(Expr *expression, int count) {
+    return any_node(as_node(expression), [&](Node * /*node*/) { return --count < 0; });
+}
+
+Expr *only_when(Expr *precondition, Expr *value) {
     CaseWhen *arm = makeNode(CaseWhen);
-    arm->expr = make_ands_explicit(list_copy(preconditions));
+    arm->expr = precondition;
     arm->result = value;
     arm->location = -1;
     CaseExpr *choice = makeNode(CaseExpr);
@@ -164,23 +173,30 @@ Expr *only_when(List *preconditions, Expr *value) {
     return as_expr(choice);
 }
 
-// The InitPlan of `(SELECT expression)`, shared by all shards.
-Expr *computed_beforehand(PlannerInfo *root, Expr *expression) {
-    Node *node = as_node(expression);
-    for (const SubPlan *subquery : each<SubPlan>(root->init_plans)) {
-        Plan *plan = planner_subplan_get_plan(root, subquery);
+// The InitPlan of `(SELECT expression)`, or null.
+const SubPlan *find_init_plan(RemoteScope &scope, Expr *expression) {
+    const List *subqueries = scope.root->init_plans;
+    while (scope.init_plans_seen < list_length(subqueries)) {
+        const auto *subquery = nth<SubPlan>(subqueries, scope.init_plans_seen++);
+        Plan *plan = planner_subplan_get_plan(scope.root, subquery);
         if (subquery->subLinkType == EXPR_SUBLINK && IsA(plan, Result) &&
-            plan->lefttree == nullptr && castNode(Result, plan)->resconstantqual == nullptr &&
-            equal(nth<TargetEntry>(plan->targetlist, 0)->expr, expression)) {
-            Param *output = makeNode(Param);
-            output->paramkind = PARAM_EXEC;
-            output->paramid = linitial_int(subquery->setParam);
-            output->paramtype = exprType(node);
-            output->paramtypmod = exprTypmod(node);
-            output->paramcollid = exprCollation(node);
-            output->location = -1;
-            return as_expr(output);
-        }
+            plan->lefttree == nullptr && castNode(Result, plan)->resconstantqual == nullptr)
+            scope.init_plans[nth<TargetEntry>(plan->targetlist, 0)->expr] = subquery;
+    }
+    return scope.init_plans[expression];
+}
+
+// The output of an InitPlan, which all shards share.
+Expr *computed_beforehand(RemoteScope &scope, Expr *expression) {
+    if (const SubPlan *subquery = find_init_plan(scope, expression)) {
+        Param *output = makeNode(Param);
+        output->paramkind = PARAM_EXEC;
+        output->paramid = linitial_int(subquery->setParam);
+        output->paramtype = exprType(as_node(expression));
+        output->paramtypmod = exprTypmod(as_node(expression));
+        output->paramcollid = exprCollation(as_node(expression));
+        output->location = -1;
+        return as_expr(output);
     }
     Query *query = makeNode(Query);
     query->commandType = CMD_SELECT;
@@ -190,42 +206,78 @@ Expr *computed_beforehand(PlannerInfo *root, Expr *expression) {
     link->subLinkType = EXPR_SUBLINK;
     link->subselect = as_node(query);
     link->location = -1;
-    return as_expr(SS_process_sublinks(root, as_node(link), false));
+    return as_expr(SS_process_sublinks(scope.root, as_node(link), false));
 }
 
 } // namespace
 
-bool is_row_independent(Expr *expression) {
-    Node *node = as_node(expression);
-    return !depends_on_row(node) && !uses_outer_case_operand(node) &&
-           !contain_volatile_functions(node) && !expression_returns_set(node);
+// Remembered for each node, since every level of the writer asks about all that is below it.
+RemoteWriter::Traits RemoteWriter::traits_of(Node *node) {
+    if (varies_by_itself(node))
+        return {.known = true, .varies = true, .uses_case_operand = false, .may_fail = false};
+    Traits &traits = traits_[node];
+    if (traits.known)
+        return traits;
+    traits.known = true;
+    traits.uses_case_operand = IsA(node, CaseTestExpr);
+    const Node *operand = as_node(placeheld_operand(node));
+    traits.varies = any_child(node, [&](Node *child) {
+        const Traits below = traits_of(child);
+        if (operand == nullptr || child == operand)
+            traits.uses_case_operand |= below.uses_case_operand;
+        traits.may_fail |= below.may_fail;
+        return below.varies;
+    });
+    traits.may_fail = traits.may_fail || (!traits.varies && may_fail(node));
+    return traits;
 }
 
-// Null where the expression must be written out instead.
-const char *RemoteWriter::as_parameter(Expr *expression) {
+bool RemoteWriter::is_row_independent(Expr *expression) {
+    const Traits traits = traits_of(as_node(expression));
+    return !traits.varies && !traits.uses_case_operand;
+}
+
+// A small expression, or null if there are no preconditions.
+Expr *RemoteWriter::all_of(Preconditions *preconditions) {
+    if (preconditions == nullptr)
+        return nullptr;
+    check_stack_depth();
+    Expr *&all = preconditions->all;
+    if (!std::exchange(preconditions->started, true))
+        all = all_of(preconditions->outer);
+    if (List *tests = std::exchange(preconditions->tests, NIL)) {
+        all = make_ands_explicit(all != nullptr ? lcons(all, tests) : tests);
+        if (has_more_nodes(all, largest_repeated_precondition))
+            all = computed_beforehand(scope_, all);
+    }
+    return all;
+}
+
+// Nothing where the expression must be written out instead.
+std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
     if (!is_row_independent(expression))
-        return nullptr;
-    const bool fallible = any_node(as_node(expression), may_fail);
-    if (fallible && guarded_)
-        return nullptr;
-    if (fallible && preconditions_ != NIL)
-        expression = only_when(preconditions_, expression);
+        return std::nullopt;
+    if (traits_of(as_node(expression)).may_fail) {
+        if (guarded_)
+            return std::nullopt;
+        if (Expr *precondition = all_of(preconditions_))
+            expression = only_when(precondition, expression);
+    }
     if (any_node(as_node(expression), reads_overridden_setting))
-        expression = computed_beforehand(scope_.root, expression);
+        expression = computed_beforehand(scope_, expression);
     // The shard folds calls on parameters while planning, before any guard; a subquery stops it.
-    return guarded_ ? psprintf("(SELECT %s)", parameter(expression)) : parameter(expression);
+    return guarded_ ? sql("(SELECT %s)", parameter(expression)) : parameter(expression);
 }
 
-const char *RemoteWriter::parameter(Expr *expression) {
-    int position = 0;
-    while (position < list_length(scope_.parameters) &&
-           !equal(list_nth(scope_.parameters, position), expression))
-        ++position;
-    if (position == list_length(scope_.parameters))
+Sql RemoteWriter::parameter(Expr *expression) {
+    int &number = scope_.parameter_numbers[expression];
+    if (number == 0) {
         scope_.parameters = lappend(scope_.parameters, expression);
-    if (position >= PG_UINT16_MAX)
+        number = list_length(scope_.parameters);
+    }
+    if (number > PG_UINT16_MAX)
         return refuse("a shard's statement takes at most %d parameters", PG_UINT16_MAX);
-    return cast(psprintf("$%d", position + 1), exprType(as_node(expression)));
+    return cast(psprintf("$%d", number), exprType(as_node(expression)));
 }
 
 } // namespace partials

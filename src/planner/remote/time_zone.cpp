@@ -24,9 +24,6 @@ extern "C" {
 namespace partials {
 namespace {
 
-// A variable interval repeats its operands, so nested sums grow exponentially.
-constexpr size_t longest_repeated_operand = 8192;
-
 // Further than any zone has ever moved its clocks at once.
 constexpr int widest_clock_change_in_days = 2;
 
@@ -71,18 +68,18 @@ int field_code(const char *field) {
 
 // timezone() would read CET as the abbreviation, which has no summer time. A leading colon makes
 // it the name of a zone file, as it is in the setting; POSIX rules have digits and get no colon.
-const char *RemoteWriter::session_zone() {
+Sql RemoteWriter::session_zone() {
     return parameter(call_of(F_REGEXP_REPLACE_TEXT_TEXT_TEXT,
                              {call_of(F_CURRENT_SETTING_TEXT, {text_value("TimeZone")}),
                               text_value("^(?=[A-Za-z]+$)"), text_value(":")}));
 }
 
-const char *RemoteWriter::in_session_zone(const char *text) {
-    return psprintf("timezone(%s, %s)", session_zone(), text);
+Sql RemoteWriter::in_session_zone(Sql text) {
+    return sql("timezone(%s, %s)", session_zone(), text);
 }
 
 // The zone of AT TIME ZONE.
-const char *RemoteWriter::named_zone(Expr *zone) {
+Sql RemoteWriter::named_zone(Expr *zone) {
     if (!is_row_independent(zone))
         return refuse("a time zone that changes from row to row may be an abbreviation, whose "
                       "meaning depends on the session");
@@ -96,15 +93,14 @@ const char *RemoteWriter::named_zone(Expr *zone) {
     return write(call_of(portable_zone_function(), {zone}));
 }
 
-const char *RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
+Sql RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
     const char *name = constant_text(field);
     if (name == nullptr)
         return refuse("the field of %s() is not a constant", function);
     const int code = field_code(name);
-    const char *value = write(source);
-    const auto extract = [&](const char *unit, const char *from) {
-        return psprintf("%s(%s::text, %s)", quote_identifier(function), quote_literal_cstr(unit),
-                        from);
+    const Sql value = write(source);
+    const auto extract = [&](const char *unit, Sql from) {
+        return sql("%s(%s::text, %s)", quote_identifier(function), quote_literal_cstr(unit), from);
     };
     if (base_type(source) == INTERVALOID && (code == DTK_QUARTER || code == DTK_WEEK))
         return refuse("the %s of an interval differs between versions of PostgreSQL", name);
@@ -117,11 +113,11 @@ const char *RemoteWriter::field_of(const char *function, Expr *field, Expr *sour
 
 // The server adds months on the wall clock, then days on the wall clock, then elapsed time, and
 // skips a step of zero.
-const char *RemoteWriter::shifted(Expr *instant, Expr *span, char sign) {
-    const auto on_wall_clock = [&](const char *from, const char *step) {
-        return in_session_zone(psprintf("%s %c %s", in_session_zone(from), sign, step));
+Sql RemoteWriter::shifted(Expr *instant, Expr *span, const char *sign) {
+    const auto on_wall_clock = [&](Sql from, Sql step) {
+        return in_session_zone(sql("%s %s %s", in_session_zone(from), sign, step));
     };
-    const char *start = write(instant);
+    Sql start = write(instant);
     if (IsA(span, Const) && !castNode(Const, span)->constisnull) {
         write(span); // refuses an infinite one
         const Interval *parts = DatumGetIntervalP(castNode(Const, span)->constvalue);
@@ -130,41 +126,42 @@ const char *RemoteWriter::shifted(Expr *instant, Expr *span, char sign) {
         if (parts->day != 0)
             start = on_wall_clock(start, write(interval_value(0, parts->day, 0)));
         if (parts->time != 0)
-            start = psprintf("(%s %c %s)", start, sign, write(interval_value(0, 0, parts->time)));
+            start = sql("(%s %s %s)", start, sign, write(interval_value(0, 0, parts->time)));
         return start;
     }
 
-    const char *whole = write(span);
-    if (strlen(start) + strlen(whole) > longest_repeated_operand)
-        return refuse("sums of timestamps and intervals are nested too deeply");
-    const auto unless_zero = [&](const char *from, const char *step) {
-        return psprintf("(CASE WHEN %s = '0' THEN %s ELSE %s END)", step, from,
-                        on_wall_clock(from, step));
+    const auto unless_zero = [&](Sql from, Sql step) {
+        return sql("(CASE WHEN %s = '0' THEN %s ELSE %s END)", step, from,
+                   on_wall_clock(from, step));
     };
-    const char *months = psprintf("date_trunc('month', %s)", whole);
-    const char *days = psprintf("(date_trunc('day', %s) - %s)", whole, months);
-    return psprintf("(CASE WHEN isfinite(%s) THEN %s %c (%s - date_trunc('day', %s)) "
-                    "ELSE %s %c %s END)",
-                    whole, unless_zero(unless_zero(start, months), days), sign, whole, whole, start,
-                    sign, whole);
+    const auto in_steps = [&](Sql from, Sql whole) {
+        const Sql months = sql("date_trunc('month', %s)", whole);
+        const Sql days = sql("(date_trunc('day', %s) - %s)", whole, months);
+        return sql("(CASE WHEN isfinite(%s) THEN %s %s (%s - date_trunc('day', %s)) "
+                   "ELSE %s %s %s END)",
+                   whole, unless_zero(unless_zero(from, months), days), sign, whole, whole, from,
+                   sign, whole);
+    };
+    return reusing(start, [&](Sql from) {
+        return reusing(write(span), [&](Sql whole) { return in_steps(from, whole); });
+    });
 }
 
-const char *RemoteWriter::formatted(Expr *value, Expr *format) {
+Sql RemoteWriter::formatted(Expr *value, Expr *format) {
     const char *pattern = constant_text(format);
     if (pattern == nullptr)
         return refuse("the format of to_char() is not a constant");
     for (const char *mark : {"tm", "tz", "of"})
         if (strstr(lowercase(pattern), mark) != nullptr)
             return refuse("to_char() with TM, TZ or OF in its format depends on the session");
-    const char *text = write(value);
-    return psprintf("to_char(%s, %s)",
-                    base_type(value) == TIMESTAMPTZOID ? in_session_zone(text) : text,
-                    write(format));
+    const Sql text = write(value);
+    return sql("to_char(%s, %s)", base_type(value) == TIMESTAMPTZOID ? in_session_zone(text) : text,
+               write(format));
 }
 
-const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
+std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments) {
     if (as_stock_)
-        return nullptr;
+        return std::nullopt;
     const auto argument = [&](int i) { return nth<Expr>(arguments, i); };
     switch (function) {
     case F_TIMESTAMP_TIMESTAMPTZ:
@@ -177,17 +174,17 @@ const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
     case F_TIME_TIMESTAMPTZ:
         return cast(in_session_zone(write(argument(0))), TIMEOID);
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ: {
-        const char *unit_and_value = comma_list(arguments);
-        return psprintf("date_trunc(%s, %s)", unit_and_value, session_zone());
+        const Sql unit_and_value = comma_list(arguments);
+        return sql("date_trunc(%s, %s)", unit_and_value, session_zone());
     }
     case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT: {
-        const char *unit_and_value = comma_list(list_truncate(list_copy(arguments), 2));
-        return psprintf("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2)));
+        const Sql unit_and_value = comma_list(list_truncate(list_copy(arguments), 2));
+        return sql("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2)));
     }
     case F_TIMEZONE_TEXT_TIMESTAMP:
     case F_TIMEZONE_TEXT_TIMESTAMPTZ: {
-        const char *zone = named_zone(argument(0));
-        return psprintf("timezone(%s, %s)", zone, write(argument(1)));
+        const Sql zone = named_zone(argument(0));
+        return sql("timezone(%s, %s)", zone, write(argument(1)));
     }
     case F_EXTRACT_TEXT_TIMESTAMPTZ:
     case F_EXTRACT_TEXT_INTERVAL:
@@ -196,11 +193,11 @@ const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
     case F_DATE_PART_TEXT_INTERVAL:
         return field_of("date_part", argument(0), argument(1));
     case F_TIMESTAMPTZ_PL_INTERVAL:
-        return shifted(argument(0), argument(1), '+');
+        return shifted(argument(0), argument(1), "+");
     case F_INTERVAL_PL_TIMESTAMPTZ:
-        return shifted(argument(1), argument(0), '+');
+        return shifted(argument(1), argument(0), "+");
     case F_TIMESTAMPTZ_MI_INTERVAL:
-        return shifted(argument(0), argument(1), '-');
+        return shifted(argument(0), argument(1), "-");
     case F_TO_CHAR_TIMESTAMPTZ_TEXT:
     case F_TO_CHAR_TIMESTAMP_TEXT:
     case F_TO_CHAR_INTERVAL_TEXT:
@@ -208,39 +205,39 @@ const char *RemoteWriter::zoned_call(Oid function, const List *arguments) {
     case F_AGE_TIMESTAMPTZ_TIMESTAMPTZ: // marked immutable, though it reads the session's zone
         return refuse("function age() of timestamps with time zone depends on the session");
     default:
-        return nullptr;
+        return std::nullopt;
     }
 }
 
 // An instant against a date or a wall-clock time, which the server first turns into an instant.
-const char *RemoteWriter::zoned_comparison(const OpExpr *call, bool is_condition) {
+std::optional<Sql> RemoteWriter::zoned_comparison(const OpExpr *call, bool is_condition) {
     if (call->opresulttype != BOOLOID || list_length(call->args) != 2 || !is_built_in(call->opno))
-        return nullptr;
+        return std::nullopt;
     const bool instant_first = base_type(nth<Expr>(call->args, 0)) == TIMESTAMPTZOID;
     Expr *instant = nth<Expr>(call->args, instant_first ? 0 : 1);
     Expr *local = nth<Expr>(call->args, instant_first ? 1 : 0);
     const Oid local_type = base_type(local);
     if (base_type(instant) != TIMESTAMPTZOID ||
         (local_type != DATEOID && local_type != TIMESTAMPOID))
-        return nullptr;
+        return std::nullopt;
 
     const char *name = get_opname(instant_first ? get_commutator(call->opno) : call->opno);
-    const char *converted = write(
+    const Sql converted = write(
         call_of(local_type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {local}));
-    const char *test = psprintf("%s %s %s", converted, name, write(instant));
+    const Sql test = sql("%s %s %s", converted, name, write(instant));
     if (!is_condition || !IsA(local, Var) || !is_row_independent(instant) ||
         strcmp(name, "<>") == 0)
-        return psprintf("(%s)", test);
+        return sql("(%s)", test);
 
     // The conversion hides the column from indexes and pruning, so add loose bounds on it.
     const auto bound = [&](const char *comparison, int days) {
         Expr *limit = call_of(F_TIMESTAMP_PL_INTERVAL, {call_of(F_TIMESTAMP_TIMESTAMPTZ, {instant}),
                                                         interval_value(0, days, 0)});
-        return psprintf("%s %s %s AND ", write(local), comparison, write(limit));
+        return sql("%s %s %s AND ", write(local), comparison, write(limit));
     };
-    const char *lower = name[0] != '<' ? bound(">=", -widest_clock_change_in_days) : "";
-    const char *upper = name[0] != '>' ? bound("<=", widest_clock_change_in_days) : "";
-    return psprintf("(%s%s%s)", lower, upper, test);
+    const Sql lower = name[0] != '<' ? bound(">=", -widest_clock_change_in_days) : "";
+    const Sql upper = name[0] != '>' ? bound("<=", widest_clock_change_in_days) : "";
+    return sql("(%s%s%s)", lower, upper, test);
 }
 
 } // namespace partials

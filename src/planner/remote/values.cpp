@@ -65,11 +65,11 @@ const char *RemoteWriter::type_name(Oid type, int32 modifier) {
                   format_type_be(base), scope_.server->servername);
 }
 
-const char *RemoteWriter::cast(const char *text, Oid type, int32 modifier) {
-    return psprintf("%s::%s", text, type_name(type, modifier));
+Sql RemoteWriter::cast(Sql text, Oid type, int32 modifier) {
+    return sql("%s::%s", text, type_name(type, modifier));
 }
 
-const char *RemoteWriter::bare_column(const Var *column) {
+Sql RemoteWriter::bare_column(const Var *column) {
     const auto table = static_cast<Index>(column->varno);
     if (column->varlevelsup != 0 || !bms_is_member(static_cast<int>(table), scope_.tables))
         return refuse("an expression uses a column of a table that is not on this shard");
@@ -85,7 +85,7 @@ const char *RemoteWriter::bare_column(const Var *column) {
 }
 
 // The shard's parser drops the cast where its column already has the declared type.
-const char *RemoteWriter::column(const Var *column) {
+Sql RemoteWriter::column(const Var *column) {
     const auto table = static_cast<int>(column->varno);
     int only_table = 0;
     if (column->varattno == TableOidAttributeNumber &&
@@ -94,7 +94,7 @@ const char *RemoteWriter::column(const Var *column) {
     return cast(bare_column(column), column->vartype, column->vartypmod);
 }
 
-const char *RemoteWriter::constant(const Const *value) {
+Sql RemoteWriter::constant(const Const *value) {
     const Oid type = getBaseType(value->consttype);
     if (type == UNKNOWNOID)
         return value->constisnull ? "NULL" : quote_literal_cstr(DatumGetCString(value->constvalue));
@@ -110,29 +110,29 @@ const char *RemoteWriter::constant(const Const *value) {
     const char *text = unambiguous_text(type, value->constvalue);
     if ((type == INTERVALOID || type == INTERVALARRAYOID) && strstr(text, "infinity") != nullptr)
         return refuse("shards before PostgreSQL 17 have no infinite intervals");
-    return psprintf("%s::%s", quote_literal_cstr(text), name);
+    return sql("%s::%s", quote_literal_cstr(text), name);
 }
 
-const char *RemoteWriter::relabel(const RelabelType *node) {
-    const char *text = write(node->arg);
+Sql RemoteWriter::relabel(const RelabelType *node) {
+    const Sql text = write(node->arg);
     const bool changes_type =
         !IsPolymorphicType(node->resulttype) &&
         getBaseType(node->resulttype) != getBaseType(exprType(as_node(node->arg)));
     return changes_type ? cast(text, node->resulttype) : text;
 }
 
-const char *RemoteWriter::text_cast(const CoerceViaIO *node) {
+Sql RemoteWriter::text_cast(const CoerceViaIO *node) {
     const Oid source = getBaseType(exprType(as_node(node->arg)));
     const Oid target = node->resulttype;
-    const char *text = write(node->arg);
+    const Sql text = write(node->arg);
     if (!(has_fixed_output(source) || type_is_enum(source)) || !has_fixed_input(target))
         return refuse("the cast from %s to %s depends on the session's settings or catalogs",
                       format_type_be(source), format_type_be(target));
     return cast(text, target);
 }
 
-const char *RemoteWriter::array_cast(const ArrayCoerceExpr *node) {
-    const char *text = write(node->arg);
+Sql RemoteWriter::array_cast(const ArrayCoerceExpr *node) {
+    const Sql text = write(node->arg);
     // The shard picks the same cast for the elements, so it is enough that one could be written.
     const Expr *element = node->elemexpr;
     const bool portable =

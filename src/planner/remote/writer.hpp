@@ -10,11 +10,17 @@
 //
 // Each piece of text is self-contained: a cast, COLLATE or an operator may follow it directly.
 // After a refusal the writer carries on with empty text, and the entry point discards the whole.
+//
+// The text grows linearly with the expression. So write each operand once, and name it again only
+// through `reusing`. The one exception is a condition's plain twin for indexes, which never nests.
 #pragma once
+
+#include <optional>
 
 #include "pg/list.hpp"
 #include "planner/remote/expression.hpp"
 #include "planner/remote/portable.hpp"
+#include "planner/remote/sql.hpp"
 
 namespace partials {
 
@@ -28,77 +34,114 @@ public:
           earlier_parameters_(list_length(scope.parameters)) {}
 
     // expression.cpp
-    const char *write(Expr *expression);
-    const char *condition(Expr *expression);
-    const char *group_key(Expr *key);
+    Sql write(Expr *expression);
+    Sql condition(Expr *expression);
+    Sql group_key(Expr *key);
     // `text` if nothing was refused; otherwise null, with the scope's parameters as they were.
-    const char *finish(const char *text);
+    const char *finish(Sql text);
 
 private:
     // expression.cpp
     const char *refuse(const char *format, ...) pg_attribute_printf(2, 3);
-    const char *structure(Expr *expression);
-    const char *guarded(Expr *expression);
-    const char *comma_list(const List *expressions);
-    const char *boolean(const BoolExpr *node, bool is_condition);
-    const char *case_of(const CaseExpr *node);
-    const char *coalesce(const CoalesceExpr *node);
-    const char *subscript(const SubscriptingRef *node);
-    const char *nullable(Expr *expression);
+    Sql structure(Expr *expression);
+    Sql guarded(Expr *expression);
+    SqlList write_each(const List *expressions);
+    Sql comma_list(const List *expressions);
+    Sql boolean(const BoolExpr *node, bool is_condition);
+    Sql case_of(const CaseExpr *node);
+    Sql case_arms(const CaseExpr *node, std::optional<Sql> operand, bool is_simple);
+    Sql coalesce(const CoalesceExpr *node);
+    Sql subscript(const SubscriptingRef *node);
+    Sql nullable(Expr *expression);
+
+    // The text that `use` makes of an operand which it names several times. A short operand is
+    // repeated; any other is computed once in a subquery, even if `use` would have skipped it.
+    template <typename Use>
+    Sql reusing(Sql operand, Use use) {
+        if (operand.length() <= longest_repeated_operand)
+            return use(operand);
+        const char *name = psprintf("v%d", ++bound_operands_);
+        return sql("(SELECT %s FROM (SELECT %s OFFSET 0) %s(value))", use(sql("%s.value", name)),
+                   operand, name)
+            .as_query_level();
+    }
 
     // values.cpp
     const char *type_name(Oid type, int32 modifier = -1);
-    const char *cast(const char *text, Oid type, int32 modifier = -1);
+    Sql cast(Sql text, Oid type, int32 modifier = -1);
     TypeForm form_of(const Expr *expression) const;
-    const char *bare_column(const Var *column);
-    const char *column(const Var *column);
-    const char *constant(const Const *value);
-    const char *relabel(const RelabelType *node);
-    const char *text_cast(const CoerceViaIO *node);
-    const char *array_cast(const ArrayCoerceExpr *node);
+    Sql bare_column(const Var *column);
+    Sql column(const Var *column);
+    Sql constant(const Const *value);
+    Sql relabel(const RelabelType *node);
+    Sql text_cast(const CoerceViaIO *node);
+    Sql array_cast(const ArrayCoerceExpr *node);
 
     // parameters.cpp
-    const char *as_parameter(Expr *expression);
-    const char *parameter(Expr *expression);
+    struct Traits {
+        bool known;
+        bool varies;            // from row to row; if so, the rest say nothing
+        bool uses_case_operand; // of a CASE outside it
+        bool may_fail;
+    };
+    // The row-independent arms of an AND or OR that come before the current one.
+    struct Preconditions {
+        Preconditions *outer;
+        List *tests = NIL;    // not yet part of `all`
+        bool started = false; // whether `outer` is part of `all`
+        Expr *all = nullptr;
+    };
+    Traits traits_of(Node *node);
+    // True if the expression has one value for all rows of one execution.
+    bool is_row_independent(Expr *expression);
+    Expr *all_of(Preconditions *preconditions);
+    std::optional<Sql> as_parameter(Expr *expression);
+    Sql parameter(Expr *expression);
 
     // calls.cpp
-    const char *function(const FuncExpr *call);
-    const char *cast_function(const FuncExpr *call);
-    const char *concatenation(const FuncExpr *call);
-    const char *operation(const OpExpr *call, bool is_condition);
-    const char *array_operation(const ScalarArrayOpExpr *call, bool is_condition);
-    const char *equality_form(const OpExpr *call);
-    const char *extreme(const MinMaxExpr *call);
-    const char *aggregate(const Aggref *call);
+    Sql function(const FuncExpr *call);
+    Sql cast_function(const FuncExpr *call);
+    Sql concatenation(const FuncExpr *call);
+    Sql operation(const OpExpr *call, bool is_condition);
+    Sql array_operation(const ScalarArrayOpExpr *call, bool is_condition);
+    Sql equality_form(const OpExpr *call);
+    Sql extreme(const MinMaxExpr *call);
+    Sql aggregate(const Aggref *call);
     struct Callee;
     Callee function_callee(Oid function);
     Callee operator_callee(Oid operator_id, const List *arguments);
     void check_function(const Callee &callee, Oid function);
-    List *arguments(const Callee &callee, const List *expressions, Oid collation);
-    const char *invoke(const Callee &callee, const List *expressions, Oid collation, bool variadic);
-    const char *result(const Callee &callee, const char *text, Oid type);
+    void check_arguments(const Callee &callee, const List *expressions);
+    SqlList collated(const Callee &callee, const List *expressions, SqlList texts, Oid collation);
+    SqlList arguments(const Callee &callee, const List *expressions, Oid collation);
+    Sql applied(const Callee &callee, const OpExpr *call, SqlList operands, bool is_condition);
+    Sql compared_value(const OpExpr *test);
+    Sql invoke(const Callee &callee, const List *expressions, Oid collation, bool variadic);
+    Sql result(const Callee &callee, Sql text, Oid type);
 
-    // time_zone.cpp: null for a call that has nothing to do with zones.
-    const char *zoned_call(Oid function, const List *arguments);
-    const char *zoned_comparison(const OpExpr *call, bool is_condition);
-    const char *session_zone();
-    const char *in_session_zone(const char *text);
-    const char *named_zone(Expr *zone);
-    const char *field_of(const char *function, Expr *field, Expr *source);
-    const char *shifted(Expr *instant, Expr *span, char sign);
-    const char *formatted(Expr *value, Expr *format);
+    // time_zone.cpp: nothing for a call that has nothing to do with zones.
+    std::optional<Sql> zoned_call(Oid function, const List *arguments);
+    std::optional<Sql> zoned_comparison(const OpExpr *call, bool is_condition);
+    Sql session_zone();
+    Sql in_session_zone(Sql text);
+    Sql named_zone(Expr *zone);
+    Sql field_of(const char *function, Expr *field, Expr *source);
+    Sql shifted(Expr *instant, Expr *span, const char *sign);
+    Sql formatted(Expr *value, Expr *format);
+
+    // Room for a column, or a call or two on columns. What repeats it is soon longer than this.
+    static constexpr size_t longest_repeated_operand = 120;
 
     RemoteScope &scope_;
     bool as_stock_;
     int earlier_parameters_;
     const char *refusal_ = nullptr;
-    Expr *case_operand_ = nullptr; // what the innermost `CASE x WHEN` tests
-    bool guarded_ = false;         // whether a row decides if the current node is evaluated
-    List *preconditions_ = NIL;    // row-independent tests that must hold for it to be evaluated
+    std::optional<Sql> case_operand_; // what the innermost `CASE x WHEN` tests
+    bool guarded_ = false;            // whether a row decides if the current node is evaluated
+    Preconditions *preconditions_ = nullptr; // what must hold for it to be evaluated
+    int bound_operands_ = 0;
+    ExpressionMap<Traits, SameExpression::by_address> traits_;
 };
-
-// True if the expression has one value for all rows of one execution.
-bool is_row_independent(Expr *expression);
 
 // The text of a non-null constant of a string type; otherwise null.
 const char *constant_text(const Expr *expression);
