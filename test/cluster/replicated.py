@@ -2,6 +2,7 @@
 import contextlib
 import os
 import selectors
+import shutil
 import socket
 import threading
 import time
@@ -128,18 +129,24 @@ def nobody():
 
 class Relay:
     """A host that passes on the first `limit` bytes of each conversation's replies from a server,
-    and then hangs up or, with `hang`, falls silent."""
+    and then hangs up or, with `hang`, falls silent. With `ip`, a loopback address, it listens on
+    TCP. `edit` changes what the server is sent."""
 
-    def __init__(self, server, limit, hang=False):
-        self.limit, self.hang = limit, hang
+    def __init__(self, server, limit, hang=False, ip=None, port=0, edit=bytes):
+        self.limit, self.hang, self._edit = limit, hang, edit
         self.passed, self.last = 0, b""
         self._target = f"{server.host}/.s.PGSQL.{server.port}"
         self._directory = scratch.directory("relay")
-        self.host = str(self._directory)
-        self._path = self._directory / f".s.PGSQL.{server.port}"
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(str(self._path))
-        self._path.chmod(0o777)
+        if ip:
+            self._listener = socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET)
+            self._listener.bind((ip, port))
+            self.host, self.port = self._listener.getsockname()[:2]
+        else:
+            self.host, self.port = str(self._directory), server.port
+            path = self._directory / f".s.PGSQL.{server.port}"
+            self._listener = socket.socket(socket.AF_UNIX)
+            self._listener.bind(str(path))
+            path.chmod(0o777)
         self._listener.listen()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -149,8 +156,7 @@ class Relay:
     def __exit__(self, *_):
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
-        self._path.unlink()
-        self._directory.rmdir()
+        shutil.rmtree(self._directory)
 
     def _accept(self):
         with contextlib.suppress(OSError):
@@ -170,7 +176,7 @@ class Relay:
                     if not (data := key.fileobj.recv(65536)):
                         return
                     if key.fileobj is client:
-                        server.sendall(data)
+                        server.sendall(self._edit(data))
                     else:
                         data = data[:left]
                         left -= len(data)

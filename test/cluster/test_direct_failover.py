@@ -86,15 +86,15 @@ def test_a_kept_connection_that_broke_is_made_anew_without_a_failover(db, cluste
                 eventually(lambda: not backends(cluster.shards[0]))
 
 
-@pytest.mark.parametrize("timeout, statement", [
-    (300, "SET partials.connect_timeout = '300ms'"),
-    (1000, "ALTER SERVER shard0 OPTIONS (ADD connect_timeout '1')")])
-def test_a_copy_that_never_answers_the_connection_is_replaced(db, cluster, timeout, statement):
-    db.execute(f"ALTER SERVER replica0 OPTIONS (ADD connect_timeout '60'); {statement}")
+def test_a_copy_that_never_answers_the_connection_is_replaced(db, cluster):
+    db.execute("""
+        ALTER SERVER replica0 OPTIONS (ADD connect_timeout '60');
+        SET partials.connect_timeout = '300ms'""")
     with Relay(cluster.shards[0].server, 0, hang=True) as relay:
         point(db, "shard0", relay.host)
         assert reads(db, TOTALS + " WHERE shard = 0")["shard0"]["Outcomes"] == [
-            f"shard0: the connection was not answered within {timeout} ms", "replica0: answered"]
+            f'shard0: the connection to socket "{relay.host}/.s.PGSQL.5432" was not answered '
+            "within 300 ms", "replica0: answered"]
 
 
 def test_a_shard_without_a_working_copy_fails_the_query(db, cluster):

@@ -82,7 +82,8 @@ def test_a_frozen_primary_is_noticed_on_a_kept_connection_too(coordinator, pairs
     with mended(primary):
         primary.freeze()
         assert reads(coordinator, f"{TOTALS} WHERE shard = 0")["shard0"]["Outcomes"] == [
-            "shard0: the connection was not answered within 500 ms", "replica0: answered"]
+            f'shard0: the connection to socket "{primary.host}/.s.PGSQL.5432" was not '
+            "answered within 500 ms", "replica0: answered"]
 
 
 def test_nothing_waits_for_a_server_frozen_in_mid_query(coordinator, pairs):

@@ -42,6 +42,8 @@ def sweep(directory: Path) -> None:
     for pid_file in directory.glob("*/data/postmaster.pid"):
         with contextlib.suppress(FileNotFoundError):
             crash(pid_file)
+    for pid_file in directory.glob("*/pgbouncer.pid"):
+        send(signal.SIGKILL, [int(pid_file.read_text())])
     shutil.rmtree(directory)
 
 

@@ -1,15 +1,20 @@
-// An attempt goes through these stages, skipping those that its connection has behind it:
+// An attempt goes through these stages; a statement's later ones begin at querying:
 //
-//   connecting -> settling -> opening -> querying -> answered
+//   connecting or settling -> opening -> querying -> answered
 //
 // The remote transaction lasts for the statement, so that all of a statement's reads of one server
 // share a snapshot, as they do in postgres_fdw. Opening it also proves that a kept connection is
-// alive: everything before the query itself is subject to the connection timeout.
+// alive: everything before the query itself is subject to the connection timeout. Every setting is
+// local to that transaction, since a pooler may lend us a server connection for no longer.
 //
 // An attempt is cancelled by closing its connection. A cancel request needs a second connection,
 // which a frozen server would leave hanging; instead the shard is told to watch our socket, and
-// ends the query by itself when that closes, even if the coordinator has crashed.
+// ends the query by itself when that closes, even if the coordinator has crashed. A pooler passes
+// that on, because it cannot reuse a server connection that is left in mid-query.
 #include "exec/direct/copy.hpp"
+
+#include "exec/direct/addresses.hpp"
+#include "pg/list.hpp"
 
 extern "C" {
 #include "foreign/foreign.h"
@@ -20,14 +25,21 @@ extern "C" {
 namespace partials::direct {
 namespace {
 
-// Sent apart from the rest, because servers before 14 and some platforms refuse it.
-constexpr const char *watch_socket_sql = "SET client_connection_check_interval = '50ms'";
-
 // The settings that shard SQL is written for, which are those of postgres_fdw's sessions.
 constexpr const char *open_transaction_sql =
     "START TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL search_path = pg_catalog; "
     "SET LOCAL timezone = 'UTC'; SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = postgres; "
     "SET LOCAL extra_float_digits = 3";
+
+// Servers before 14 and some platforms refuse it.
+constexpr const char *watch_socket_sql = "SET LOCAL client_connection_check_interval = '50ms'";
+
+const char *opening_sql(const Connection *connection) {
+    if (!connection->is_unwatched)
+        return psprintf("%s; %s", open_transaction_sql, watch_socket_sql);
+    const bool was_refused = PQtransactionStatus(connection->libpq) == PQTRANS_INERROR;
+    return psprintf("%s%s", was_refused ? "ROLLBACK; " : "", open_transaction_sql);
+}
 
 // Keeps libpq from gathering the whole answer in its own memory.
 void stream_rows(PGconn *libpq) {
@@ -55,6 +67,10 @@ bool ends_session(const PGresult *error) {
     const char *severity = PQresultErrorField(error, PG_DIAG_SEVERITY_NONLOCALIZED);
     return severity == nullptr || strcmp(severity, "ERROR") != 0 ||
            sqlstate_of(error) == ERRCODE_ADMIN_SHUTDOWN;
+}
+
+bool refuses_setting(int sqlstate) {
+    return sqlstate == ERRCODE_UNDEFINED_OBJECT || sqlstate == ERRCODE_INVALID_PARAMETER_VALUE;
 }
 
 // True for errors that say something about this server, and nothing about the query.
@@ -119,24 +135,38 @@ void Copy::attach(Moment now) {
         return;
     }
     must_use_password_ = endpoint.must_use_password;
-    connect_timeout_ = endpoint.connect_timeout;
-    deadline_ = connect_timeout_ > 0 ? now + connect_timeout_ : never;
+    silent_addresses_ = NIL;
 
     if (connection_ == nullptr)
         connection_ = borrow_connection(endpoint);
     connection_->busy = true;
-    was_kept_ = connection_->libpq != nullptr;
-    if (was_kept_) {
-        // Its last borrower left the reply to COMMIT unread, and may have been a superuser.
-        stage_ = Stage::settling;
-        awaited_events_ = WL_SOCKET_READABLE;
-        check_password();
-    } else if (const char *reason = open_connection(connection_, endpoint)) {
-        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION, reason);
-    } else {
-        stage_ = Stage::connecting;
-        awaited_events_ = WL_SOCKET_WRITEABLE;
+    if (connection_->libpq == nullptr) {
+        start_connecting(open_connection(connection_, endpoint), now);
+        return;
     }
+    // Its last borrower left the reply to COMMIT unread, and may have been a superuser.
+    was_kept_ = true;
+    stage_ = Stage::settling;
+    awaited_events_ = WL_SOCKET_READABLE;
+    if (check_password())
+        start_timer(now);
+}
+
+void Copy::start_connecting(const char *obstacle, Moment now) {
+    was_kept_ = false;
+    stage_ = Stage::connecting;
+    awaited_events_ = WL_SOCKET_WRITEABLE;
+    if (obstacle != nullptr)
+        fail_to_connect(obstacle);
+    else
+        start_timer(now);
+}
+
+void Copy::start_timer(Moment now) {
+    address_ = MemoryContextStrdup(memory_, current_address(connection_->libpq));
+    if (const char *mistake = read_connect_timeout(connection_->options, &connect_timeout_))
+        fail_to_connect(mistake);
+    deadline_ = connect_timeout_ > 0 ? now + connect_timeout_ : never;
 }
 
 void Copy::advance(Moment now) {
@@ -149,21 +179,19 @@ void Copy::advance(Moment now) {
 }
 
 void Copy::poll_connection(Moment now) {
-    switch (PQconnectPoll(connection_->libpq)) {
-    case PGRES_POLLING_READING:
-        awaited_events_ = WL_SOCKET_READABLE;
-        break;
-    case PGRES_POLLING_WRITING:
-        awaited_events_ = WL_SOCKET_WRITEABLE;
-        break;
-    case PGRES_POLLING_OK:
-        PQsetnonblocking(connection_->libpq, 1);
+    PGconn *libpq = connection_->libpq;
+    const PostgresPollingStatusType status = PQconnectPoll(libpq);
+    if (status == PGRES_POLLING_FAILED) {
+        fail_to_connect(PQerrorMessage(libpq));
+    } else if (status == PGRES_POLLING_OK) {
+        PQsetnonblocking(libpq, 1);
         if (check_password())
-            send(Stage::settling, now);
-        break;
-    default:
-        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
-             PQerrorMessage(connection_->libpq));
+            send(Stage::opening, now);
+    } else {
+        awaited_events_ =
+            status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE;
+        if (strcmp(current_address(libpq), address_) != 0)
+            start_timer(now);
     }
 }
 
@@ -186,11 +214,10 @@ bool Copy::check_password() {
 void Copy::send(Stage stage, Moment now) {
     PGconn *libpq = connection_->libpq;
     stage_ = stage;
-    const int sent =
-        stage == Stage::querying
-            ? PQsendQueryParams(libpq, question_->sql, question_->parameter_count, nullptr,
-                                question_->parameters, nullptr, nullptr, 0)
-            : PQsendQuery(libpq, stage == Stage::opening ? open_transaction_sql : watch_socket_sql);
+    const int sent = stage == Stage::querying
+                         ? PQsendQueryParams(libpq, question_->sql, question_->parameter_count,
+                                             nullptr, question_->parameters, nullptr, nullptr, 0)
+                         : PQsendQuery(libpq, opening_sql(connection_));
     if (stage == Stage::querying)
         stream_rows(libpq);
     if (sent == 0 || !flush())
@@ -241,12 +268,20 @@ void Copy::store_rows(const PGresult *result) {
 }
 
 void Copy::handle_error(const PGresult *result, Moment now) {
-    if (ends_session(result))
+    const int sqlstate = sqlstate_of(result);
+    if (ends_session(result)) {
         lose_connection(message_of(result), now);
-    else if (stage_ == Stage::querying && !is_fault_of_server(sqlstate_of(result)))
-        raise_remote_error(result, name_, question_->sql);
-    else if (stage_ != Stage::settling)
-        fail(sqlstate_of(result), message_of(result));
+    } else if (stage_ == Stage::opening && refuses_setting(sqlstate) &&
+               !connection_->is_unwatched) {
+        connection_->is_unwatched = true;
+        stage_ = Stage::settling;
+    } else if (stage_ != Stage::settling) {
+        // The server sends an error at once, and ends its reply when it has cleaned up.
+        expect_reply(connection_);
+        if (stage_ == Stage::querying && !is_fault_of_server(sqlstate))
+            raise_remote_error(result, name_, question_->sql);
+        fail(sqlstate, message_of(result));
+    }
 }
 
 // A kept connection may have died long ago, which says nothing about the server today.
@@ -260,9 +295,29 @@ void Copy::lose_connection(const char *reason, Moment now) {
 }
 
 void Copy::check_deadline(Moment now) {
-    if (now >= deadline())
-        fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
-             psprintf("the connection was not answered within %d ms", connect_timeout_));
+    if (now < deadline())
+        return;
+    // If leaving it out has not worked, another round would not either.
+    const bool is_repeat = has_address(silent_addresses_, address_);
+    MemoryContext caller = MemoryContextSwitchTo(memory_);
+    silent_addresses_ = lappend(silent_addresses_, pstrdup(address_));
+    MemoryContextSwitchTo(caller);
+    const List *others =
+        is_repeat ? NIL : options_avoiding(connection_->options, silent_addresses_);
+    if (others != NIL)
+        start_connecting(redirect_connection(connection_, others), now);
+    else
+        fail_to_connect("");
+}
+
+void Copy::fail_to_connect(const char *reason) {
+    StringInfoData reasons;
+    initStringInfo(&reasons);
+    for (const char *address : each<char>(silent_addresses_))
+        appendStringInfo(&reasons, "the connection to %s was not answered within %d ms\n", address,
+                         connect_timeout_);
+    appendStringInfoString(&reasons, reason);
+    fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION, reasons.data);
 }
 
 void Copy::fail(int code, const char *reason) {

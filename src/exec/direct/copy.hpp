@@ -1,5 +1,5 @@
 // One copy of a shard, as a statement sees it: a connection, and at most one attempt at a time to
-// get an answer over it. No method waits for the server.
+// get an answer over it. No method waits for an answer.
 #pragma once
 
 #include <cmath>
@@ -23,7 +23,7 @@ public:
     // Carries on after socket() has had one of awaited_events().
     void advance(Moment now);
 
-    // Fails the attempt if deadline() has come.
+    // If deadline() has come, turns to the server's other addresses, or fails the attempt.
     void check_deadline(Moment now);
 
     // Both make the copy idle again.
@@ -51,7 +51,7 @@ private:
     enum class Stage {
         idle,
         connecting,
-        settling, // awaiting a reply that does not matter
+        settling, // awaiting the end of a reply that does not matter
         opening,  // starting the remote transaction
         querying,
         answered,
@@ -59,6 +59,8 @@ private:
     };
 
     void attach(Moment now);
+    void start_connecting(const char *obstacle, Moment now);
+    void start_timer(Moment now);
     void poll_connection(Moment now);
     bool check_password();
     void send(Stage stage, Moment now);
@@ -67,6 +69,7 @@ private:
     void store_rows(const PGresult *result);
     void handle_error(const PGresult *result, Moment now);
     void lose_connection(const char *reason, Moment now);
+    void fail_to_connect(const char *reason);
     void fail(int code, const char *reason);
 
     Oid server_;
@@ -79,6 +82,8 @@ private:
     bool was_kept_ = false; // the connection comes from an earlier statement
     bool must_use_password_ = false;
     int connect_timeout_ = 0;
+    const char *address_ = nullptr; // that deadline_ is for
+    List *silent_addresses_ = NIL;
 
     Stage stage_ = Stage::idle;
     int awaited_events_ = 0;

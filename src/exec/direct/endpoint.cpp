@@ -1,9 +1,5 @@
-#include <algorithm>
-#include <climits>
-
 #include "exec/direct/endpoint.hpp"
 
-#include "exec/direct/settings.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
@@ -54,10 +50,6 @@ bool flag(const List *options, const char *name, bool otherwise) {
     return option != nullptr ? defGetBoolean(option) : otherwise;
 }
 
-List *with_option(List *options, const char *name, const char *value) {
-    return lappend(options, makeDefElem(pstrdup(name), as_node(makeString(pstrdup(value))), -1));
-}
-
 // Tells libpq's options from postgres_fdw's own. Like postgres_fdw, it withholds the debugging
 // options and OAuth, whose tokens would be the coordinator's.
 bool is_connection_option(const char *name) {
@@ -92,27 +84,11 @@ List *scram_passthrough([[maybe_unused]] const List *options) {
     return NIL;
 }
 
-// libpq leaves the timeout of an asynchronous connection to its caller.
-int connect_timeout(const List *options) {
-    DefElem *option = find_option(options, "connect_timeout");
-    if (option == nullptr)
-        return settings.connect_timeout;
-    const long seconds = strtol(defGetString(option), nullptr, 10);
-    return static_cast<int>(std::clamp<long>(seconds, 0, INT_MAX / 1000) * 1000);
-}
-
-void set_parameters(Endpoint *endpoint, const List *options) {
-    const size_t size = (list_length(options) + 1) * sizeof(char *);
-    endpoint->keywords = static_cast<const char **>(palloc0(size));
-    endpoint->values = static_cast<const char **>(palloc0(size));
-    int count = 0;
-    for (DefElem *option : each<DefElem>(options)) {
-        endpoint->keywords[count] = option->defname;
-        endpoint->values[count++] = defGetString(option);
-    }
-}
-
 } // namespace
+
+List *with_option(List *options, const char *name, const char *value) {
+    return lappend(options, makeDefElem(pstrdup(name), as_node(makeString(pstrdup(value))), -1));
+}
 
 const char *resolve_endpoint(Oid server, Oid user, Endpoint *endpoint) {
     if (!may_use(server, user))
@@ -126,7 +102,6 @@ const char *resolve_endpoint(Oid server, Oid user, Endpoint *endpoint) {
 
     endpoint->server = server;
     endpoint->mapping = mapping->umid;
-    endpoint->connect_timeout = connect_timeout(options);
     endpoint->keep_connection = flag(options, "keep_connections", true);
     endpoint->must_use_password = !superuser_arg(user) && scram_keys == NIL &&
                                   flag(mapping->options, "password_required", true);
@@ -142,7 +117,7 @@ const char *resolve_endpoint(Oid server, Oid user, Endpoint *endpoint) {
             parameters = lappend(parameters, option);
     parameters = with_option(parameters, "fallback_application_name", "partials");
     parameters = with_option(parameters, "client_encoding", GetDatabaseEncodingName());
-    set_parameters(endpoint, list_concat(parameters, scram_keys));
+    endpoint->options = list_concat(parameters, scram_keys);
     return nullptr;
 }
 

@@ -8,14 +8,14 @@ namespace partials::direct {
 struct Endpoint {
     Oid server;
     Oid mapping;
-    const char **keywords; // for libpq; they hold secrets, so never print them
-    const char **values;
-    int connect_timeout; // milliseconds; 0 is never
+    const List *options; // for libpq; they hold secrets, so never print them
     bool keep_connection;
     bool must_use_password; // or the user would be borrowing the coordinator's identity
 };
 
 // Fills in the endpoint and returns null, or returns why the user may not connect.
 const char *resolve_endpoint(Oid server, Oid user, Endpoint *endpoint);
+
+List *with_option(List *options, const char *name, const char *value);
 
 } // namespace partials::direct

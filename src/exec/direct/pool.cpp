@@ -1,4 +1,5 @@
 #include <initializer_list>
+#include <poll.h>
 
 #include "exec/direct/pool.hpp"
 
@@ -6,20 +7,56 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
+#include "storage/ipc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 }
 
 namespace partials::direct {
 namespace {
 
+constexpr int reply_patience = 1000; // milliseconds
+
 List *connections = NIL; // oldest first
 int open_count = 0;
 
+// The server's own waits may raise errors, which cleanup must not. A signal ends poll() too.
+bool has_input_by(const PGconn *libpq, TimestampTz due) {
+    pollfd socket = {PQsocket(libpq), POLLIN, 0};
+    for (;;) {
+        const long left = QueryCancelPending != 0 || ProcDiePending != 0
+                              ? 0
+                              : TimestampDifferenceMilliseconds(GetCurrentTimestamp(), due);
+        const int ready = poll(&socket, 1, static_cast<int>(Min(left, reply_patience)));
+        if (ready >= 0 || errno != EINTR)
+            return ready > 0;
+    }
+}
+
+// A long answer is cut off: reading it to its end would keep its query running.
+void discard_reply(const Connection *connection) {
+    constexpr int most_reads = 64;
+    PGconn *libpq = connection->libpq;
+    for (int reads = 0; reads < most_reads && PQstatus(libpq) == CONNECTION_OK; ++reads) {
+        while (PQisBusy(libpq) == 0) {
+            PGresult *result = PQgetResult(libpq);
+            if (result == nullptr)
+                return;
+            PQclear(result);
+        }
+        if (!has_input_by(libpq, connection->reply_due) || PQconsumeInput(libpq) == 0)
+            return;
+    }
+}
+
 void forget(Connection *connection) {
     close_connection(connection);
+    PQconninfoFree(connection->options);
     connections = list_delete_ptr(connections, connection);
     pfree(connection);
 }
@@ -62,7 +99,12 @@ void on_options_changed(Datum /*argument*/, int cache, uint32 hash) {
         if (hash == 0 || hash == (cache == FOREIGNSERVEROID ? connection->server_hash
                                                             : connection->mapping_hash))
             connection->reusable = false;
-    forget_kept([](const Connection *connection) { return !connection->reusable; });
+    close_unwanted_connections();
+}
+
+void close_at_exit(int /*code*/, Datum /*argument*/) {
+    for (Connection *connection : each<Connection>(connections))
+        close_connection(connection);
 }
 
 // The reply is left for the connection's next borrower to read.
@@ -76,11 +118,19 @@ bool end_transaction(PGconn *libpq) {
 
 Connection *borrow_connection(const Endpoint &endpoint) {
     for (Connection *connection : each<Connection>(connections)) {
-        if (!connection->borrowed && connection->mapping == endpoint.mapping) {
+        if (!connection->borrowed && connection->reusable &&
+            connection->mapping == endpoint.mapping) {
             connection->borrowed = true;
+            connection->reply_due = 0; // a borrower that gives up must not wait for it
             return connection;
         }
     }
+    // Not at load time: a backend forgets the postmaster's exit callbacks.
+    static bool closes_at_exit = false;
+    if (!closes_at_exit)
+        on_proc_exit(close_at_exit, 0);
+    closes_at_exit = true;
+
     MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
     auto *connection = static_cast<Connection *>(palloc0(sizeof(Connection)));
     connection->borrowed = true;
@@ -90,19 +140,34 @@ Connection *borrow_connection(const Endpoint &endpoint) {
 }
 
 const char *open_connection(Connection *connection, const Endpoint &endpoint) {
-    close_connection(connection);
     connection->mapping = endpoint.mapping;
     connection->server_hash =
         GetSysCacheHashValue1(FOREIGNSERVEROID, ObjectIdGetDatum(endpoint.server));
     connection->mapping_hash =
         GetSysCacheHashValue1(USERMAPPINGOID, ObjectIdGetDatum(endpoint.mapping));
     connection->reusable = endpoint.keep_connection;
+    if (const char *reason = redirect_connection(connection, endpoint.options))
+        return reason;
+    PQconninfoFree(connection->options);
+    connection->options = PQconninfo(connection->libpq);
+    return connection->options == nullptr ? "out of memory" : nullptr;
+}
 
+const char *redirect_connection(Connection *connection, const List *options) {
+    const size_t size = (list_length(options) + 1) * sizeof(char *);
+    auto *keywords = static_cast<const char **>(palloc0(size));
+    auto *values = static_cast<const char **>(palloc0(size));
+    for (int i = 0; i < list_length(options); ++i) {
+        keywords[i] = nth<DefElem>(options, i)->defname;
+        values[i] = defGetString(nth<DefElem>(options, i));
+    }
+
+    close_connection(connection);
     if (open_count >= connection_limit())
         make_room();
     if (!AcquireExternalFD())
         return "the coordinator has too many open connections for its max_files_per_process";
-    connection->libpq = PQconnectStartParams(endpoint.keywords, endpoint.values, 0);
+    connection->libpq = PQconnectStartParams(keywords, values, 0);
     if (connection->libpq == nullptr) {
         ReleaseExternalFD();
         return "out of memory";
@@ -115,25 +180,39 @@ const char *open_connection(Connection *connection, const Endpoint &endpoint) {
                                                          : nullptr;
 }
 
+void expect_reply(Connection *connection) {
+    connection->reply_due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), reply_patience);
+}
+
 void close_connection(Connection *connection) {
     if (connection->libpq == nullptr)
         return;
     PQclear(connection->result);
+    discard_reply(connection);
     PQfinish(connection->libpq);
     connection->result = nullptr;
     connection->libpq = nullptr;
+    connection->reply_due = 0;
+    connection->is_unwatched = false;
     ReleaseExternalFD();
     --open_count;
 }
 
 void return_connection(Connection *connection) {
-    if (connection->busy || !end_transaction(connection->libpq) || !connection->reusable) {
+    if (connection->busy || !end_transaction(connection->libpq)) {
         forget(connection);
         return;
     }
+    expect_reply(connection);
     // Nested statements borrow several connections to one server, and one is enough to keep.
-    forget_kept([=](const Connection *kept) { return kept->mapping == connection->mapping; });
+    for (Connection *kept : each<Connection>(connections))
+        if (!kept->borrowed && kept->mapping == connection->mapping && connection->reusable)
+            kept->reusable = false;
     connection->borrowed = false;
+}
+
+void close_unwanted_connections() {
+    forget_kept([](const Connection *connection) { return !connection->reusable; });
 }
 
 // The server grants extensions a third of its descriptors. Some go to its own wait sets, and some

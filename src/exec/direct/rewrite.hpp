@@ -9,6 +9,7 @@
 //   copy                  the conversation with one server
 //   spool                 an answer, held back until it is whole
 //   pool, endpoint        connections, and the rules for making them
+//   addresses             a server's hosts, each with its own timeout
 //   declarations          which servers are replicas of which
 #pragma once
 

@@ -213,6 +213,7 @@ void Scheduler::release() {
     for (const Shard *shard : each<Shard>(shards_))
         for (Copy *copy : each<Copy>(shard->copies()))
             copy->release();
+    close_unwanted_connections();
 }
 
 } // namespace partials::direct
