@@ -37,7 +37,7 @@ if(PARTIALS_SANITIZE)
     target_compile_options(core PRIVATE -fsanitize=fuzzer-no-link)
     target_compile_options(fuzz_states PRIVATE -fsanitize=fuzzer-no-link)
     # Otherwise the fuzzers would spend their time inside Boost's arithmetic.
-    set_source_files_properties(src/core/integer.cpp
+    set_source_files_properties(src/core/numbers/integer.cpp
                                 PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=fuzzer-no-link")
     foreach(name binary_fuzzer text_fuzzer)
         add_executable(${name} test/fuzz/${name}.cpp)

@@ -1,8 +1,8 @@
 // Core values as datums, and back. What makes a datum may throw, and never reports.
 #pragma once
 
-#include "core/bytes.hpp"
-#include "core/decimal.hpp"
+#include "core/formats/bytes.hpp"
+#include "core/numbers/decimal.hpp"
 #include "pg/boundary.hpp"
 
 #if PG_VERSION_NUM >= 160000

@@ -1,4 +1,4 @@
-#include "core/interval_summary.hpp"
+#include "core/summaries/interval_summary.hpp"
 #include "pg/boundary.hpp"
 
 #include "pg/interval.hpp"

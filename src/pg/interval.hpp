@@ -1,8 +1,8 @@
 // Intervals as datums. The server has infinite ones from version 17 on.
 #pragma once
 
-#include "core/exact.hpp"
-#include "core/interval.hpp"
+#include "core/formats/interval.hpp"
+#include "core/numbers/exact.hpp"
 #include "pg/server.hpp"
 
 extern "C" {

@@ -1,7 +1,7 @@
 // Parses JSON with the server's lexer, which keeps every number as it was written.
 #pragma once
 
-#include "core/json.hpp"
+#include "core/formats/json.hpp"
 #include "pg/server.hpp"
 
 namespace partials {

@@ -2,7 +2,7 @@
 // than its count, however large the rest is.
 #pragma once
 
-#include "core/counts.hpp"
+#include "core/summaries/counts.hpp"
 
 #include <optional>
 

@@ -1,5 +1,5 @@
 // The entry points of float_summary.
-#include "core/float_accumulator.hpp"
+#include "core/summaries/float_accumulator.hpp"
 #include "states/summary_type.hpp"
 
 namespace partials {

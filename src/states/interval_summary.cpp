@@ -1,5 +1,5 @@
 // The entry points of interval_summary.
-#include "core/interval_summary.hpp"
+#include "core/summaries/interval_summary.hpp"
 #include "states/summary_type.hpp"
 
 #include "pg/interval.hpp"

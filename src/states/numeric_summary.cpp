@@ -1,5 +1,5 @@
 // The entry points of numeric_summary.
-#include "core/numeric_accumulator.hpp"
+#include "core/summaries/numeric_accumulator.hpp"
 #include "states/summary_type.hpp"
 
 namespace partials {

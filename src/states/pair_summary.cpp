@@ -1,5 +1,5 @@
 // The entry points of pair_summary.
-#include "core/pair_summary.hpp"
+#include "core/summaries/pair_summary.hpp"
 #include "states/summary_type.hpp"
 
 namespace partials {

@@ -36,8 +36,8 @@
 // src/sql/10_declare.sql declares what the macros at the end of this file define.
 #pragma once
 
-#include "core/distinct_parts.hpp"
-#include "core/sliding_frame.hpp"
+#include "core/summaries/distinct_parts.hpp"
+#include "core/summaries/sliding_frame.hpp"
 #include "pg/datum.hpp"
 #include "pg/json.hpp"
 #include "states/counting.hpp"

@@ -1,7 +1,7 @@
 // Describes a summary to the shim template, given its accumulator.
 #pragma once
 
-#include "core/summary.hpp"
+#include "core/summaries/summary.hpp"
 
 #include <functional>
 

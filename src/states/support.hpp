@@ -1,7 +1,7 @@
 // What the shims of every state type share.
 #pragma once
 
-#include "core/distinct_parts.hpp"
+#include "core/summaries/distinct_parts.hpp"
 #include "pg/datum.hpp"
 
 #include <optional>

@@ -1,7 +1,7 @@
 // Describes a tally to the shim template, with its results and tally_entries.
 #pragma once
 
-#include "core/tally_view.hpp"
+#include "core/tallies/view.hpp"
 #include "states/shims.hpp"
 #include "states/tally_size.hpp"
 #include "states/tally_values.hpp"

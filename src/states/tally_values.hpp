@@ -2,7 +2,7 @@
 // Keys borrow from the argument or from the current memory context.
 #pragma once
 
-#include "core/tally_json.hpp"
+#include "core/tallies/json.hpp"
 #include "pg/datum.hpp"
 
 namespace partials {

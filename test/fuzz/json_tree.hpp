@@ -1,7 +1,7 @@
 // Stands in for the server's JSON parser. It is more lenient, so the decoders see odder trees.
 #pragma once
 
-#include "core/json.hpp"
+#include "core/formats/json.hpp"
 
 #include <algorithm>
 

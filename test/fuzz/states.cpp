@@ -1,12 +1,12 @@
 #include "states.hpp"
 
 #include "core/error.hpp"
-#include "core/float_accumulator.hpp"
-#include "core/interval_summary.hpp"
-#include "core/numeric_accumulator.hpp"
-#include "core/pair_summary.hpp"
-#include "core/tally_json.hpp"
-#include "core/tally_view.hpp"
+#include "core/summaries/float_accumulator.hpp"
+#include "core/summaries/interval_summary.hpp"
+#include "core/summaries/numeric_accumulator.hpp"
+#include "core/summaries/pair_summary.hpp"
+#include "core/tallies/json.hpp"
+#include "core/tallies/view.hpp"
 #include "json_tree.hpp"
 
 #include <cstdio>

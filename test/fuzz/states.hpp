@@ -1,7 +1,7 @@
 // What the fuzzers share. Damaged input may throw Error; anything else that goes wrong aborts.
 #pragma once
 
-#include "core/bytes.hpp"
+#include "core/formats/bytes.hpp"
 
 namespace partials::fuzz {
 

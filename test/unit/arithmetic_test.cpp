@@ -1,8 +1,8 @@
 // Integers, rounding and number text, against GMP and MPFR.
-#include "core/decimal.hpp"
-#include "core/dyadic.hpp"
 #include "core/error.hpp"
-#include "core/fixed_integer.hpp"
+#include "core/numbers/decimal.hpp"
+#include "core/numbers/dyadic.hpp"
+#include "core/numbers/fixed_integer.hpp"
 #include "oracle.hpp"
 
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 // GMP and MPFR as the independent judge of the core's arithmetic, and seeded values to judge.
 #pragma once
 
-#include "core/exact.hpp"
+#include "core/numbers/exact.hpp"
 
 #include <gmpxx.h>
 

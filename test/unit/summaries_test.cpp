@@ -1,9 +1,9 @@
 // The merge laws, the results and the decoders of every summary, on seeded values.
 #include "core/error.hpp"
-#include "core/interval_summary.hpp"
-#include "core/numeric_accumulator.hpp"
-#include "core/pair_summary.hpp"
-#include "core/sliding_frame.hpp"
+#include "core/summaries/interval_summary.hpp"
+#include "core/summaries/numeric_accumulator.hpp"
+#include "core/summaries/pair_summary.hpp"
+#include "core/summaries/sliding_frame.hpp"
 #include "oracle.hpp"
 
 #include <gtest/gtest.h>

@@ -1,8 +1,8 @@
 // Tallies against a plain list of rows, ordered by exact rational arithmetic.
 #include "core/error.hpp"
-#include "core/tally_numeric_key.hpp"
-#include "core/tally_ranks.hpp"
-#include "core/tally_view.hpp"
+#include "core/tallies/numeric_key.hpp"
+#include "core/tallies/ranks.hpp"
+#include "core/tallies/view.hpp"
 
 #include <gmpxx.h>
 #include <gtest/gtest.h>

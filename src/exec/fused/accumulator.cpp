@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/float_accumulator.hpp"
-#include "core/numeric_accumulator.hpp"
+#include "core/summaries/float_accumulator.hpp"
+#include "core/summaries/numeric_accumulator.hpp"
 #include "pg/datum.hpp"
 
 #include "exec/fused/accumulator.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "core/numeric_view.hpp"
+#include "core/numbers/numeric_view.hpp"
 #include "exec/fused/condition.hpp"
 
 #include "exec/fused/decimal.hpp"

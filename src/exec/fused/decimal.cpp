@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/numeric_view.hpp"
+#include "core/numbers/numeric_view.hpp"
 #include "exec/fused/decimal.hpp"
 
 #include "pg/walk.hpp"

@@ -2,7 +2,7 @@
 #include <immintrin.h>
 #endif
 
-#include "core/numeric_view.hpp"
+#include "core/numbers/numeric_view.hpp"
 #include "exec/fused/numerics.hpp"
 
 namespace partials::fused {

@@ -4,7 +4,7 @@
 
 #include "exec/fused/width.hpp"
 
-#include "core/numeric_view.hpp"
+#include "core/numbers/numeric_view.hpp"
 #include "pg/datum.hpp"
 #include "pg/walk.hpp"
 

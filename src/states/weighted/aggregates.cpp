@@ -1,0 +1,181 @@
+// percentile_cont, percentile_disc and mode over values that come with a count. Each gives what the
+// built-in would over that many copies, by the same arithmetic.
+#include <algorithm>
+#include <cmath>
+
+#include "states/weighted/sorted_values.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/fmgrprotos.h"
+}
+
+namespace partials {
+namespace {
+
+// A percentile lies `share` of the way from the value at one position to that at another.
+struct Place {
+    int64 lower;
+    int64 upper;
+    double share;
+};
+
+using Locate = Place (*)(double fraction, int64 count);
+
+int64 position_at(double position, int64 count) {
+    return position < static_cast<double>(count) ? static_cast<int64>(position) : count;
+}
+
+Place continuous_place(double fraction, int64 count) {
+    const double position = fraction * static_cast<double>(count - 1);
+    return {position_at(std::floor(position), count), position_at(std::ceil(position), count),
+            position - std::floor(position)};
+}
+
+Place discrete_place(double fraction, int64 count) {
+    const int64 rank = position_at(std::ceil(fraction * static_cast<double>(count)), count);
+    const int64 position = std::max<int64>(rank - 1, 0);
+    return {position, position, 0};
+}
+
+double checked_fraction(Datum argument) {
+    const double fraction = DatumGetFloat8(argument);
+    if (!(fraction >= 0 && fraction <= 1))
+        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                errmsg("percentile value %g is not between 0 and 1", fraction));
+    return fraction;
+}
+
+Datum between(Oid type, Datum lower, Datum upper, double share) {
+    if (type == FLOAT8OID)
+        return Float8GetDatum(DatumGetFloat8(lower) +
+                              share * (DatumGetFloat8(upper) - DatumGetFloat8(lower)));
+    const Datum gap = DirectFunctionCall2(interval_mi, upper, lower);
+    return DirectFunctionCall2(
+        interval_pl, DirectFunctionCall2(interval_mul, gap, Float8GetDatum(share)), lower);
+}
+
+// Reads the values at places that come in ascending order.
+class Reader {
+public:
+    explicit Reader(SortedValues &values) : values_(values) {}
+
+    Datum read(const Place &place) {
+        // The sorter is already past this position if the last place lay just above it too.
+        if (place.lower != lower_position_) {
+            lower_position_ = place.lower;
+            lower_ = values_.at(place.lower);
+        }
+        if (place.upper == place.lower)
+            return lower_;
+        return between(values_.type().atttypid, lower_, values_.at(place.upper), place.share);
+    }
+
+private:
+    SortedValues &values_;
+    int64 lower_position_ = -1;
+    Datum lower_ = 0;
+};
+
+Datum one_percentile(FunctionCallInfo fcinfo, Locate locate) {
+    if (PG_ARGISNULL(1))
+        PG_RETURN_NULL();
+    const double fraction = checked_fraction(PG_GETARG_DATUM(1));
+    SortedValues *values = SortedValues::finished(fcinfo);
+    if (values == nullptr)
+        PG_RETURN_NULL();
+    return Reader(*values).read(locate(fraction, values->total_weight()));
+}
+
+Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
+    SortedValues *values = PG_ARGISNULL(1) ? nullptr : SortedValues::finished(fcinfo);
+    if (values == nullptr)
+        PG_RETURN_NULL();
+    ArrayType *fractions = PG_GETARG_ARRAYTYPE_P(1);
+    Datum *elements = nullptr;
+    bool *nulls = nullptr;
+    int count = 0;
+    deconstruct_array(fractions, FLOAT8OID, sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE,
+                      &elements, &nulls, &count);
+
+    struct Wanted {
+        double fraction;
+        int index;
+    };
+    auto *first = static_cast<Wanted *>(palloc(sizeof(Wanted) * count));
+    Wanted *last = first;
+    for (int index = 0; index < count; ++index)
+        if (!nulls[index])
+            *last++ = {checked_fraction(elements[index]), index};
+    std::sort(first, last,
+              [](const Wanted &a, const Wanted &b) { return a.fraction < b.fraction; });
+
+    Reader reader(*values);
+    for (const Wanted *wanted = first; wanted != last; ++wanted)
+        elements[wanted->index] = reader.read(locate(wanted->fraction, values->total_weight()));
+    const FormData_pg_attribute &type = values->type();
+    PG_RETURN_ARRAYTYPE_P(construct_md_array(
+        elements, nulls, ARR_NDIM(fractions), ARR_DIMS(fractions), ARR_LBOUND(fractions),
+        type.atttypid, type.attlen, type.attbyval, type.attalign));
+}
+
+// Among equally common values, the first in order.
+Datum most_common(SortedValues &values) {
+    bool more = values.next();
+    Datum best = values.copy(values.value());
+    int64 best_weight = 0;
+    while (more) {
+        Datum current = values.copy(values.value());
+        int64 weight = 0;
+        do
+            weight += values.weight();
+        while ((more = values.next()) && values.equal(current, values.value()));
+        if (weight > best_weight) {
+            best_weight = weight;
+            std::swap(best, current);
+        }
+        values.release(current);
+    }
+    return best;
+}
+
+} // namespace
+
+extern "C" {
+
+PG_FUNCTION_INFO_V1(partials_weighted_add);
+Datum partials_weighted_add(PG_FUNCTION_ARGS) {
+    return SortedValues::add(fcinfo);
+}
+
+PG_FUNCTION_INFO_V1(partials_percentile_cont_final);
+Datum partials_percentile_cont_final(PG_FUNCTION_ARGS) {
+    return one_percentile(fcinfo, continuous_place);
+}
+
+PG_FUNCTION_INFO_V1(partials_percentiles_cont_final);
+Datum partials_percentiles_cont_final(PG_FUNCTION_ARGS) {
+    return many_percentiles(fcinfo, continuous_place);
+}
+
+PG_FUNCTION_INFO_V1(partials_percentile_disc_final);
+Datum partials_percentile_disc_final(PG_FUNCTION_ARGS) {
+    return one_percentile(fcinfo, discrete_place);
+}
+
+PG_FUNCTION_INFO_V1(partials_percentiles_disc_final);
+Datum partials_percentiles_disc_final(PG_FUNCTION_ARGS) {
+    return many_percentiles(fcinfo, discrete_place);
+}
+
+PG_FUNCTION_INFO_V1(partials_mode_final);
+Datum partials_mode_final(PG_FUNCTION_ARGS) {
+    SortedValues *values = SortedValues::finished(fcinfo);
+    if (values == nullptr)
+        PG_RETURN_NULL();
+    return most_common(*values);
+}
+}
+
+} // namespace partials
