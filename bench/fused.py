@@ -2,7 +2,7 @@
 import shutil
 from collections.abc import Mapping
 
-from bench.runner import Bench, Comparison, Query
+from bench.runner import STOCK, Bench, Comparison, Query
 from bench.runner.duckdb import DuckDB
 from harness import Database
 
@@ -54,7 +54,6 @@ HARD_CASES = [
                         HAVING sum(amount) < 0"""),
 ]
 
-STOCK = {"partials.fused_scan": "off"}
 TWO_PROCESSES = {"max_parallel_workers_per_gather": 1}
 
 
@@ -108,11 +107,13 @@ def one_server(bench: Bench) -> None:
     def against_stock(name: str, sql: str, at_least: float | None,
                       settings: Mapping[str, object] = {}) -> Comparison:
         threads = 2 if settings else 1
+        # DuckDB cuts a median of prices to whole cents.
+        tolerance = 1e-4 if sql == MEDIAN else 0
         return bench.compare(
             name, ours=Query("partials", db, sql, settings),
             baseline=Query("stock", db, sql, {**settings, **STOCK}),
-            peers=[duckdb.query(sql, threads)] if duckdb else [], at_least=at_least,
-            same_rows=True, headline=threads == 1 and sql in (SIX, Q1))
+            peers=[duckdb.query(sql, threads, tolerance)] if duckdb else [], at_least=at_least,
+            headline=threads == 1 and sql in (SIX, Q1))
 
     six = against_stock("six statistics, 100 groups", SIX, 12)
     if duckdb:
@@ -130,12 +131,12 @@ def one_server(bench: Bench) -> None:
         bench.compare(f"{name}, two processes against one", at_least=gain, ours=parallel,
                       baseline=Query("one process", db, sql),
                       notes=plan_note(parallel, "Gather", "no worker was planned"))
-    bench.compare("ten times the rows", ours=Query("all rows", db, SIX), at_most=11,
+    bench.compare("ten times the rows", ours=Query("all rows", db, SIX, expected=SIX), at_most=11,
                   baseline=Query("a tenth", db, SIX.replace("sales", "few_sales")))
     for name, sql in HARD_CASES:
         ours = Query("partials", db, sql)
         bench.compare(f"hard case: {name}", ours=ours, at_most=1.05,
-                      baseline=Query("stock", db, sql, STOCK), same_rows=True,
+                      baseline=Query("stock", db, sql, STOCK),
                       notes=plan_note(ours, "Custom Scan", "both ran stock's plan"))
 
 
@@ -150,9 +151,9 @@ def four_shards(bench: Bench) -> None:
             load(shard, "sales", SALES, sales_rows(share, first=number * share))
         cluster.coordinator.execute("ANALYZE sales")
     db = cluster.coordinator
-    tuned = {"partials.pushdown": "off", "enable_partitionwise_aggregate": "on"}
+    tuned: dict[str, object] = {**STOCK, "enable_partitionwise_aggregate": "on"}
     bench.compare("avg over 4 shards that have the library, 100 groups", at_least=20,
-                  ours=Query("partials", db, AVERAGE), same_rows=True,
+                  ours=Query("partials", db, AVERAGE),
                   baseline=Query("tuned postgres_fdw", db, AVERAGE, tuned))
 
 

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench.runner import Action, Bench, Contender, Query
+from bench.runner import STOCK, Action, Bench, Contender, Query
 from harness import Cluster, Database
 
 SHARDS = 4
-OFF = {"partials.pushdown": "off"}
 TUNED = {"async_capable": "true", "fetch_size": 10000}
 MEDIAN = "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY amount) FROM {}"
 DISTINCT = "SELECT count(DISTINCT customer) FROM {}"
@@ -78,8 +77,8 @@ def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: 
     db = cluster.coordinator
     sql = template.format("orders")
     ours = Query("partials", db, sql, settings)
-    stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **OFF})
-             if tuned else Query("stock, default options", db, sql, OFF))
+    stock = (Query("stock, tuned", db, template.format("tuned_orders"), {**settings, **STOCK})
+             if tuned else Query("stock, default options", db, sql, STOCK))
     peers: list[Contender] = [Query("Citus", bench.citus, sql, settings)] if bench.citus else []
     notes = {}
     if itemized:
@@ -87,7 +86,7 @@ def compare(bench: Bench, cluster: Cluster, name: str, template: str, at_least: 
         for query in ours, stock:
             rows, size = traffic(cluster, query)
             notes[f"moved by {query.label}"] = f"{rows:,} rows in {size:,} bytes"
-    bench.compare(name, ours=ours, baseline=stock, at_least=at_least, same_rows=True,
+    bench.compare(name, ours=ours, baseline=stock, at_least=at_least,
                   peers=peers, headline=headline, notes=notes)
 
 
@@ -127,7 +126,7 @@ def compare_little_reduction(bench: Bench, db: Database) -> None:
     for key, rows in ("id", 1), ("pair", 2), ("triple", 3), ("five", 5):
         sql = f"SELECT max(mean) FROM (SELECT avg(amount) mean FROM tuned_sparse GROUP BY {key}) m"
         bench.compare(f"groups of {rows}, after ANALYZE", ours=Query("partials", db, sql),
-                      baseline=Query("stock, tuned", db, sql, OFF), at_most=1.15, same_rows=True)
+                      baseline=Query("stock, tuned", db, sql, STOCK), at_most=1.15)
 
 
 def peak_kilobytes(db: Database) -> int:
@@ -185,7 +184,7 @@ def compare_planning(bench: Bench) -> None:
                       ours=planning("partials", ours, sql, 500, 1000),
                       baseline=planning("stock", stock, sql, 500, 1000), at_most=1.02, runs=41)
 
-    each = {}
+    each, noise = {}, 1.0
     for count in 100, 1000:
         stock.execute(f"CREATE TABLE wide_{count} (LIKE small) PARTITION BY LIST (id);" + "".join(
             f"CREATE FOREIGN TABLE wide_{count}_{n} PARTITION OF wide_{count} FOR VALUES IN ({n}) "
@@ -195,8 +194,9 @@ def compare_planning(bench: Bench) -> None:
                                ours=planning("partials", ours, sql, 5),
                                baseline=planning("stock", stock, sql, 5))
         each[count] = result.seconds["partials"] / count
+        noise *= result.noise or 1
     bench.figure("planning time for each of 1,000 partitions, against each of 100",
-                 each[1000] / each[100], "×", at_most=1.5)
+                 each[1000] / each[100], "×", at_most=1.5, noise=noise)
 
 
 def run(bench: Bench) -> None:

@@ -1,11 +1,12 @@
 """Direct reads: a straggler, healthy shards, one large shard, and what each shard costs."""
+import contextlib
 import statistics
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
-from bench.runner import Action, Bench, Query
+from bench.runner import Bench, Query, against_itself
 from harness import Cluster, Database
 
 COLUMNS = "id bigint, store int, amount numeric(12,2)"
@@ -53,47 +54,49 @@ def replicated_shards(bench: Bench) -> None:
                                 ("65,536 groups, not hedged", grouped(65_536), UNHEDGED)]:
         bench.compare(f"healthy shards, {name}", ours=Query("with replicas", db, sql, settings),
                       baseline=Query("without", plain.coordinator, sql), at_most=1.05,
-                      same_rows=True, runs=3 * bench.options.runs)
+                      runs=3 * bench.options.runs)
 
-    healthy = Query("healthy", db, BY_STORE, HEDGED)
+    @contextlib.contextmanager
+    def connected() -> Iterator[None]:
+        db.execute(BY_STORE)
+        yield
 
-    def stalled(query: Query) -> Callable[[], float]:
-        def measure() -> float:
-            healthy.measure()  # so that the stall meets an open connection
-            straggler = cluster.shards[0].server
-            straggler.freeze()
-            alarm = threading.Timer(STALL_SECONDS, straggler.thaw)
-            alarm.start()
-            try:
-                return query.measure()
-            finally:
-                alarm.cancel()
-                straggler.thaw()
-        return measure
+    @contextlib.contextmanager
+    def stalled() -> Iterator[None]:
+        db.execute(BY_STORE)  # so that the stall meets an open connection
+        straggler = cluster.shards[0].server
+        straggler.freeze()
+        alarm = threading.Timer(STALL_SECONDS, straggler.thaw)
+        alarm.start()
+        try:
+            yield
+        finally:
+            alarm.cancel()
+            straggler.thaw()
 
-    def reconnected() -> float:
-        healthy.measure()
-        return healthy.measure()
-
-    seconds = bench.compare(
-        f"one of 4 shards stalled for {STALL_SECONDS} s", ours=Action("hedged", stalled(healthy)),
-        baseline=Action("not hedged", stalled(Query("", db, healthy.sql, UNHEDGED))),
-        peers=[Action("healthy", reconnected)]).seconds
+    result = bench.compare(f"one of 4 shards stalled for {STALL_SECONDS} s",
+                           ours=Query("hedged", db, BY_STORE, HEDGED, during=stalled),
+                           baseline=Query("not hedged", db, BY_STORE, UNHEDGED, during=stalled),
+                           peers=[Query("healthy", db, BY_STORE, HEDGED, during=connected)])
     bench.figure("hedged time over 1.5 × healthy time + 100 ms",
-                 seconds["hedged"] / (1.5 * seconds["healthy"] + 0.1), "×", at_most=1)
+                 result.seconds["hedged"] / (1.5 * result.seconds["healthy"] + 0.1), "×", at_most=1,
+                 noise=max(against_itself(result.samples[each]) for each in ("hedged", "healthy")))
     cancellation(bench, cluster)
 
 
 def cancellation(bench: Bench, cluster: Cluster) -> None:
     db, shard = cluster.coordinator, cluster.shards[0]
+    samples = []
     with shard.session() as blocker, db.settings({"statement_timeout": 200}):
         blocker.execute("BEGIN; LOCK TABLE sales")
-        due = time.perf_counter() + 0.2
-        db.error(BY_STORE)
-        while shard.rows("SELECT FROM pg_locks WHERE NOT granted"):
-            time.sleep(0.002)
-        bench.figure("from statement_timeout until the shard's query has ended",
-                     1000 * (time.perf_counter() - due), "ms", at_most=1000)
+        for _ in range(bench.options.runs):
+            due = time.perf_counter() + 0.2
+            db.error(BY_STORE)
+            while shard.rows("SELECT FROM pg_locks WHERE NOT granted"):
+                time.sleep(0.002)
+            samples.append(1000 * (time.perf_counter() - due))
+    bench.figure("from statement_timeout until the shard's query has ended",
+                 statistics.median(samples), "ms", at_most=1000, noise=against_itself(samples))
 
 
 def one_large_shard(bench: Bench) -> None:
@@ -105,7 +108,7 @@ def one_large_shard(bench: Bench) -> None:
     db = cluster.coordinator
     bench.compare("one large shard with parallel workers",
                   ours=Query("direct", db, BY_STORE, DIRECT),
-                  baseline=Query("cursor", db, BY_STORE), at_least=1.5, same_rows=True)
+                  baseline=Query("cursor", db, BY_STORE), at_least=1.5)
 
 
 def fan_out(bench: Bench) -> None:

@@ -1,11 +1,14 @@
 """Building, storing and merging summaries, beside the built-in aggregates."""
-from bench.runner import Bench, Query
+from dataclasses import replace
+
+from bench.runner import STOCK, Bench, Query
 from harness import Database
 
 SIX = "count({0}), sum({0}), min({0}), max({0}), avg({0}), stddev({0})"
+SIX_OF_A_STATE = SIX.replace("(", "_of(").format("summarize")
 
 #: Both sides run on the server's own plan nodes, so that the aggregates alone differ.
-SERIAL: dict[str, object] = {"partials.fused_scan": "off"}
+SERIAL = STOCK
 PARALLEL: dict[str, object] = {**SERIAL, "max_parallel_workers_per_gather": 1,
                                "parallel_setup_cost": 0, "min_parallel_table_scan_size": 0}
 
@@ -36,10 +39,10 @@ def building(bench: Bench, db: Database, kind: str) -> None:
         ours, six, avg = (Query(label, db, f"SELECT {what} FROM prices_{kind}", settings)
                           for label, what in (("summarize", "summarize(x)"),
                                               ("built-ins", SIX.format("x")), ("avg", "avg(x)")))
-        bench.compare(f"summarize({kind}) against six aggregates, {mode}", ours=ours, baseline=six,
-                      at_least=over_six)
-        bench.compare(f"summarize({kind}) against avg alone, {mode}", ours=ours, baseline=avg,
-                      at_most=beside_avg)
+        bench.compare(f"summarize({kind}) against six aggregates, {mode}", baseline=six,
+                      ours=replace(ours, columns=SIX_OF_A_STATE), at_least=over_six)
+        bench.compare(f"summarize({kind}) against avg alone, {mode}", baseline=avg,
+                      ours=replace(ours, columns="avg_of(summarize)"), at_most=beside_avg)
 
 
 def merging(bench: Bench, db: Database, kind: str) -> None:
@@ -49,7 +52,8 @@ def merging(bench: Bench, db: Database, kind: str) -> None:
     by_hand = (f"SELECT region, sum(n), sum(total), min(low), max(high), sum(total) / {count}, "
                f"sqrt((sum(squares) - sum(total) * sum(total) / {count}) / ({count} - 1)) "
                f"FROM columns_{kind} GROUP BY region")
-    bench.compare(f"report over stored {kind} states", ours=Query("states", db, ours, SERIAL),
+    bench.compare(f"report over stored {kind} states",
+                  ours=Query("states", db, ours, SERIAL, tolerance=1e-9),
                   baseline=Query("hand-kept columns", db, by_hand, SERIAL), at_most=1.5)
 
 
@@ -58,8 +62,9 @@ def sliding(bench: Bench, db: Database) -> None:
 
     def frame(width: int) -> Query:
         return Query(f"{width} rows", db, f"""
-            SELECT count(m) FROM (SELECT min_of(summarize(i) OVER (ROWS {width} PRECEDING)) AS m
-                                  FROM generate_series(1, {rows}) i) frames""", SERIAL)
+            SELECT sum(m) FROM (SELECT min_of(summarize(i) OVER (ROWS {width} PRECEDING)) AS m
+                                FROM generate_series(1, {rows}) i) frames""", SERIAL, expected=f"""
+            SELECT sum(greatest(1, i - {width})) FROM generate_series(1, {rows}) i""")
 
     bench.compare("sliding min of sorted values, wide against narrow frame", ours=frame(10_000),
                   baseline=frame(10), at_most=1.5)

@@ -1,9 +1,7 @@
 """Exact distinct counts and medians through tallies, against the built-ins and the sketches."""
-from bench.runner import Bench, Query
+from bench.runner import STOCK, Bench, Query
 from harness import Database
 
-# The built-ins run as PostgreSQL alone would run them.
-STOCK: dict[str, object] = {"partials.fused_scan": "off"}
 WORKERS: dict[str, object] = {**STOCK, "max_parallel_workers_per_gather": 1}
 
 
@@ -31,7 +29,8 @@ def sketch(db: Database, extension: str, expression: str) -> list[Query]:
     if not db.rows("SELECT FROM pg_available_extensions WHERE name = %s", [extension]):
         return []
     db.execute(f"CREATE EXTENSION IF NOT EXISTS {extension}")
-    return [Query(f"{extension} (estimate)", db, f"SELECT {expression} FROM visits", STOCK)]
+    return [Query(f"{extension} (estimate)", db, f"SELECT {expression} FROM visits", STOCK,
+                  tolerance=0.1)]
 
 
 def from_rows(bench: Bench, db: Database) -> None:
@@ -45,44 +44,50 @@ def from_rows(bench: Bench, db: Database) -> None:
     ]
     for name, column, result, stock, sketches in cases:
         query = f"SELECT {result}(tally({column})) FROM visits"
-        serial = Query("tally", db, query, STOCK)
+        built_in = f"SELECT {stock} FROM visits"
+        serial = Query("tally", db, query, STOCK, expected=built_in)
         # What the executor takes to hand the column to any aggregate.
-        floor = Query("a plain count", db, f"SELECT count({column}) FROM visits", STOCK)
+        floor = Query("a plain count", db, f"SELECT count({column}) FROM visits", STOCK,
+                      expected="SELECT count(*) FROM visits")
         bench.compare(f"{name} by tally, one core", ours=serial, peers=[*sketches, floor],
-                      baseline=Query("stock", db, f"SELECT {stock} FROM visits", STOCK),
-                      at_least=3, same_rows=True)
+                      baseline=Query("stock", db, built_in, STOCK), at_least=3)
         bench.compare(f"{name} by tally, two cores against one", baseline=serial,
-                      ours=Query("tally, one worker", db, query, WORKERS), same_rows=True)
+                      ours=Query("tally, one worker", db, query, WORKERS))
 
 
 def merging(bench: Bench, db: Database) -> None:
     bench.compare("distinct count from 50 stored tallies",
                   ours=Query("tally", db, "SELECT count_distinct(visitors) FROM daily"),
                   baseline=Query("stock, from the rows", db,
-                                 "SELECT count(DISTINCT visitor) FROM visits", STOCK),
-                  same_rows=True)
+                                 "SELECT count(DISTINCT visitor) FROM visits", STOCK))
 
     # The same ids, cut ten times finer: a merge that copied its result would take ten times longer.
     ids = bench.rows(1_000_000)
     for parts in (100, 1000):
         db.execute(f"""CREATE TABLE parts_{parts} AS SELECT tally(i) AS t
                        FROM generate_series(1, {ids}) AS i GROUP BY i % {parts}""")
-    bench.compare("merging 1,000 tallies against 100 of the same total size",
-                  ours=Query("1,000", db, "SELECT count_of(combine(t)) FROM parts_1000"),
-                  baseline=Query("100", db, "SELECT count_of(combine(t)) FROM parts_100"),
-                  at_most=1.5, same_rows=True)
+    few, many = (Query(f"{parts:,}", db, f"SELECT count_of(combine(t)) FROM parts_{parts}",
+                       expected=f"SELECT {ids}") for parts in (100, 1000))
+    bench.compare("merging 1,000 tallies against 100 of the same total size", ours=many,
+                  baseline=few, at_most=1.5)
 
 
 def windows(bench: Bench, db: Database) -> None:
+    last = bench.rows(200_000)
     db.execute(f"""CREATE TABLE ticks AS SELECT i, tally(hashint4(i)) AS t
-                   FROM generate_series(1, {bench.rows(200_000)}) AS i GROUP BY i ORDER BY i""")
+                   FROM generate_series(1, {last}) AS i GROUP BY i ORDER BY i""")
+    built_ins = {"count_distinct": "count(DISTINCT hashint4(i))",
+                 "median": "percentile_cont(0.5) WITHIN GROUP (ORDER BY hashint4(i))"}
 
     def sliding(aggregate: str, width: int) -> Query:
+        """Computes every frame, and returns the last."""
         return Query(f"{width:,} rows", db, f"""
-            SELECT max(x) FROM (SELECT {aggregate}(t) OVER (ORDER BY i ROWS {width} PRECEDING) AS x
-                                FROM ticks) AS frames""")
+            SELECT max(x) FILTER (WHERE i = {last})
+            FROM (SELECT i, {aggregate}(t) OVER (ORDER BY i ROWS {width} PRECEDING) AS x
+                  FROM ticks) AS frames""", expected=f"""
+            SELECT {built_ins[aggregate]} FROM ticks WHERE i >= {last - width}""")
 
-    for aggregate in ("count_distinct", "median"):
+    for aggregate in built_ins:
         bench.compare(f"sliding {aggregate}, a wide frame against a narrow one",
                       ours=sliding(aggregate, 10_000), baseline=sliding(aggregate, 10))
 

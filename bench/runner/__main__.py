@@ -1,4 +1,4 @@
-"""Times partials beside stock PostgreSQL on throw-away servers, and prints ratios and targets."""
+"""Times partials beside stock PostgreSQL, and prints ratios, their noise and their targets."""
 import argparse
 import importlib
 import json
@@ -11,7 +11,7 @@ from harness import CHECKOUT
 from harness.commands import run, run_main
 from harness.release import chosen_major, release
 
-from .results import Result
+from .results import MET, MISSED, UNDECIDED, Result
 from .session import Bench, Options
 
 TOPICS = sorted(file.stem for file in (CHECKOUT / "bench").glob("[a-z]*.py"))
@@ -65,16 +65,18 @@ def main() -> None:
         with Bench(topic, options) as bench:
             module.run(bench)
         results += bench.results
-        report = {"conditions": conditions, "results": [each.record() for each in results]}
+        report = {"conditions": conditions, "whole": number == len(TOPICS) and not options.only,
+                  "results": [each.record() for each in results]}
         arguments.json.parent.mkdir(parents=True, exist_ok=True)
         arguments.json.write_text(json.dumps(report, indent=1, default=str) + "\n")
 
-    targeted = [each for each in results if each.target]
-    print(f"\n{sum(each.met for each in targeted)} of {len(targeted)} targets met. "
-          f"The samples are in {arguments.json}.")
-    for each in targeted:
-        if not each.met:
-            print(f"Missed in {each.topic}: {each.name}")
+    verdicts = [each.verdict for each in results]
+    print(f"\nTargets: {verdicts.count(MET)} met, {verdicts.count(MISSED)} missed, "
+          f"{verdicts.count(UNDECIDED)} within the noise. The samples are in {arguments.json}.")
+    for verdict in UNDECIDED, MISSED:
+        for each in results:
+            if each.verdict == verdict:
+                print(f"{verdict.capitalize()} in {each.topic}: {each.name}")
 
 
 run_main(main)

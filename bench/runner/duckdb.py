@@ -1,17 +1,26 @@
 """DuckDB's command-line program as a peer, holding copies of PostgreSQL tables in memory."""
 import contextlib
+import csv
 import subprocess
 import tempfile
 
 from harness import Database
 from harness.commands import CommandFailed, run
 
+from .answers import Rows
 from .contenders import Action
 
 _COLUMNS = """
     SELECT string_agg(quote_ident(attname) || ' ' || format_type(atttypid, atttypmod), ', '
                       ORDER BY attnum)
     FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"""
+
+
+def _cell(text: str) -> object:
+    try:
+        return float(text)
+    except ValueError:
+        return text or None
 
 
 class DuckDB(contextlib.ExitStack):
@@ -35,7 +44,13 @@ class DuckDB(contextlib.ExitStack):
             self.execute(f"CREATE TABLE {table} ({source.value(_COLUMNS, [table])});"
                          f"COPY {table} FROM '{file.name}' (HEADER false)")
 
-    def query(self, sql: str, threads: int) -> Action:
+    def rows(self, sql: str) -> Rows:
+        with tempfile.TemporaryDirectory() as directory:
+            self.execute(f"COPY ({sql}) TO '{directory}/rows.csv' (HEADER false)")
+            with open(f"{directory}/rows.csv", newline="") as file:
+                return [list(map(_cell, row)) for row in csv.reader(file)]
+
+    def query(self, sql: str, threads: int, tolerance: float = 0) -> Action:
         """Runs on so many threads until another query is made."""
         self.execute(f"SET threads = {threads}")
-        return Action("DuckDB", lambda: self.execute(sql))
+        return Action("DuckDB", lambda: self.execute(sql), lambda: self.rows(sql), tolerance)

@@ -1,14 +1,17 @@
 """Writes a benchmark run into the docs: docs/speed.svg, and each marked table in a page.
 
 A table lies between `<!-- figures: NAME -->` and `<!-- end of figures -->`. NAME is a topic, or
-`headline` for the chart and its figures. Topics that the run left out keep their tables.
+`headline` for the chart and its figures. Topics that the run left out keep their tables, and only
+a run of everything rewrites the headline, unless --tables names it.
 """
 import argparse
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from harness import CHECKOUT
+from harness.commands import CommandFailed, run_main
 
 from . import chart
 from .results import Comparison, Figure, from_record, number
@@ -38,23 +41,28 @@ def _headline(comparisons: list[Comparison], caption: str) -> str:
 
 def _topic_row(result: Comparison | Figure) -> list[str]:
     if isinstance(result, Figure):
-        return [result.name, f"{number(result.value)} {result.unit}", result.target, ""]
+        return [result.name, result.outcome, ""]
     details = [f"{label}: {_time(result, label)}" for label in result.samples]
     details += [f"{label}: {number(note)}" for label, note in result.notes.items()]
-    return [result.name, result.ratio, result.target, "<br>".join(details)]
+    return [result.name, result.outcome, "<br>".join(details)]
 
 
-def publish(run: Path, checkout: Path) -> list[Path]:
-    """Returns the files that it wrote."""
+def publish(run: Path, checkout: Path, names: Collection[str] = ()) -> list[Path]:
+    """Rewrites the tables of those names, or all that the run has. Returns the files written."""
     report = json.loads(run.read_text())
     results = [from_record(record) for record in report["results"]]
-    tables = {topic: _table("Work | Result | Target | Measured", "--- | --- | --- | ---",
+    names = names or {each.topic for each in results} | ({"headline"} if report["whole"] else set())
+    tables = {topic: _table("Work | Result | Measured", "--- | --- | ---",
                             [_topic_row(each) for each in results if each.topic == topic])
-              for topic in {each.topic for each in results}}
+              + f"\n{report['conditions']}.\n"
+              for topic in {each.topic for each in results} if topic in names}
     changes = {}
-    if headline := [each for each in results if isinstance(each, Comparison) and each.headline]:
+    headline = [each for each in results if isinstance(each, Comparison) and each.headline]
+    if headline and "headline" in names:
         tables["headline"] = _headline(headline, report["conditions"])
         changes[checkout / CHART] = chart.draw(headline, report["conditions"])
+    if absent := set(names) - set(tables):
+        raise CommandFailed(f"{run} has no figures for {', '.join(sorted(absent))}")
     for page in [checkout / "README.md", *sorted(checkout.glob("docs/*.md"))]:
         before = page.read_text()
         after = _REGION.sub(lambda region: region[1] + tables[region[2]] + region[3]
@@ -66,12 +74,18 @@ def publish(run: Path, checkout: Path) -> list[Path]:
     return list(changes)
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/figures", description=__doc__)
     parser.add_argument("run", nargs="?", type=Path, default=Path("build/bench.json"),
                         help="what `make bench` wrote (default: %(default)s)")
-    run = parser.parse_args().run
-    if not run.is_file():
-        parser.error(f"there is no {run}: run `make bench` first")
-    for file in publish(run, CHECKOUT):
+    parser.add_argument("--tables", nargs="+", default=(), metavar="NAME",
+                        help="rewrite only these")
+    arguments = parser.parse_args()
+    if not arguments.run.is_file():
+        parser.error(f"there is no {arguments.run}: run `make bench` first")
+    for file in publish(arguments.run, CHECKOUT, arguments.tables):
         print(f"Wrote {file.relative_to(CHECKOUT)}")
+
+
+if __name__ == "__main__":
+    run_main(main)

@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from harness import Cluster, Database, Server
 from harness.commands import CommandFailed
 
+from .answers import difference
 from .contenders import Contender, Query
+from .noise import against_itself
 from .results import Comparison, Figure
 
 #: Large enough to keep every topic's tables cached. A topic asks for workers where it wants them.
@@ -86,43 +88,42 @@ class Bench(contextlib.ExitStack):
         print(f": {time.monotonic() - start:.1f} s]", file=sys.stderr)
 
     def figure(self, name: str, value: float, unit: str, *, at_least: float | None = None,
-               at_most: float | None = None) -> None:
+               at_most: float | None = None, noise: float | None = None) -> None:
+        """One that is made of timings and has a target needs their `noise`."""
         if not math.isnan(value):
             self._report(Figure(topic=self.topic, name=name, value=value, unit=unit,
-                                at_least=at_least, at_most=at_most))
+                                at_least=at_least, at_most=at_most, noise=noise))
 
     def compare(self, name: str, *, ours: Contender, baseline: Contender,
                 peers: Sequence[Contender] = (), at_least: float | None = None,
-                at_most: float | None = None, same_rows: bool = False, headline: bool = False,
-                notes: Mapping[str, object] = {}, runs: int | None = None) -> Comparison:
-        """Warms each contender up, then times them in turn, so that drift hits them alike.
+                at_most: float | None = None, or_seconds_more: float = 0, headline: bool = False,
+                notes: Mapping[str, object] = {}, runs: int | None = None,
+                seconds: float | None = None) -> Comparison:
+        """Checks the contenders' answers, then times them in turn, so that drift hits them alike.
 
         A comparison that --only leaves out takes NaN seconds, and figures made from it are dropped.
         """
         contenders = [ours, baseline, *peers]
         result = Comparison(topic=self.topic, name=name, ours=ours.label, baseline=baseline.label,
                             samples={each.label: [math.nan] for each in contenders},
-                            at_least=at_least, at_most=at_most, headline=headline,
-                            notes=dict(notes))
+                            at_least=at_least, at_most=at_most, or_seconds_more=or_seconds_more,
+                            headline=headline, notes=dict(notes))
         assert len(result.samples) == len(contenders), f"{name}: labels must differ"
         if self.options.only.lower() not in name.lower():
             return result
-        if same_rows:
-            assert isinstance(ours, Query) and isinstance(baseline, Query)
-            if ours.answer() != baseline.answer():
-                raise CommandFailed(f"{name}: {ours.label} and {baseline.label} disagree")
-        for each in contenders[2 if same_rows else 0:]:
-            each.measure()
-        result.samples = self._alternate(name, contenders, runs or self.options.runs)
+        _warm_up_and_check(name, contenders, baseline)
+        result.samples = self._alternate(name, contenders, runs or self.options.runs,
+                                         seconds or self.options.seconds)
+        result.noise = max(against_itself(result.samples[each.label]) for each in (ours, baseline))
         self._report(result)
         return result
 
-    def _alternate(self, name: str, contenders: list[Contender],
-                   runs: int) -> dict[str, list[float]]:
+    def _alternate(self, name: str, contenders: list[Contender], runs: int,
+                   seconds: float) -> dict[str, list[float]]:
         samples: dict[str, list[float]] = {each.label: [] for each in contenders}
         with self._timing_lock():
             # A few runs of a quick query would show the machine's noise.
-            deadline = time.monotonic() + self.options.seconds
+            deadline = time.monotonic() + seconds
             for run in itertools.count():
                 if run >= runs and time.monotonic() >= deadline:
                     break
@@ -146,6 +147,19 @@ class Bench(contextlib.ExitStack):
     def _report(self, result: Comparison | Figure) -> None:
         self.results.append(result)
         print(result, flush=True)
+
+
+def _warm_up_and_check(name: str, contenders: list[Contender], baseline: Contender) -> None:
+    stock = baseline.in_stock() if isinstance(baseline, Query) else None
+    right = stock.answer() if stock else []
+    for each in contenders:
+        if each.answer is None:
+            each.measure()
+        elif each != stock:
+            expected = (each.in_stock().answer() if isinstance(each, Query) and each.expected
+                        else right)
+            if fault := difference(each.answer(), expected, each.tolerance):
+                raise CommandFailed(f"{name}: {each.label} disagrees with stock: {fault}")
 
 
 def _status(text: str) -> None:

@@ -33,36 +33,64 @@ def test_a_benchmark_runs(topic, tmp_path):
 
 
 def bench_session(citus=None):
-    return Bench("sums", Options(scale=1, runs=3, only="", citus=citus, timing_lock=None))
+    return Bench("sums", Options(scale=1, runs=4, only="", citus=citus, timing_lock=None))
 
 
 def test_medians_reach_the_chart_and_the_marked_tables(tmp_path):
-    ours = iter([9.0, 0.1, 0.5, 0.2])
+    ours = iter([9.0, 0.1, 0.2, 0.5, 0.2])
     with bench_session() as bench:
         bench.compare("a < b", ours=Action("partials", lambda: next(ours)),
                       baseline=Action("stock", lambda: 1.0), at_least=6, headline=True)
         bench.figure("a state", 41, "bytes", at_most=48)
     (tmp_path / "run.json").write_text(json.dumps(
-        {"conditions": "Two cores", "results": [each.record() for each in bench.results]}))
+        {"conditions": "Two cores", "whole": False,
+         "results": [each.record() for each in bench.results]}))
     region = "<!-- figures: {} -->\nstale\n<!-- end of figures -->\n".format
     (tmp_path / "docs").mkdir()
     (tmp_path / "README.md").write_text(region("headline"))
     (tmp_path / "docs/page.md").write_text(region("sums") + region("other"))
 
-    publish(tmp_path / "run.json", tmp_path)
+    assert publish(tmp_path / "run.json", tmp_path) == [tmp_path / "docs/page.md"]
+    with pytest.raises(CommandFailed, match="no figures for other"):
+        publish(tmp_path / "run.json", tmp_path, ["other"])
+    publish(tmp_path / "run.json", tmp_path, ["headline"])
 
     assert "| a < b | stock | 1,000 ms | 200 ms | 5.0× |" in (tmp_path / "README.md").read_text()
     page = (tmp_path / "docs/page.md").read_text()
-    assert "| 5.00× as fast as stock | at least 6: MISSED |" in page
-    assert "| a state | 41 bytes | at most 48: met |" in page
+    assert "| 5.00× as fast as stock, noise ±150.0% | partials: 200 ms<br>stock: 1,000 ms |" in page
+    assert "| a state | 41 bytes |  |" in page
     assert page.endswith(region("other"))
     assert {"a < b", "5.0×"} <= set(ElementTree.parse(tmp_path / CHART).getroot().itertext())
 
 
+@pytest.mark.parametrize("ours, stock, verdict", [
+    ([1.1] * 4, [1.0] * 4, "met"),
+    ([1.2] * 4, [1.0] * 4, "MISSED"),
+    ([1.0, 1.2] * 2, [1.0] * 4, "cannot tell"),
+    ([1.2] * 4, [0.9, 1.1] * 2, "cannot tell"),
+    ([2.0, 2.4] * 2, [1.0] * 4, "MISSED"),
+    ([0.0009] * 4, [0.0001] * 4, "met"),
+    ([0.0012] * 4, [0.0001] * 4, "MISSED")])
+def test_a_target_is_judged_only_outside_the_noise(ours, stock, verdict):
+    with bench_session() as bench:
+        result = bench.compare("x", ours=Action("ours", iter([9.0, *ours]).__next__),
+                               baseline=Action("stock", iter([9.0, *stock]).__next__),
+                               at_most=1.15, or_seconds_more=0.001)
+    assert f"(target at most 1.15, or 1 ms more: {verdict})" in str(result)
+
+
 def test_contenders_that_disagree_are_not_timed(db):
-    with bench_session() as bench, pytest.raises(CommandFailed, match="disagree"):
-        bench.compare("x", ours=Query("a", db, "SELECT 1"), baseline=Query("b", db, "SELECT 2"),
-                      same_rows=True)
+    right = Query("right", db, "SELECT 100")
+    with bench_session() as bench:
+        for wrong in (Query("wrong", db, "SELECT 101"), Query("wrong", db, "SELECT 100.0"),
+                      Query("wrong", db, "SELECT 111", tolerance=0.05),
+                      Query("wrong", db, "SELECT 100", expected="SELECT 7"),
+                      Action("wrong", lambda: None, answer=lambda: [])):
+            with pytest.raises(CommandFailed, match="wrong disagrees with stock"):
+                bench.compare("x", ours=wrong, baseline=right)
+            with pytest.raises(CommandFailed, match="wrong disagrees with stock"):
+                bench.compare("x", ours=Query("ours", db, right.sql), baseline=right, peers=[wrong])
+        assert not bench.results
 
 
 def test_a_citus_peer_is_loaded_in_a_schema_that_is_then_dropped(make_server):
