@@ -1,5 +1,7 @@
 // The nodes above an aggregation look for the query's own aggregates in their input, but the merge
 // computes other expressions. This node declares the former and hands on the rows of the latter.
+#include <utility>
+
 #include "exec/presenter.hpp"
 
 #include "exec/direct/rewrite.hpp"
@@ -17,6 +19,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "nodes/extensible.h"
+#include "optimizer/planmain.h"
 #include "optimizer/tlist.h"
 }
 
@@ -89,13 +92,9 @@ void finish_rescans(PlanState *node) {
         return;
     if (node->chgParam != nullptr)
         ExecReScan(node);
-    if (IsA(node, AppendState))
-        for (int index = 0; index < castNode(AppendState, node)->as_nplans; ++index)
-            finish_rescans(castNode(AppendState, node)->appendplans[index]);
-    else if (IsA(node, SubqueryScanState))
-        finish_rescans(castNode(SubqueryScanState, node)->subplan);
-    else if (IsA(node, AggState) || IsA(node, SortState) || IsA(node, ResultState))
-        finish_rescans(outerPlanState(node));
+    if (IsA(node, AppendState) || IsA(node, SubqueryScanState) || IsA(node, AggState) ||
+        IsA(node, SortState) || IsA(node, ResultState))
+        for_each_child(node, finish_rescans);
 }
 
 // postgres_fdw would run a parameter's InitPlan under its own search_path and DateStyle.
@@ -107,6 +106,15 @@ void compute_parameters(PresenterState *state) {
         ExecSetParamPlanMulti(state->sent_parameters, state->scan.ss.ps.ps_ExprContext);
 }
 
+// A Partials node further down guards its own.
+void guard_shard_scans(PlanState *node) {
+    ShardQuery query{};
+    if (IsA(node, ForeignScanState) && shard_query_of(castNode(ForeignScan, node->plan), &query))
+        guard_rescans(castNode(ForeignScanState, node));
+    else if (!IsA(node, CustomScanState))
+        for_each_child(node, guard_shard_scans);
+}
+
 void begin(CustomScanState *node, EState *estate, int flags) {
     const auto *scan = castNode(CustomScan, node->ss.ps.plan);
     require_execute(scan->custom_private);
@@ -114,16 +122,27 @@ void begin(CustomScanState *node, EState *estate, int flags) {
     state_of(node)->sent_parameters = sent_parameters(node);
     outerPlanState(node) =
         ExecInitNode(direct_reads_plan(outerPlan(scan), estate, flags), estate, flags);
+    guard_shard_scans(outerPlanState(node));
+}
+
+// A row recheck never concerns the tables under an aggregate. It is hidden from them, because some
+// minor versions take a shard's scan for a pushed-down join to be rechecked, and crash.
+TupleTableSlot *next_merged_row(PresenterState *state) {
+    EPQState *&recheck = state->scan.ss.ps.state->es_epq_active;
+    EPQState *const hidden = std::exchange(recheck, nullptr);
+    if (!state->started) {
+        state->started = true;
+        compute_parameters(state);
+        start_direct_reads(outerPlanState(state));
+    }
+    TupleTableSlot *row = ExecProcNode(outerPlanState(state));
+    recheck = hidden;
+    return row;
 }
 
 TupleTableSlot *next_row(CustomScanState *node) {
     PresenterState *state = state_of(node);
-    if (!state->started) {
-        state->started = true;
-        compute_parameters(state);
-        start_direct_reads(outerPlanState(node));
-    }
-    TupleTableSlot *row = ExecProcNode(outerPlanState(node));
+    TupleTableSlot *row = next_merged_row(state);
     if (TupIsNull(row) || !state->projects)
         return row;
     ExprContext *context = node->ss.ps.ps_ExprContext;
@@ -190,34 +209,51 @@ void insert_gate(Plan *merge, List *gates) {
     outerPlan(merge) = &gate->plan;
 }
 
-Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *grouped, CustomPath *path, List *target,
-                  List * /*conditions*/, List *children) {
-    Plan *merge = nth<Plan>(children, 0);
-    if (List *gates = nth<List>(path->custom_private, 0))
-        insert_gate(merge, gates);
+struct PresenterPath {
+    CustomPath path;
+    Presented presented;
+};
+
+// Only now that the path is chosen may it change the subqueries' planners.
+Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
+    for (const SubqueryOutputs *subquery : each<SubqueryOutputs>(presented.subqueries))
+        subquery->planner->processed_tlist = subquery->outputs;
+    // create_plan() takes its path for the query's top: it labels the columns and adds InitPlans.
+    List *const outputs = std::exchange(root->processed_tlist,
+                                        make_tlist_from_pathtarget(presented.merge->pathtarget));
+    Plan *merge = create_plan(root, presented.merge);
+    root->processed_tlist = outputs;
+    merge->initPlan = NIL;
+    if (presented.gates != NIL)
+        insert_gate(merge, presented.gates);
+    return merge;
+}
+
+Plan *make_presenter(PlannerInfo *root, RelOptInfo *grouped, CustomPath *path, List *target,
+                     List * /*conditions*/, List * /*children*/) {
+    const Presented &presented = reinterpret_cast<PresenterPath *>(path)->presented;
+    Plan *merge = plan_merge(root, presented);
     CustomScan *scan = makeNode(CustomScan);
     scan->methods = &scan_methods;
     scan->scan.plan.targetlist = target;
     scan->scan.plan.lefttree = merge;
     // Not `target`, which 14 may have replaced by a projection.
     scan->custom_scan_tlist = deep_copy(make_tlist_from_pathtarget(grouped->reltarget));
-    scan->custom_private = nth<List>(path->custom_private, 1);
+    scan->custom_private = presented.functions;
     return &scan->scan.plan;
 }
 
-constexpr CustomPathMethods path_methods{node_name, create_plan, nullptr};
+constexpr CustomPathMethods path_methods{node_name, make_presenter, nullptr};
 
 } // namespace
 
-Path *presenter_path(RelOptInfo *grouped, Path *merge, List *gates, List *functions) {
-    CustomPath *presenter = makeNode(CustomPath);
-    presenter->path = *merge; // its rows, costs, order and parallel safety
+Path *presenter_path(RelOptInfo *grouped, const Presented &presented) {
+    CustomPath *presenter = &palloc_copy(PresenterPath{{}, presented})->path;
+    presenter->path = *presented.merge; // its rows, costs, order and parallel safety
     presenter->path.type = T_CustomPath;
     presenter->path.pathtype = T_CustomScan;
     presenter->path.parent = grouped;
     presenter->path.pathtarget = grouped->reltarget;
-    presenter->custom_paths = list_make1(merge);
-    presenter->custom_private = list_make2(gates, functions);
     presenter->methods = &path_methods;
     return &presenter->path;
 }

@@ -9,9 +9,21 @@ extern "C" {
 
 namespace partials {
 
-// Presents `merge`'s columns as `grouped`'s own. It tests `gates` once, before any input is read,
-// and requires EXECUTE on `functions` at each execution.
-Path *presenter_path(RelOptInfo *grouped, Path *merge, List *gates, List *functions);
+// What a subquery yields in a plan that aggregates inside it.
+struct SubqueryOutputs {
+    PlannerInfo *planner;
+    List *outputs; // TargetEntry
+};
+
+struct Presented {
+    Path *merge;
+    List *gates;      // tested once, before any input is read
+    List *functions;  // EXECUTE on these is required at each execution
+    List *subqueries; // SubqueryOutputs
+};
+
+// Presents the merge's columns as `grouped`'s own.
+Path *presenter_path(RelOptInfo *grouped, const Presented &presented);
 
 void register_presenter();
 

@@ -1,9 +1,12 @@
 // Visits the nodes of a finished plan. The server has a walker only for running ones.
 #pragma once
 
+#include <initializer_list>
+
 #include "pg/list.hpp"
 
 extern "C" {
+#include "nodes/execnodes.h"
 #include "nodes/plannodes.h"
 }
 
@@ -27,6 +30,22 @@ void for_each_plan_node(const Plan *plan, const Visit &visit) {
         for_each_plan_node(member, visit);
     for_each_plan_node(plan->lefttree, visit);
     for_each_plan_node(plan->righttree, visit);
+}
+
+// The nodes that a running one reads rows from. The server's walker also enters its subplans.
+template <typename Visit>
+void for_each_child(PlanState *node, const Visit &visit) {
+    if (IsA(node, AppendState))
+        for (int index = 0; index < castNode(AppendState, node)->as_nplans; ++index)
+            visit(castNode(AppendState, node)->appendplans[index]);
+    else if (IsA(node, MergeAppendState))
+        for (int index = 0; index < castNode(MergeAppendState, node)->ms_nplans; ++index)
+            visit(castNode(MergeAppendState, node)->mergeplans[index]);
+    else if (IsA(node, SubqueryScanState))
+        visit(castNode(SubqueryScanState, node)->subplan);
+    for (PlanState *child : {node->lefttree, node->righttree})
+        if (child != nullptr)
+            visit(child);
 }
 
 } // namespace partials

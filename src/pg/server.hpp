@@ -11,3 +11,11 @@ extern "C" {
 }
 
 static_assert(PG_VERSION_NUM >= 140000, "partials needs PostgreSQL 14 or later");
+
+namespace partials {
+
+// The fused scan writes to a heap scan's state, and shard scans make postgres_fdw's plans. Neither
+// is a public interface, so both stand down on a major version that the tests have not seen.
+constexpr bool knows_server_internals = PG_VERSION_NUM < 190000;
+
+} // namespace partials

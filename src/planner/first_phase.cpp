@@ -2,6 +2,7 @@
 
 #include "planner/first_phase.hpp"
 
+#include "exec/presenter.hpp"
 #include "pg/walk.hpp"
 #include "planner/estimate.hpp"
 #include "planner/joins.hpp"
@@ -45,7 +46,7 @@ public:
 
     FirstPhase plan(const Level *top) {
         Path *path = appended(top, paths_of(top));
-        return {path, gates_, fused_};
+        return {path, gates_, subqueries_, fused_};
     }
 
 private:
@@ -101,7 +102,8 @@ private:
     List *own_gates(const Input *input, const List *gates) const {
         List *own = NIL;
         for (RestrictInfo *gate : each<RestrictInfo>(gates))
-            if (input->level->through != nullptr || !list_member(gates_, gate->clause))
+            if (gate->pseudoconstant &&
+                (input->level->through != nullptr || !list_member(gates_, gate->clause)))
                 own = lappend(own, gate);
         return own;
     }
@@ -134,8 +136,7 @@ private:
         return path;
     }
 
-    // The subquery now yields the layout, which its scan passes on by position. This changes the
-    // subquery's planner, and is sound because a plan in which shards take part is always chosen.
+    // The subquery now yields the layout, which its scan passes on by position.
     Path *subquery_path(const Input *input) {
         const Level *inside = input->inside;
         List *paths = paths_of(inside);
@@ -144,9 +145,10 @@ private:
                              list_length(inside->inputs) == 1 && inside->rel->part_scheme == nullptr
                          ? nth<Path>(paths, 0)
                          : appended(inside, paths);
-        inside->root->processed_tlist = make_tlist_from_pathtarget(rows->pathtarget);
+        List *outputs = make_tlist_from_pathtarget(rows->pathtarget);
+        subqueries_ = lappend(subqueries_, palloc_copy(SubqueryOutputs{inside->root, outputs}));
         PathTarget *target = create_empty_pathtarget();
-        for (TargetEntry *column : each<TargetEntry>(inside->root->processed_tlist))
+        for (TargetEntry *column : each<TargetEntry>(outputs))
             add_column_to_pathtarget(
                 target,
                 as_expr(makeVarFromTargetEntry(static_cast<int>(input->rel->relid), column)), 0);
@@ -156,16 +158,13 @@ private:
         rel->baserestrictinfo = own_gates(input, rel->baserestrictinfo);
         rel->consider_parallel = false;
         rel->rows = rows->rows;
-#if PG_VERSION_NUM >= 160000
-        return &create_subqueryscan_path(input->level->root, rel, rows, true, NIL, nullptr)->path;
-#else
-        return &create_subqueryscan_path(input->level->root, rel, rows, NIL, nullptr)->path;
-#endif
+        return subquery_scan_path(input->level->root, rel, rows);
     }
 
     const Layout &layout_;
     int shard_count_;
     List *gates_;
+    List *subqueries_ = NIL;
     bool fused_ = false;
 };
 

@@ -8,8 +8,9 @@ namespace partials {
 
 struct FirstPhase {
     Path *path;
-    List *gates; // one-time conditions that must be tested above the path
-    bool fused;  // some table is read by a fused scan
+    List *gates;      // one-time conditions that must be tested above the path
+    List *subqueries; // SubqueryOutputs, for the subqueries that the path enters
+    bool fused;       // some table is read by a fused scan
 };
 
 FirstPhase plan_first_phase(const Level *level, const Layout &layout);

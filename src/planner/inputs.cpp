@@ -1,6 +1,9 @@
 #include "planner/inputs.hpp"
 
 #include "pg/walk.hpp"
+#include "planner/conditions.hpp"
+#include "planner/joins.hpp"
+#include "planner/unions.hpp"
 
 extern "C" {
 #include "miscadmin.h"
@@ -8,6 +11,7 @@ extern "C" {
 #include "optimizer/appendinfo.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 }
 
@@ -36,35 +40,76 @@ bool only_filters_and_projects(const PlannerInfo *root) {
     return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
            query->distinctClause == NIL && query->sortClause == NIL &&
            query->limitCount == nullptr && query->limitOffset == nullptr &&
-           query->setOperations == nullptr && query->rowMarks == NIL &&
-           !contain_volatile_functions(as_node(root->processed_tlist));
+           query->rowMarks == NIL && !contain_volatile_functions(as_node(root->processed_tlist));
 }
 
-// The relation that a subquery scans, if the aggregate can be moved inside it. A condition that a
-// security barrier kept outside keeps the aggregate outside too.
-RelOptInfo *scanned_by_subquery(RelOptInfo *rel) {
+// The conditions that the server could not move into a subquery.
+List *conditions_kept_outside(const Input *subquery) {
+    return extract_actual_clauses(
+        in_server_order(subquery->level->root, subquery->rel->baserestrictinfo), false);
+}
+
+// True for a subquery that the aggregate can be moved into.
+bool can_enter(const Input *input) {
+    const RelOptInfo *rel = input->rel;
     if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_SUBQUERY || rel->subroot == nullptr ||
         !only_filters_and_projects(rel->subroot))
-        return nullptr;
-    for (const RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo))
-        if (!condition->pseudoconstant)
-            return nullptr;
-    if (any_node(as_node(rel->reltarget->exprs),
-                 [](Node *node) { return IsA(node, Var) && castNode(Var, node)->varattno <= 0; }))
-        return nullptr;
-    RelOptInfo *scanned =
-        fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path->parent;
-    return IS_UPPER_REL(scanned) ? nullptr : scanned;
+        return false;
+    const List *kept = conditions_kept_outside(input);
+    if (kept != NIL && rel->subroot->parse->setOperations == nullptr &&
+        planner_rt_fetch(rel->relid, input->level->root)->security_barrier)
+        return false;
+    Node *used = as_node(
+        list_make3(const_cast<List *>(kept), rel->reltarget->exprs, outer_conditions(input)));
+    return !contain_volatile_functions(used) && !any_node(used, [](Node *node) {
+        return IsA(node, Var) && castNode(Var, node)->varattno <= 0;
+    });
 }
 
-Level *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through) {
-    Level *level = palloc_copy(Level{root, rel, through, NIL});
-    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, rel))) {
-        Input *input = palloc_copy(Input{level, leaf, nullptr, nullptr, nullptr});
-        if (RelOptInfo *scanned = scanned_by_subquery(leaf))
-            input->inside = find_level(leaf->subroot, scanned, input);
-        level->inputs = lappend(level->inputs, input);
+Node *with_columns(Node *expression, const List *columns) {
+    return replace_nodes(expression, [&](Node *node) {
+        return IsA(node, Var) ? deep_copy(nth<Node>(columns, castNode(Var, node)->varattno - 1))
+                              : nullptr;
+    });
+}
+
+// An expression over a subquery's outputs, rewritten over what it reads.
+Node *into_subquery(const PlannerInfo *subquery, Node *expression) {
+    List *outputs = NIL;
+    for (const TargetEntry *output : each<TargetEntry>(subquery->parse->targetList))
+        outputs = lappend(outputs, output->expr);
+    return with_columns(expression, outputs);
+}
+
+Level *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through);
+
+void add_input(Level *level, RelOptInfo *rel, List *union_columns) {
+    Input *input = palloc_copy(Input{level, rel, union_columns, nullptr, nullptr, nullptr});
+    if (can_enter(input)) {
+        const Path *rows =
+            fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path;
+        input->inside = find_level(rel->subroot, rows->parent, input);
     }
+    level->inputs = lappend(level->inputs, input);
+}
+
+// Null for a subquery whose rows come from some step other than a scan, join or UNION ALL.
+Level *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through) {
+    check_stack_depth();
+    RelOptInfo *paired = IS_JOIN_REL(rel) ? join_by_partition(root, rel) : nullptr;
+    Level *level = palloc_copy(
+        Level{root, paired != nullptr ? paired : rel, through, NIL, NIL, paired != nullptr});
+    if (through != nullptr) {
+        List *outside = list_concat(conditions_kept_outside(through), outer_conditions(through));
+        level->conditions = castNode(List, into_subquery(root, as_node(outside)));
+    }
+    if (through != nullptr && IS_UPPER_REL(rel)) {
+        for (const UnionArm *arm : each<UnionArm>(union_arms(root)))
+            add_input(level, arm->rel, arm->columns);
+        return level->inputs != NIL ? level : nullptr;
+    }
+    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, level->rel)))
+        add_input(level, leaf, NIL);
     return level;
 }
 
@@ -122,27 +167,32 @@ Node *translate(const Level *level, const Node *expression) {
             translated = lappend(translated, translate(level, member));
         return as_node(translated);
     }
-    return replace_nodes(as_node(translate_for_scan(level->through, as_expr(expression))),
-                         [&](Node *node) -> Node * {
-                             if (!IsA(node, Var))
-                                 return nullptr;
-                             const AttrNumber column = castNode(Var, node)->varattno;
-                             return as_node(deep_copy(
-                                 get_tle_by_resno(level->root->parse->targetList, column)->expr));
-                         });
+    return into_subquery(level->root,
+                         as_node(translate_for_scan(level->through, as_expr(expression))));
 }
 
 Node *translate(const Input *input, const Node *expression) {
+    return within(input, translate(input->level, expression));
+}
+
+Node *within(const Input *input, const Node *expression) {
     const Level *level = input->level;
-    Node *translated = translate(level, expression);
+    Node *translated = as_node(expression);
     if (input->rel == level->rel)
         return translated;
+    if (IS_UPPER_REL(level->rel))
+        return with_columns(translated, input->union_columns);
 #if PG_VERSION_NUM >= 160000
     return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel, level->rel);
 #else
     return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel->relids,
                                              level->rel->relids);
 #endif
+}
+
+List *outer_conditions(const Input *input) {
+    return castNode(List, without_placeholders(input->level->root,
+                                               within(input, as_node(input->level->conditions))));
 }
 
 Expr *translate_for_scan(const Input *input, const Expr *expression) {

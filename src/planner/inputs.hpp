@@ -18,13 +18,16 @@ struct Level {
     PlannerInfo *root;
     RelOptInfo *rel;
     const Input *through; // the subquery by which the level above reads this one
+    List *conditions;     // Expr that the server tests above that subquery, in their order
     List *inputs;
+    bool is_paired; // `rel` is a join by partition, which the server's plan does not have
 };
 
 struct Input {
     const Level *level;
     RelOptInfo *rel;
-    Level *inside;             // for a subquery that only filters and projects
+    List *union_columns;       // for an arm of a UNION ALL: the union's columns over its own
+    Level *inside;             // for a subquery that only filters, projects and appends
     ShardStatement *statement; // for a shard that takes part
     const char *refusal;       // for a shard that does not
 
@@ -50,6 +53,12 @@ Node *translate(const Input *input, const Node *expression);
 
 // The same, over the relation of a level.
 Node *translate(const Level *level, const Node *expression);
+
+// An expression over the relation of the input's level, rewritten over the input's own columns.
+Node *within(const Input *input, const Node *expression);
+
+// The level's conditions, for a scan of the input's tables.
+List *outer_conditions(const Input *input);
 
 // As translate(), for a scan that computes the expression from the input's tables directly.
 Expr *translate_for_scan(const Input *input, const Expr *expression);

@@ -1,6 +1,9 @@
-// The server pairs up partitions only under enable_partitionwise_join, which is off by default. It
-// is turned on for the join search of an aggregate over shards alone. Meanwhile the joins that lie
-// on one server are noted, since a finished RelOptInfo no longer says how it was made.
+// The hooks here only watch the server's search for a join order. They note the joins that lie on
+// one server, since a finished RelOptInfo no longer says how it was made.
+//
+// The server pairs up partitions only under enable_partitionwise_join, which is off by default. So
+// for an aggregate over shards the search is run again with that on, apart from the server's own
+// joins, which stay as they were for a query in which we then take no part.
 #include <utility>
 
 #include "planner/joins.hpp"
@@ -15,6 +18,7 @@ extern "C" {
 #include "optimizer/cost.h"
 #include "optimizer/geqo.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/hsearch.h"
@@ -29,12 +33,18 @@ set_join_pathlist_hook_type next_join_paths = nullptr;
 // Kept in root->join_search_private. The mark tells it from another extension's data.
 struct NotedJoins {
     const void *mark;
-    HTAB *joins; // ShardJoin
+    HTAB *joins;          // ShardJoin
+    List *searches = NIL; // the relations that each of the server's searches joined
+    bool is_pairing = false;
 };
 
+NotedJoins *notes_of(const PlannerInfo *root) {
+    auto *notes = static_cast<NotedJoins *>(root->join_search_private);
+    return notes != nullptr && notes->mark == &next_join_search ? notes : nullptr;
+}
+
 HTAB *noted_joins(const PlannerInfo *root) {
-    const auto *noted = static_cast<const NotedJoins *>(root->join_search_private);
-    return noted != nullptr && noted->mark == &next_join_search ? noted->joins : nullptr;
+    return notes_of(root) != nullptr ? notes_of(root)->joins : nullptr;
 }
 
 void start_noting(PlannerInfo *root) {
@@ -78,7 +88,7 @@ void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelO
     if (next_join_paths != nullptr)
         next_join_paths(root, join, outer, inner, type, extra);
     note_join(root, join, outer, inner, type, extra->restrictlist);
-    if (enable_partitionwise_join && noted_joins(root) != nullptr)
+    if (notes_of(root) != nullptr && notes_of(root)->is_pairing)
         pair_by_known_keys(root, join, outer, inner, type);
 }
 
@@ -117,29 +127,57 @@ RelOptInfo *search_as_usual(PlannerInfo *root, int levels, List *rels) {
                                                    : standard_join_search(root, levels, rels);
 }
 
-RelOptInfo *search_pairing_partitions(PlannerInfo *root, int levels, List *rels) {
-    const bool users_setting = enable_partitionwise_join;
-    RelOptInfo *volatile join = nullptr;
-    enable_partitionwise_join = true;
-    PG_TRY();
-    { join = search_as_usual(root, levels, rels); }
-    PG_FINALLY();
-    { enable_partitionwise_join = users_setting; }
-    PG_END_TRY();
-    return join;
+void note_leaves_from_paths(PlannerInfo *root, RelOptInfo *join) {
+    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, join)))
+        note_join_from_paths(root, leaf);
 }
 
 RelOptInfo *search_joins(PlannerInfo *root, int levels, List *rels) {
     const bool wanted = pushdown_setting() != Pushdown::off && feeds_aggregate(root) &&
                         !(enable_geqo && levels >= geqo_threshold);
-    const List *tables = wanted ? tables_sharded_alike(root) : NIL;
-    if (tables == NIL || !OidIsValid(extension_oid()))
-        return search_as_usual(root, levels, rels);
-    allow_pairing(tables);
-    start_noting(root);
-    RelOptInfo *join = search_pairing_partitions(root, levels, rels);
-    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, join)))
-        note_join_from_paths(root, leaf);
+    if (wanted && tables_sharded_alike(root) != NIL && OidIsValid(extension_oid()))
+        start_noting(root);
+    RelOptInfo *join = search_as_usual(root, levels, rels);
+    if (NotedJoins *notes = notes_of(root)) {
+        notes->searches = lappend(notes->searches, list_copy(rels));
+        note_leaves_from_paths(root, join);
+    }
+    return join;
+}
+
+// A later search starts from the results of earlier ones.
+RelOptInfo *repeat_searches(PlannerInfo *root, const List *searches) {
+    RelOptInfo *join = nullptr;
+    for (const List *search : each<List>(searches)) {
+        root->initial_rels = NIL;
+        for (RelOptInfo *rel : each<RelOptInfo>(search)) {
+            RelOptInfo *own = IS_JOIN_REL(rel) ? find_join_rel(root, rel->relids) : rel;
+            if (own == nullptr)
+                return nullptr;
+            root->initial_rels = lappend(root->initial_rels, own);
+        }
+        join = standard_join_search(root, list_length(search), root->initial_rels);
+        note_leaves_from_paths(root, join);
+    }
+    return join;
+}
+
+RelOptInfo *search_pairing_partitions(PlannerInfo *root, NotedJoins *notes) {
+    List *const servers_joins = std::exchange(root->join_rel_list, NIL);
+    HTAB *const servers_index = std::exchange(root->join_rel_hash, nullptr);
+    const bool users_setting = std::exchange(enable_partitionwise_join, true);
+    const List *changed = allow_pairing(tables_sharded_alike(root));
+    notes->is_pairing = true;
+    RelOptInfo *volatile join = nullptr;
+    PG_TRY();
+    { join = repeat_searches(root, notes->searches); }
+    PG_FINALLY();
+    { enable_partitionwise_join = users_setting; }
+    PG_END_TRY();
+    notes->is_pairing = false;
+    end_pairing(changed);
+    root->join_rel_list = servers_joins;
+    root->join_rel_hash = servers_index;
     return join;
 }
 
@@ -165,6 +203,17 @@ bool prunes_at_run_time(const RelOptInfo *table) {
 }
 
 } // namespace
+
+RelOptInfo *join_by_partition(PlannerInfo *root, RelOptInfo *join) {
+    NotedJoins *notes = notes_of(root);
+    if (notes == nullptr || has_foreign_leaf(root, join))
+        return nullptr;
+    RelOptInfo *paired = search_pairing_partitions(root, notes);
+    return paired != nullptr && bms_equal(paired->relids, join->relids) &&
+                   (IS_PARTITIONED_REL(paired) || IS_DUMMY_REL(paired))
+               ? paired
+               : nullptr;
+}
 
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join) {
     HTAB *joins = noted_joins(root);

@@ -19,6 +19,9 @@ struct ShardJoin {
     Relids hidden;    // the tables that only EXISTS reads, whose columns nothing above can name
 };
 
+// The query's join, made partition by partition. Null if it cannot be, or the server's already is.
+RelOptInfo *join_by_partition(PlannerInfo *root, RelOptInfo *join);
+
 // Null if the join was not seen to be on one server.
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join);
 

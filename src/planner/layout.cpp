@@ -3,15 +3,22 @@
 #include "planner/expressions.hpp"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/tlist.h"
 #include "parser/parse_oper.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 }
 
 namespace partials {
+
+bool Column::can_be_sums() const {
+    return is_state && !needs.min &&
+           getBaseType(type_of(argument_of(castNode(Aggref, source), 0))) == NUMERICOID;
+}
 
 Column *Layout::add(Column::Role role, Expr *source, int branch) {
     int position = 0;

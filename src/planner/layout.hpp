@@ -22,6 +22,8 @@ struct Column {
     bool is_state = false;
     SummaryNeeds needs{};
 
+    // True for a state from which only a variance of numerics is read.
+    bool can_be_sums() const;
     bool groups() const { return role == key || role == value; }
     bool is_in(int wanted) const { return role == key || role == weight || branch == wanted; }
 };

@@ -81,7 +81,7 @@ FusedScans fused_scans(const Input *input, const Layout &layout) {
     const Path *usual = input->rel->cheapest_total_path;
     Cost budget = usual->total_cost + usual->rows * aggregate_cost_per_row(layout);
     // Each branch scans the table anew, and all must see the same rows.
-    if (!fused_scan_enabled() || !might_fuse(input, budget) ||
+    if (!fused_scan_enabled() || !might_fuse(input, budget) || input->level->conditions != NIL ||
         (layout.branch_count() > 1 &&
          contain_volatile_functions(as_node(input->rel->baserestrictinfo))))
         return {};
@@ -122,30 +122,41 @@ Path *fused_branch(const Level *level, const List *tables, const Layout &layout,
     return with_null_columns(level->root, path, layout, branch);
 }
 
-// An ordinary Agg that groups by the keys and by every set of values.
+// All of the conditions, each tested only where those before it hold; null if there are none.
+Expr *in_turn(const List *conditions) {
+    Expr *test = nullptr;
+    for (Expr *condition : each<Expr>(conditions))
+        test = only_where(test, condition);
+    return test;
+}
+
+// An ordinary Agg that groups by the keys and by every set of values. No plan node only filters, so
+// rows that fail the level's conditions get a group of their own, which HAVING drops.
 class RowAggregate {
 public:
     RowAggregate(const Level *level, const Layout &layout)
-        : level_(level), layout_(layout), rows_(create_empty_pathtarget()) {
+        : level_(level), layout_(layout), passes_(in_turn(level->conditions)),
+          rows_(create_empty_pathtarget()) {
         List *pieces = NIL;
         for (const Column *column : each<Column>(layout.columns())) {
-            if (!column->groups()) {
+            Expr *result = as_expr(translate(level, as_node(column->source)));
+            if (column->groups()) {
+                result = add_key(only_where(passes_, result));
+            } else {
                 pieces = lappend(pieces, column->source);
-                continue;
+                result = with_filter(castNode(Aggref, result));
             }
-            SortGroupClause *clause = default_grouping(column->source);
-            clause->tleSortGroupRef = list_length(clauses_) + 1;
-            clauses_ = lappend(clauses_, clause);
-            keys_ = lappend(keys_, column->source);
-            add_column_to_pathtarget(rows_, column->source, clause->tleSortGroupRef);
+            results_ = lappend(results_, result);
         }
-        add_new_columns_to_pathtarget(
-            rows_,
-            pull_var_clause(as_node(pieces), PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS));
+        if (passes_ != nullptr)
+            add_key(passes_);
+        const List *columns =
+            pull_var_clause(as_node(pieces), PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
+        add_new_columns_to_pathtarget(rows_, castNode(List, translate(level, as_node(columns))));
     }
 
     void add(const Input *input) {
-        PathTarget *target = target_of(translate(input, as_node(rows_->exprs)), rows_);
+        PathTarget *target = target_of(within(input, as_node(rows_->exprs)), rows_);
         const auto project = [&](Path *path) {
             return &create_projection_path(level_->root, input->rel, path, target)->path;
         };
@@ -159,23 +170,39 @@ public:
     Path *path() const {
         PlannerInfo *root = level_->root;
         const PathTarget unlabelled{};
-        PathTarget *results = target_of(translate(level_, as_node(layout_.sources())), &unlabelled);
-        const List *keys = castNode(List, translate(level_, as_node(keys_)));
+        PathTarget *results = target_of(as_node(results_), &unlabelled);
+        List *having = passes_ != nullptr ? list_make1(passes_) : NIL;
         const auto aggregate = [&](Path *rows) {
             RelOptInfo *rel = with_target(rows->parent, results);
             rel->consider_parallel =
                 rel->consider_parallel && is_parallel_safe(root, as_node(results->exprs));
-            const Aggregation aggregation{rel, clauses_ != NIL, clauses_, NIL,
-                                          estimate_groups(root, keys, rows->rows)};
+            const Aggregation aggregation{rel, clauses_ != NIL, clauses_, having,
+                                          estimate_groups(root, keys_, rows->rows)};
             return cheapest_of(aggregate_paths(root, aggregation, rows));
         };
-        PathTarget *rows = target_of(translate(level_, as_node(rows_->exprs)), rows_);
+        PathTarget *rows = target_of(as_node(rows_->exprs), rows_);
         rows->cost = {};
         return inputs_.cheaper(root, with_target(level_->rel, rows),
                                aggregate_cost_per_row(layout_), aggregate);
     }
 
 private:
+    Expr *add_key(Expr *key) {
+        SortGroupClause *clause = default_grouping(key);
+        clause->tleSortGroupRef = list_length(clauses_) + 1;
+        clauses_ = lappend(clauses_, clause);
+        keys_ = lappend(keys_, key);
+        add_column_to_pathtarget(rows_, key, clause->tleSortGroupRef);
+        return key;
+    }
+
+    Expr *with_filter(const Aggref *piece) const {
+        Aggref *copy = palloc_copy(*piece);
+        copy->aggfilter =
+            piece->aggfilter != nullptr ? only_where(passes_, piece->aggfilter) : passes_;
+        return as_expr(copy);
+    }
+
     PathTarget *target_of(Node *expressions, const PathTarget *labels) const {
         PathTarget *target = create_empty_pathtarget();
         target->exprs = castNode(List, expressions);
@@ -185,7 +212,9 @@ private:
 
     const Level *level_;
     const Layout &layout_;
+    Expr *passes_;
     PathTarget *rows_; // what the Agg reads
+    List *results_ = NIL;
     List *keys_ = NIL;
     List *clauses_ = NIL;
     Alternatives inputs_;

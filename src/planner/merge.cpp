@@ -10,6 +10,7 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
@@ -68,7 +69,7 @@ private:
 
     Node *merged(const Aggref *call) {
         Split split{merge_.layout, call, summaries_travel_, shards_can_compare(call)};
-        if (shards_ != NIL)
+        if (call->aggfnoid >= FirstGenbkiObjectId)
             depend_on_declarations();
         Expr *result = split_aggregate(split);
         if (result == nullptr) {
@@ -126,9 +127,9 @@ Expr *labelled(const PathTarget *rows, Index ref) {
 }
 
 // Inputs group even by a needless key, or an empty one would send a row for a group that has none.
-const char *add_group_keys(Layout &layout, const Level *level) {
+const char *add_group_keys(Layout &layout, const Level *level, const PathTarget *rows) {
     for (SortGroupClause *clause : each<SortGroupClause>(level->root->parse->groupClause)) {
-        Expr *needed = labelled(level->rel->reltarget, clause->tleSortGroupRef);
+        Expr *needed = labelled(rows, clause->tleSortGroupRef);
         Expr *key = needed != nullptr
                         ? needed
                         : as_expr(get_sortgroupclause_expr(clause, level->root->processed_tlist));
@@ -167,9 +168,10 @@ const char *layout_refusal(const Layout &layout) {
 
 } // namespace
 
-Merge plan_merge(const Level *level, const PathTarget *target, const List *having) {
+Merge plan_merge(const Level *level, const PathTarget *rows, const PathTarget *target,
+                 const List *having) {
     Merge merge;
-    merge.refusal = add_group_keys(merge.layout, level);
+    merge.refusal = add_group_keys(merge.layout, level, rows);
     if (merge.refusal != nullptr)
         return merge;
     Rewriter rewriter(level, merge);

@@ -13,6 +13,8 @@ struct Merge {
     const char *refusal = nullptr; // why the aggregation does not split
 };
 
-Merge plan_merge(const Level *level, const PathTarget *target, const List *having);
+// `rows` is what the server's own aggregation reads, and `target` what it yields.
+Merge plan_merge(const Level *level, const PathTarget *rows, const PathTarget *target,
+                 const List *having);
 
 } // namespace partials

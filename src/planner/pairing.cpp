@@ -4,6 +4,7 @@
 
 extern "C" {
 #include "access/stratnum.h"
+#include "foreign/fdwapi.h"
 #include "optimizer/pathnode.h"
 #include "partitioning/partbounds.h"
 #include "utils/lsyscache.h"
@@ -12,18 +13,26 @@ extern "C" {
 namespace partials {
 namespace {
 
-bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *table) {
-    for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, table)))
-        if (OidIsValid(leaf->serverid))
-            return true;
-    return false;
-}
+struct Unchanged {
+    RelOptInfo *table;
+    bool consider_partitionwise_join;
+    FdwRoutine *routine;
+};
 
-void mark_pairable(RelOptInfo *table) {
+List *mark_pairable(List *changed, RelOptInfo *table) {
+    changed = lappend(changed, palloc_copy(Unchanged{table, table->consider_partitionwise_join,
+                                                     table->fdwroutine}));
     table->consider_partitionwise_join = true;
+    // A pair that sends rows is joined here, as in the server's plan. postgres_fdw would have the
+    // shard test the join's conditions, under its own collations.
+    if (table->fdwroutine != nullptr) {
+        table->fdwroutine = palloc_copy(*table->fdwroutine);
+        table->fdwroutine->GetForeignJoinPaths = nullptr;
+    }
     for (int index = 0; table->part_rels != nullptr && index < table->nparts; ++index)
         if (table->part_rels[index] != nullptr && !IS_DUMMY_REL(table->part_rels[index]))
-            mark_pairable(table->part_rels[index]);
+            changed = mark_pairable(changed, table->part_rels[index]);
+    return changed;
 }
 
 // The member of `equals` that is one of `keys`, or null.
@@ -93,6 +102,13 @@ List **joined_keys(List *const *outer, List *const *inner, int columns) {
 
 } // namespace
 
+bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel) {
+    for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, rel)))
+        if (OidIsValid(leaf->serverid))
+            return true;
+    return false;
+}
+
 List *tables_sharded_alike(PlannerInfo *root) {
     List *tables = NIL;
     bool reads_shard = false;
@@ -107,11 +123,20 @@ List *tables_sharded_alike(PlannerInfo *root) {
     return reads_shard ? tables : NIL;
 }
 
-void allow_pairing(const List *tables) {
+List *allow_pairing(const List *tables) {
+    List *changed = NIL;
     // The server cannot pair partitions whose whole rows are read.
     for (RelOptInfo *table : each<RelOptInfo>(tables))
         if (table->part_scheme != nullptr && table->attr_needed[-table->min_attr] == nullptr)
-            mark_pairable(table);
+            changed = mark_pairable(changed, table);
+    return changed;
+}
+
+void end_pairing(const List *changed) {
+    for (const Unchanged *before : each<Unchanged>(changed)) {
+        before->table->consider_partitionwise_join = before->consider_partitionwise_join;
+        before->table->fdwroutine = before->routine;
+    }
 }
 
 void pair_by_known_keys(const PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,

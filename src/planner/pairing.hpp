@@ -12,7 +12,11 @@ namespace partials {
 // The query's tables, if they read a shard and are all partitioned alike, or all lone foreign ones.
 List *tables_sharded_alike(PlannerInfo *root);
 
-void allow_pairing(const List *tables);
+bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel);
+
+// Changes the tables for one search. Returns what end_pairing needs to put them back.
+List *allow_pairing(const List *tables);
+void end_pairing(const List *changed);
 
 // Given a.tenant = b.tenant AND a.tenant = 7, the server compares each side with 7 and drops the
 // join condition, without which it pairs no partitions. This has the join paired all the same.

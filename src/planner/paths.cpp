@@ -96,6 +96,14 @@ Path *gather_path(PlannerInfo *root, Path *partial) {
                 ->path;
 }
 
+Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows) {
+#if PG_VERSION_NUM >= 160000
+    return &create_subqueryscan_path(root, rel, rows, true, NIL, nullptr)->path;
+#else
+    return &create_subqueryscan_path(root, rel, rows, NIL, nullptr)->path;
+#endif
+}
+
 List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *input) {
     const NumberedAggregates numbered(root, aggregation);
     List *clauses = aggregation.group_clauses;

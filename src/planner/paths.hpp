@@ -21,6 +21,9 @@ Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List
 
 Path *gather_path(PlannerInfo *root, Path *partial);
 
+// A scan of the subquery `rel`, which yields `rows`.
+Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
+
 struct Aggregation {
     RelOptInfo *rel; // whose target holds the aggregates
     bool grouped;    // it may be, without clauses, where all its keys are constant

@@ -7,6 +7,7 @@
 #include "pg/extension.hpp"
 #include "planner/declared_splits.hpp"
 #include "planner/expressions.hpp"
+#include "planner/numeric_range.hpp"
 #include "planner/value_splits.hpp"
 
 extern "C" {
@@ -146,6 +147,9 @@ Expr *float_spread(Split &split, const Rule &rule) {
 Expr *spread(Split &split, const Rule &rule) {
     if (takes_floats(split))
         return float_spread(split, rule);
+    if (!has_exact_squares(argument(split)) &&
+        (split.summaries_travel || OidIsValid(summary_of_sums_function())))
+        return over_states(rule.name, summary_column(split, {.squares = true}));
     const Oid type = type_of(argument(split));
     Expr *wide =
         cast_to(type == INT2OID || type == INT4OID ? INT8OID : NUMERICOID, argument(split));
@@ -242,6 +246,7 @@ constexpr std::array own_rules{
     Rule{"summarize", build_state},
     Rule{"summarize_pair", build_state},
     Rule{"tally", build_state},
+    Rule{"total_count", count},
     Rule{"combine_once", needs_every_part},
 };
 constexpr Rule other_own_rule{"", read_states};

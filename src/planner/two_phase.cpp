@@ -19,11 +19,11 @@
 #include "planner/joins.hpp"
 #include "planner/local_paths.hpp"
 #include "planner/merge.hpp"
+#include "planner/pairing.hpp"
 #include "planner/paths.hpp"
 #include "planner/remote/statement.hpp"
 #include "planner/rights.hpp"
 #include "planner/settings.hpp"
-#include "planner/unions.hpp"
 #include "planner/verdicts.hpp"
 
 extern "C" {
@@ -65,19 +65,22 @@ bool has_statistics(const Input *shard) {
 
 class TwoPhase {
 public:
-    TwoPhase(const Level *level, RelOptInfo *grouped, List *having)
-        : level_(level), grouped_(grouped), having_(having), shards_(foreign_inputs(level)) {}
+    TwoPhase(const Level *level, const PathTarget *rows, RelOptInfo *grouped, List *having)
+        : level_(level), rows_(rows), grouped_(grouped), having_(having),
+          shards_(foreign_inputs(level)) {}
 
     // Returns the reason, if there is one, for which no shard takes part.
     const char *plan() {
-        if (shards_ == NIL ? !might_gain_locally() : pushdown_setting() == Pushdown::off)
+        const bool spares_shards = pairing_spares_shards();
+        if (shards_ == NIL ? !spares_shards && !might_gain_locally()
+                           : pushdown_setting() == Pushdown::off)
             return shards_ == NIL ? nullptr : "partials.pushdown is off";
         // The extension's objects are incomplete while it is created, updated or upgraded.
         if (!OidIsValid(extension_oid()) || creating_extension || IsBinaryUpgrade)
             return "the extension is not installed in this database";
         if (has_grouping_sets() && grouping_sets_models() == NIL)
             return "another extension has planned the grouping sets";
-        const Merge merge = plan_merge(level_, grouped_->reltarget, having_);
+        const Merge merge = plan_merge(level_, rows_, grouped_->reltarget, having_);
         if (merge.refusal != nullptr)
             return merge.refusal;
 
@@ -89,6 +92,9 @@ public:
         }
         if (const char *reason = little_reduction(taking_part, merge.layout))
             return reason;
+        const bool replaces = taking_part != NIL || spares_shards;
+        if (!replaces && level_->is_paired)
+            return nullptr;
         if (taking_part != NIL && keep_whole_pushdown(merge.layout))
             return nullptr;
 
@@ -97,16 +103,19 @@ public:
         if (const Oid function = first_forbidden(with_merge_functions(called, merge)))
             return psprintf("the user may not execute %s", format_procedure(function));
 
+        for (Input *shard : each<Input>(taking_part))
+            complete_statement(shard, merge.layout);
         const FirstPhase first = plan_first_phase(level_, merge.layout);
-        if (taking_part == NIL && !first.fused && !merge.layout.has_values())
+        if (!replaces && !first.fused && !merge.layout.has_values())
             return nullptr;
-        if (taking_part == NIL && !fused_scan_enabled())
+        if (!replaces && !fused_scan_enabled())
             return nullptr;
         const List *merges = merge_paths(merge, first.path);
-        if (taking_part != NIL)
+        if (replaces)
             grouped_->pathlist = grouped_->partial_pathlist = NIL;
         for (Path *path : each<Path>(merges))
-            add_path(grouped_, presenter_path(grouped_, path, first.gates, called));
+            add_path(grouped_,
+                     presenter_path(grouped_, {path, first.gates, called, first.subqueries}));
         return nullptr;
     }
 
@@ -114,6 +123,15 @@ public:
     bool left_to_postgres_fdw() const { return left_to_postgres_fdw_; }
 
 private:
+    // True if the server's join reads shards that no row of the other side can match.
+    bool pairing_spares_shards() const {
+        for (const Input *input : each<Input>(level_->inputs))
+            for (RelOptInfo *table : each<RelOptInfo>(base_relations(level_->root, input->rel)))
+                if (!level_->is_paired || has_foreign_leaf(level_->root, table))
+                    return false;
+        return level_->inputs != NIL;
+    }
+
     bool might_gain_locally() const {
         const Cost usual = cheapest_of(grouped_->pathlist)->total_cost;
         if (!fused_scan_enabled() || usual < smallest_local_cost)
@@ -147,7 +165,7 @@ private:
         if (!OidIsValid(level_->rel->serverid) || reads_directly(level_->rel->serverid))
             return false;
         for (const Column *column : each<Column>(layout.columns()))
-            if (column->is_state)
+            if (column->is_state && !column->can_be_sums())
                 return false;
         for (Path *path : each<Path>(grouped_->pathlist))
             if (IsA(path, ForeignPath)) {
@@ -215,6 +233,7 @@ private:
     }
 
     const Level *level_;
+    const PathTarget *rows_; // what the server's aggregation reads
     RelOptInfo *grouped_;
     List *having_;
     List *shards_;
@@ -228,8 +247,10 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
     // A partition's own aggregation is covered by its parent's.
     if (stage != UPPERREL_GROUP_AGG || IS_OTHER_REL(output) || IS_DUMMY_REL(input))
         return;
+    if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_wanted())
+        return;
     const Level *level = find_inputs(root, input);
-    TwoPhase planner(level, output,
+    TwoPhase planner(level, input->reltarget, output,
                      castNode(List, static_cast<GroupPathExtraData *>(extra)->havingQual));
     const char *reason = planner.plan();
     if (verdicts_are_wanted() && !planner.left_to_postgres_fdw() && OidIsValid(extension_oid()))
@@ -241,7 +262,6 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 void register_planner() {
     register_pushdown_setting();
     register_join_hooks();
-    register_union_hook();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;
 }

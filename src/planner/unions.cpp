@@ -1,120 +1,70 @@
-// The server treats a UNION ALL like a partitioned table only if all its arms have the same column
-// types; one varchar among texts makes it opaque. So before planning, the casts that the union
-// implies are written into its arms.
 #include "planner/unions.hpp"
 
-#include "pg/extension.hpp"
-#include "pg/walk.hpp"
-#include "planner/inputs.hpp"
-#include "planner/settings.hpp"
+#include "planner/paths.hpp"
 
 extern "C" {
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/planner.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
 #include "parser/parse_coerce.h"
-#include "parser/parsetree.h"
 }
 
 namespace partials {
 namespace {
 
-planner_hook_type next_planner = nullptr;
-
-Query *arm_of(const Query *set, Node *tree) {
-    return rt_fetch(castNode(RangeTblRef, tree)->rtindex, set->rtable)->subquery;
-}
-
-// True for UNION ALLs of arms that do not sort or group by their outputs.
-bool takes_casts(const Query *set, Node *tree) {
+bool only_appends(Node *tree) {
     check_stack_depth();
-    if (IsA(tree, SetOperationStmt)) {
-        const auto *step = castNode(SetOperationStmt, tree);
-        return step->op == SETOP_UNION && step->all && takes_casts(set, step->larg) &&
-               takes_casts(set, step->rarg);
-    }
-    const Query *arm = arm_of(set, tree);
-    for (const TargetEntry *output : each<TargetEntry>(arm->targetList))
-        if (output->ressortgroupref != 0)
-            return false;
-    return arm->setOperations == nullptr;
-}
-
-void cast_arms(const Query *set, Node *tree, const SetOperationStmt *to) {
-    if (IsA(tree, SetOperationStmt)) {
-        auto *step = castNode(SetOperationStmt, tree);
-        if (equal(step->colTypes, to->colTypes))
-            return;
-        step->colTypes = to->colTypes;
-        step->colTypmods = to->colTypmods;
-        step->colCollations = to->colCollations;
-        cast_arms(set, step->larg, to);
-        cast_arms(set, step->rarg, to);
-        return;
-    }
-    for (int column = 0; column < list_length(to->colTypes); ++column) {
-        TargetEntry *output = nth<TargetEntry>(arm_of(set, tree)->targetList, column);
-        const Oid type = list_nth_oid(to->colTypes, column);
-        if (exprType(as_node(output->expr)) == type)
-            continue;
-        Node *cast = coerce_to_common_type(nullptr, as_node(output->expr), type, "UNION");
-        exprSetCollation(cast, list_nth_oid(to->colCollations, column));
-        output->expr = as_expr(cast);
-    }
-}
-
-// Inner unions first, since a cast through their type may round.
-void write_casts(const Query *set, Node *tree) {
     if (!IsA(tree, SetOperationStmt))
-        return;
+        return true;
     const auto *step = castNode(SetOperationStmt, tree);
-    for (Node *side : {step->larg, step->rarg}) {
-        write_casts(set, side);
-        cast_arms(set, side, step);
-    }
+    return step->op == SETOP_UNION && step->all && only_appends(step->larg) &&
+           only_appends(step->rarg);
 }
 
-// Returns whether the query may read a shard.
-bool prepare_unions(Query *query, bool under_aggregate) {
-    check_stack_depth();
-    under_aggregate = under_aggregate || is_aggregating(query);
-    bool reads_shard = false;
-    for (const RangeTblEntry *entry : each<RangeTblEntry>(query->rtable)) {
-        if (entry->rtekind == RTE_SUBQUERY)
-            reads_shard |= prepare_unions(entry->subquery, under_aggregate);
-        else if (entry->rtekind == RTE_RELATION)
-            reads_shard |= entry->relkind == RELKIND_FOREIGN_TABLE ||
-                           entry->relkind == RELKIND_PARTITIONED_TABLE;
-    }
-    for (const CommonTableExpr *with : each<CommonTableExpr>(query->cteList))
-        if (!with->cterecursive)
-            prepare_unions(castNode(Query, with->ctequery), under_aggregate);
-    if (query->hasSubLinks)
-        any_node(as_node(list_make3(query->targetList, query->jointree, query->havingQual)),
-                 [](Node *node) {
-                     if (IsA(node, Query))
-                         prepare_unions(castNode(Query, node), false);
-                     return false;
-                 });
-    if (under_aggregate && reads_shard && query->setOperations != nullptr &&
-        OidIsValid(extension_oid()) && takes_casts(query, query->setOperations))
-        write_casts(query, query->setOperations);
-    return reads_shard;
+// Not every version leaves a path in the arm's own relation.
+UnionArm *arm_at(PlannerInfo *root, int index) {
+    PathTarget *columns = create_empty_pathtarget();
+    RelOptInfo *rel = with_target(find_base_rel(root, index), columns);
+    for (TargetEntry *output : each<TargetEntry>(rel->subroot->processed_tlist))
+        if (!output->resjunk)
+            add_column_to_pathtarget(columns, as_expr(makeVarFromTargetEntry(index, output)), 0);
+    Path *rows = fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path;
+    rel->cheapest_total_path = subquery_scan_path(root, rel, rows);
+    rel->pathlist = list_make1(rel->cheapest_total_path);
+    rel->partial_pathlist = NIL;
+    return palloc_copy(UnionArm{rel, list_copy(columns->exprs)});
 }
 
-PlannedStmt *plan_query(Query *query, const char *text, int options, ParamListInfo parameters) {
-    if (pushdown_setting() != Pushdown::off)
-        prepare_unions(query, false);
-    return (next_planner != nullptr ? next_planner : standard_planner)(query, text, options,
-                                                                       parameters);
+Node *converted(Node *value, Oid type, Oid collation) {
+    if (exprType(value) != type)
+        value = coerce_to_common_type(nullptr, value, type, "UNION");
+    if (exprCollation(value) == collation)
+        return value;
+    return applyRelabelType(value, type, exprTypmod(value), collation, COERCE_IMPLICIT_CAST, -1,
+                            false);
+}
+
+// A value passes through the type of each union around it, and any of them may round it.
+List *arms_of(PlannerInfo *root, Node *tree) {
+    if (!IsA(tree, SetOperationStmt))
+        return list_make1(arm_at(root, castNode(RangeTblRef, tree)->rtindex));
+    const auto *step = castNode(SetOperationStmt, tree);
+    List *arms = list_concat(arms_of(root, step->larg), arms_of(root, step->rarg));
+    for (const UnionArm *arm : each<UnionArm>(arms))
+        for (int column = 0; column < list_length(arm->columns); ++column)
+            lfirst(list_nth_cell(arm->columns, column)) =
+                converted(nth<Node>(arm->columns, column), list_nth_oid(step->colTypes, column),
+                          list_nth_oid(step->colCollations, column));
+    return arms;
 }
 
 } // namespace
 
-void register_union_hook() {
-    next_planner = planner_hook;
-    planner_hook = plan_query;
+List *union_arms(PlannerInfo *root) {
+    Node *tree = root->parse->setOperations;
+    return tree != nullptr && !root->hasRecursion && only_appends(tree) ? arms_of(root, tree) : NIL;
 }
 
 } // namespace partials

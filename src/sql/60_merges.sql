@@ -19,3 +19,9 @@ CREATE AGGREGATE partials_pair_moments(double precision[]) (
 );
 COMMENT ON AGGREGATE partials_pair_moments(double precision[]) IS
     'for the planner: merge the counts, sums and centred sums of products of pairs';
+
+CREATE FUNCTION partials_summary_of_sums(
+    count bigint, sum numeric, sum_squares numeric, others numeric[])
+RETURNS numeric_summary AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
+COMMENT ON FUNCTION partials_summary_of_sums(bigint, numeric, numeric, numeric[]) IS
+    'for the planner: a summary from sums, and from the values whose squares numeric cannot hold';

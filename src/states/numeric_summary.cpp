@@ -2,6 +2,11 @@
 #include "core/summaries/numeric_accumulator.hpp"
 #include "states/summary_type.hpp"
 
+extern "C" {
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+}
+
 namespace partials {
 
 int64_t adopted_count(const NumericView &count, StateKind kind) {
@@ -48,9 +53,43 @@ Datum spread_from_sums(FunctionCallInfo fcinfo) {
                 return std::nullopt;
             if (sum.category != Category::finite || squares.category != Category::finite)
                 return numeric_datum({Category::nan});
+            if (2 * sum.scale > numeric_max_scale)
+                throw Error(
+                    sqlstate::out_of_range, "cannot compute an exact variance from these sums",
+                    "The values have so many decimal places that their squares were rounded.",
+                    "Run ALTER EXTENSION partials UPDATE.");
             return numeric_datum(
                 {.value = numeric_spread(values, to_decimal(sum), to_decimal(squares), spread)});
         }));
+}
+
+// partials_summary_of_sums(count, sum, sum_squares, others): the count includes the others.
+Datum summary_of_sums(FunctionCallInfo fcinfo) {
+    Datum *others = nullptr;
+    int other_count = 0;
+    if (!PG_ARGISNULL(3))
+        deconstruct_array(PG_GETARG_ARRAYTYPE_P(3), NUMERICOID, -1, false, TYPALIGN_INT, &others,
+                          nullptr, &other_count);
+    const bool has_sums = !PG_ARGISNULL(0) && !PG_ARGISNULL(1) && !PG_ARGISNULL(2);
+    const NumericView sum = has_sums ? numeric_view(PG_GETARG_DATUM(1)) : NumericView{};
+    const NumericView squares = has_sums ? numeric_view(PG_GETARG_DATUM(2)) : NumericView{};
+    return guarded([&] {
+        NumericSummary ordinary;
+        if (has_sums)
+            ordinary = NumericSummary::adopt({.count = PG_GETARG_INT64(0) - other_count,
+                                              .sum = to_extended(sum),
+                                              .min = std::nullopt,
+                                              .max = std::nullopt,
+                                              .squares = to_extended(squares)});
+        if (other_count == 0)
+            return summary_datum(ordinary);
+        ContextWorkspace workspace;
+        NumericAccumulator all({.min = false, .max = false});
+        all.merge(ordinary, workspace);
+        for (const Datum other : std::span(others, other_count))
+            all.add(call_server([&] { return numeric_view(other); }), workspace);
+        return summary_datum(all.summary());
+    });
 }
 
 } // namespace
@@ -71,5 +110,6 @@ PARTIALS_RESULT(numeric_summary_stddev_pop, Type, result<spread_of, stddev_pop>)
 PARTIALS_FUNCTION(numeric_summary_make, make_summary<NumericSummary, numeric_view, to_extended>)
 PARTIALS_FUNCTION(numeric_summary_has_part, has_part<NumericSummary>)
 PARTIALS_FUNCTION(numeric_spread, spread_from_sums)
+PARTIALS_FUNCTION(summary_of_sums, summary_of_sums)
 
 } // namespace partials

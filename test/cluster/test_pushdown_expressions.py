@@ -256,7 +256,8 @@ def test_the_declared_collation_decides(icu_cluster, declared, remote, lowest, d
     assert db.value("SELECT min(name) FROM fruit") == lowest
     assert db.value("SELECT count(DISTINCT name) FROM fruit") == distinct
     assert len(db.rows("SELECT count(*) FROM fruit GROUP BY name")) == distinct
-    assert db.value("SELECT count(*) FROM fruit WHERE name = 'pear'") == 1
+    assert db.value("SELECT count(*) FILTER (WHERE name = 'pear') FROM fruit") == 1
+    pushed(db, "SELECT count(*) FROM fruit WHERE name = 'pear'")
     assert db.value("SELECT percentile_disc(0) WITHIN GROUP (ORDER BY name) FROM fruit") == lowest
 
 

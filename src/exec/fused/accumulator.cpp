@@ -180,19 +180,11 @@ auto with_decimal_state(const SummaryNeeds &needs, Use use) {
     return needs.squares ? use(DecimalState<false, true>()) : use(DecimalState<false, false>());
 }
 
-// The server rounds a product that has more places than numeric can hold.
-Decimal within_max_scale(const Decimal &positive) {
-    if (positive.scale <= numeric_max_scale)
-        return positive;
-    const Integer unit = Integer::power_of_ten(positive.scale - numeric_max_scale);
-    return {(positive.units + (unit >> 1)).divide(unit).quotient, numeric_max_scale};
-}
-
 std::optional<Extended<Decimal>> squares_of(const NumericSummary &summary) {
     if (summary.counts.total == 0)
         return std::nullopt;
     if (summary.counts.all_finite())
-        return Extended<Decimal>{Category::finite, within_max_scale(summary.squares)};
+        return Extended<Decimal>{Category::finite, summary.squares};
     return Extended<Decimal>{summary.counts.nan > 0 ? Category::nan : Category::positive_infinity};
 }
 

@@ -16,6 +16,7 @@ extern "C" {
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 #include "utils/rel.h"
 }
 
@@ -86,6 +87,11 @@ Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, L
     return &scan->scan.plan;
 }
 
+void replan_on_change(bool value, void * /*extra*/) {
+    if (value != enabled)
+        ResetPlanCache();
+}
+
 const CustomPathMethods path_methods{fused::node_name, create_plan, nullptr};
 
 } // namespace
@@ -93,7 +99,8 @@ const CustomPathMethods path_methods{fused::node_name, create_plan, nullptr};
 Path *fused_scan_path(const FusedRequest &request, bool partial) {
     RelOptInfo *table = request.table;
     fused::Pieces pieces;
-    if (!enabled || !is_plain_heap_scan(request.root, table) || !pieces.read(request.pieces))
+    if (!fused_scan_enabled() || !is_plain_heap_scan(request.root, table) ||
+        !pieces.read(request.pieces))
         return nullptr;
 
     List *conditions = extract_actual_clauses(table->baserestrictinfo, false);
@@ -130,13 +137,13 @@ Path *fused_scan_path(const FusedRequest &request, bool partial) {
 }
 
 bool fused_scan_enabled() {
-    return enabled;
+    return enabled && knows_server_internals;
 }
 
 void register_fused_scan() {
     DefineCustomBoolVariable(
         "partials.fused_scan", "Lets the planner scan, filter and aggregate a table in one step.",
-        nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
+        nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr, replan_on_change, nullptr);
     fused::register_node();
 }
 

@@ -35,7 +35,7 @@ struct FusedRequest {
 // group any number of times, and without keys no row at all. A partial path is parallel aware.
 Path *fused_scan_path(const FusedRequest &request, bool partial);
 
-// True unless partials.fused_scan is off.
+// True unless partials.fused_scan is off, or the server is of a newer version than it knows.
 bool fused_scan_enabled();
 
 void register_fused_scan();

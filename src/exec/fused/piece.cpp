@@ -6,6 +6,7 @@
 #include "exec/fused/decimal.hpp"
 #include "pg/extension.hpp"
 #include "pg/walk.hpp"
+#include "planner/numeric_range.hpp"
 
 extern "C" {
 #include "catalog/dependency.h"
@@ -67,6 +68,8 @@ Expr *squared(Expr *expression) {
     if (product->opfuncid != F_NUMERIC_MUL && product->opfuncid != F_INT8MUL)
         return nullptr;
     Expr *factor = without_widening(nth<Expr>(product->args, 0));
+    if (!has_exact_squares(factor))
+        return nullptr;
     if (product->opfuncid == F_INT8MUL && getBaseType(exprType(as_node(factor))) == INT8OID)
         return nullptr;
     return equal(factor, without_widening(nth<Expr>(product->args, 1))) ? factor : nullptr;

@@ -15,6 +15,10 @@ struct RemoteScope {
     PlannerInfo *root;
     Relids tables; // the foreign tables that it reads
     ForeignServer *server;
+    // An InitPlan would stay in the query even if the server's own plan were chosen. Until that is
+    // ruled out, those that the statement needs are only counted.
+    bool may_add_init_plans = false;
+    int missing_init_plans = 0;
     List *parameters = NIL;        // Expr that the coordinator evaluates as $1, $2, ...
     const char *refusal = nullptr; // why the last call returned null, for people to read
 

@@ -186,18 +186,23 @@ const SubPlan *find_init_plan(RemoteScope &scope, Expr *expression) {
     return scope.init_plans[expression];
 }
 
+Expr *parameter_like(const Expr *value, int id) {
+    Param *output = makeNode(Param);
+    output->paramkind = PARAM_EXEC;
+    output->paramid = id;
+    output->paramtype = exprType(as_node(value));
+    output->paramtypmod = exprTypmod(as_node(value));
+    output->paramcollid = exprCollation(as_node(value));
+    output->location = -1;
+    return as_expr(output);
+}
+
 // The output of an InitPlan, which all shards share.
 Expr *computed_beforehand(RemoteScope &scope, Expr *expression) {
-    if (const SubPlan *subquery = find_init_plan(scope, expression)) {
-        Param *output = makeNode(Param);
-        output->paramkind = PARAM_EXEC;
-        output->paramid = linitial_int(subquery->setParam);
-        output->paramtype = exprType(as_node(expression));
-        output->paramtypmod = exprTypmod(as_node(expression));
-        output->paramcollid = exprCollation(as_node(expression));
-        output->location = -1;
-        return as_expr(output);
-    }
+    if (const SubPlan *subquery = find_init_plan(scope, expression))
+        return parameter_like(expression, linitial_int(subquery->setParam));
+    if (!scope.may_add_init_plans)
+        return parameter_like(expression, -++scope.missing_init_plans);
     Query *query = makeNode(Query);
     query->commandType = CMD_SELECT;
     query->jointree = makeFromExpr(NIL, nullptr);

@@ -1,6 +1,7 @@
 // postgres_fdw's executor runs whatever SQL its plan holds: asynchronously, in the session's remote
 // transaction and under the right user mapping. Only the making of that plan is replaced here.
 #include <algorithm>
+#include <utility>
 
 #include "planner/remote/postgres_fdw.hpp"
 
@@ -23,15 +24,15 @@ namespace {
 // The members of fdw_private. postgres_fdw ignores the last, which marks a scan as ours.
 enum Private { private_sql, private_columns, private_fetch_size, private_label, private_mark };
 
-constexpr bool is_tested_version = PG_VERSION_NUM < 190000;
 constexpr int largest_fetch = 10000;
 constexpr int smallest_fetch = 100;
 constexpr const char *aggregate_label = "Aggregate on ";
 
-// How postgres_fdw's notes on a table, in RelOptInfo.fdw_private, begin.
+// How postgres_fdw's notes on a table or join, in RelOptInfo.fdw_private, begin.
 struct TableNotes {
     bool can_push;
     List *sent_conditions; // RestrictInfo
+    List *kept_conditions;
 };
 
 struct ShardPath {
@@ -86,6 +87,34 @@ bool is_asynchronous(ForeignPath *path) {
     return reinterpret_cast<const ShardPath *>(path)->asynchronous;
 }
 
+// Past its first fetch, postgres_fdw may rescan by moving the cursor backwards, which a shard's
+// aggregate cannot do. Told that a parameter has changed, it opens a new cursor instead.
+struct RescanGuard {
+    FdwRoutine routine;
+    const FdwRoutine *original;
+    int64 fetch_size;
+    int64 rows = 0;
+
+    static RescanGuard &of(ForeignScanState *scan) {
+        return *reinterpret_cast<RescanGuard *>(scan->fdwroutine);
+    }
+
+    static TupleTableSlot *next_row(ForeignScanState *scan) {
+        RescanGuard &guard = of(scan);
+        TupleTableSlot *row = guard.original->IterateForeignScan(scan);
+        guard.rows += TupIsNull(row) ? 0 : 1;
+        return row;
+    }
+
+    static void rescan(ForeignScanState *scan) {
+        RescanGuard &guard = of(scan);
+        Bitmapset *&changed = scan->ss.ps.chgParam;
+        if (std::exchange(guard.rows, 0) >= guard.fetch_size && changed == nullptr)
+            changed = bms_make_singleton(0); // ExecReScan clears it on the way out
+        guard.original->ReScanForeignScan(scan);
+    }
+};
+
 // Null unless the scan is postgres_fdw's and has that member.
 const char *private_text(const ForeignScan *scan, Private member) {
     if (scan->operation != CMD_SELECT || list_length(scan->fdw_private) <= member ||
@@ -99,13 +128,18 @@ const char *private_text(const ForeignScan *scan, Private member) {
 const char *postgres_fdw_refusal(const ForeignServer *server) {
     if (!is_postgres_fdw(server->serverid))
         return psprintf("server \"%s\" does not use postgres_fdw", server->servername);
-    return is_tested_version ? nullptr
-                             : "this version of postgres_fdw is newer than partials knows";
+    return knows_server_internals ? nullptr
+                                  : "this version of postgres_fdw is newer than partials knows";
 }
 
-bool postgres_fdw_sends(const RelOptInfo *table, const RestrictInfo *condition) {
-    const auto *notes = static_cast<const TableNotes *>(table->fdw_private);
-    return notes != nullptr && list_member_ptr(notes->sent_conditions, condition);
+bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition) {
+    const auto *notes = static_cast<const TableNotes *>(rel->fdw_private);
+    if (notes == nullptr || IS_SIMPLE_REL(rel))
+        return notes != nullptr && list_member_ptr(notes->sent_conditions, condition);
+    const Path *path = rel->cheapest_total_path;
+    if (IsA(path, ProjectionPath))
+        path = reinterpret_cast<const ProjectionPath *>(path)->subpath;
+    return IsA(path, ForeignPath) && !list_member(notes->kept_conditions, condition);
 }
 
 Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan) {
@@ -138,6 +172,16 @@ bool shard_query_of(const ForeignScan *scan, ShardQuery *query) {
     *query = {strVal(list_nth(scan->fdw_private, private_sql)), scan->fdw_exprs,
               scan->fdw_scan_tlist};
     return true;
+}
+
+void guard_rescans(ForeignScanState *scan) {
+    const auto *plan = castNode(ForeignScan, scan->ss.ps.plan);
+    RescanGuard *guard =
+        palloc_copy(RescanGuard{*scan->fdwroutine, scan->fdwroutine,
+                                intVal(list_nth(plan->fdw_private, private_fetch_size))});
+    guard->routine.IterateForeignScan = RescanGuard::next_row;
+    guard->routine.ReScanForeignScan = RescanGuard::rescan;
+    scan->fdwroutine = &guard->routine;
 }
 
 bool shard_aggregates(const ForeignScan *scan) {

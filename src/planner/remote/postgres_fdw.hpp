@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "foreign/foreign.h"
+#include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 }
@@ -21,6 +22,9 @@ struct ShardQuery {
 // True if the scan is one of ours, and then its query.
 bool shard_query_of(const ForeignScan *scan, ShardQuery *query);
 
+// Makes one of our scans safe to rescan. Call it once the scan's state is initialised.
+void guard_rescans(ForeignScanState *scan);
+
 // True if the scan is ours, or one in which postgres_fdw itself has the shard aggregate.
 bool shard_aggregates(const ForeignScan *scan);
 
@@ -30,8 +34,8 @@ const char *remote_sql_of(const ForeignScan *scan);
 // Why this server's scans cannot run our SQL, or null.
 const char *postgres_fdw_refusal(const ForeignServer *server);
 
-// True if postgres_fdw's own scan of this table would have the shard test the condition.
-bool postgres_fdw_sends(const RelOptInfo *table, const RestrictInfo *condition);
+// True if the server's own plan for this table or join would have the shard test the condition.
+bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition);
 
 struct ShardScan {
     const char *sql;

@@ -1,8 +1,11 @@
 #include "planner/remote/statement.hpp"
 
+#include "pg/extension.hpp"
 #include "pg/walk.hpp"
+#include "planner/conditions.hpp"
 #include "planner/expressions.hpp"
 #include "planner/joins.hpp"
+#include "planner/numeric_range.hpp"
 #include "planner/remote/expression.hpp"
 #include "planner/remote/postgres_fdw.hpp"
 
@@ -36,10 +39,38 @@ const char *all_of(const List *conditions) {
     return conditions == NIL ? "true" : joined(conditions, " AND ");
 }
 
-// A FROM item, and the conditions on its rows that have yet to be placed in WHERE or ON.
+// A shard runs conditions in any order, unless they are the arms of a CASE.
+const char *in_turn(const List *conditions) {
+    if (list_length(conditions) == 1)
+        return nth<char>(conditions, 0);
+    const List *earlier = list_truncate(list_copy(conditions), list_length(conditions) - 1);
+    return psprintf("CASE WHEN %s IS NOT TRUE THEN false ELSE %s END",
+                    joined(earlier, " IS NOT TRUE THEN false WHEN "),
+                    static_cast<char *>(llast(conditions)));
+}
+
+// A FROM item, and the conditions on its rows.
 struct Source {
     const char *from = "";
-    List *conditions = NIL;
+    List *conditions = NIL; // yet to be placed in WHERE or ON
+    List *known = NIL;      // those and the placed ones: all hold for each of its rows
+    List *waiting = NIL; // they may fail or leak, and so run only on rows that pass all the others
+
+    void add(const char *condition, bool waits) {
+        if (waits) {
+            waiting = append_text(waiting, condition);
+        } else {
+            conditions = append_text(conditions, condition);
+            known = append_text(known, condition);
+        }
+    }
+
+    Source settled() const {
+        if (waiting == NIL)
+            return *this;
+        List *all = list_concat_copy(known, waiting);
+        return {from, append_text(list_copy(conditions), in_turn(all)), all};
+    }
 };
 
 // A column of the shard's answer, and the column of the layout that it serves.
@@ -48,6 +79,13 @@ struct Selected {
     Expr *value;
     const char *text;
 };
+
+int by_security_level(const ListCell *left, const ListCell *right) {
+    const auto level = [](const ListCell *cell) {
+        return static_cast<int>(static_cast<RestrictInfo *>(lfirst(cell))->security_level);
+    };
+    return level(left) - level(right);
+}
 
 bool is_user_function(Oid function, void * /*context*/) {
     return function >= FirstGenbkiObjectId;
@@ -67,15 +105,21 @@ bool is_built_from_text(const Expr *key) {
 // After a refusal it writes on with empty texts, and the statement is thrown away.
 class StatementWriter {
 public:
-    explicit StatementWriter(const Input *shard)
+    StatementWriter(const Input *shard, bool is_chosen)
         : shard_(shard), scope_{shard->level->root, shard->rel->relids,
-                                GetForeignServer(shard->rel->serverid)},
+                                GetForeignServer(shard->rel->serverid), is_chosen},
           refusal_(postgres_fdw_refusal(scope_.server)) {}
 
     const char *refusal() const { return refusal_; }
 
     ShardStatement write(const Layout &layout) {
-        const Source rows = source(shard_->rel);
+        Source rows = source(shard_->rel);
+        for (Expr *condition : each<Expr>(outer_conditions(shard_))) {
+            if (reads_hidden_table(scope_.root, shard_->rel, as_node(condition)))
+                refuse("it reads the missing side of an anti join");
+            rows.add(condition_text(condition, false), contain_leaked_vars(as_node(condition)));
+        }
+        rows = rows.settled();
         const char *from = rows.conditions == NIL
                                ? rows.from
                                : psprintf("%s WHERE %s", rows.from, all_of(rows.conditions));
@@ -93,7 +137,8 @@ public:
                 answer,
                 outputs,
                 conditions_,
-                gates_};
+                gates_,
+                scope_.missing_init_plans == 0};
     }
 
 private:
@@ -102,6 +147,14 @@ private:
         Expr *own = translate_for_scan(shard_, column->source);
         if (reads_hidden_table(scope_.root, shard_->rel, as_node(own)))
             refuse("it reads the missing side of an anti join");
+        if (column->can_be_sums() && !server_lists_extension(scope_.server, extension_oid())) {
+            Expr *summary = call_function(summary_of_sums_function(), {});
+            List *&sums = castNode(FuncExpr, summary)->args;
+            for (Expr *sum : each<Expr>(sums_for_summary(castNode(Aggref, own))))
+                sums = lappend(sums,
+                               add_selected(column, sum, checked(remote_expression(scope_, sum))));
+            return summary;
+        }
         if (column->is_state) {
             const char *bytes = psprintf("%s::bytea", checked(remote_expression(scope_, own)));
             return cast_to(type_of(own), add_selected(column, cast_to(BYTEAOID, own), bytes));
@@ -166,72 +219,86 @@ private:
             else
                 conditions = lappend(conditions, condition);
         }
-        Source rows{checked(remote_table(scope_, rel->relid)), in_security_order(rel, conditions)};
-        if (IS_DUMMY_REL(rel)) // the condition that emptied it may not have been kept
-            rows.conditions = append_text(rows.conditions, "false");
-        return rows;
-    }
-
-    // A shard runs conditions in any order, so one that might leak a value in an error waits,
-    // inside CASE, for the policies that come before it.
-    List *in_security_order(const RelOptInfo *table, const List *conditions) {
-        List *texts = NIL;
-        Index top_level = 0;
-        for (const RestrictInfo *condition : each<RestrictInfo>(conditions))
-            top_level = Max(top_level, condition->security_level);
-        for (Index level = 0; level <= top_level; ++level) {
-            const List *before = list_copy(texts);
-            for (const RestrictInfo *condition : each<RestrictInfo>(conditions)) {
-                if (condition->security_level != level)
-                    continue;
-                const char *text = condition_text(table, condition);
-                if (before != NIL && contain_leaked_vars(as_node(condition->clause)))
-                    text = psprintf("CASE WHEN %s THEN %s END", all_of(before), text);
-                texts = append_text(texts, text);
-            }
+        // postgres_fdw tests the conditions that it keeps only on the rows that pass those it
+        // sends.
+        List *sent = NIL;
+        List *kept = NIL;
+        Index first_level = UINT_MAX;
+        for (RestrictInfo *condition :
+             each<RestrictInfo>(in_server_order(scope_.root, conditions))) {
+            List *&place = postgres_fdw_sends(rel, condition) ? sent : kept;
+            place = lappend(place, condition);
+            first_level = Min(first_level, condition->security_level);
         }
-        return texts;
+        Source rows{checked(remote_table(scope_, rel->relid))};
+        List *after_policies = NIL;
+        for (RestrictInfo *condition : each<RestrictInfo>(list_concat_copy(sent, kept))) {
+            const bool is_sent = list_member_ptr(sent, condition);
+            if (condition->security_level > first_level &&
+                contain_leaked_vars(as_node(condition->clause)))
+                after_policies = lappend(after_policies, condition);
+            else
+                rows.add(condition_text(condition->clause, is_sent),
+                         !is_sent && may_fail_on_a_row(condition->clause));
+        }
+        list_sort(after_policies, by_security_level);
+        for (RestrictInfo *condition : each<RestrictInfo>(after_policies))
+            rows.add(condition_text(condition->clause, list_member_ptr(sent, condition)), true);
+        if (IS_DUMMY_REL(rel)) // the condition that emptied it may not have been kept
+            rows.add("false", false);
+        return rows.settled();
     }
 
     Source join(const RelOptInfo *rel) {
         const ShardJoin *join = find_shard_join(scope_.root, rel);
         if (join == nullptr)
             return refuse("its join is not one that the shard can make alone");
-        const Source outer = source(join->outer);
-        const Source inner = source(join->inner);
-        List *on = NIL;
-        List *after = NIL;
-        for (const RestrictInfo *condition : each<RestrictInfo>(join->conditions)) {
+        const bool is_inner = join->type == JOIN_INNER;
+        const Source outer = is_inner ? source(join->outer) : source(join->outer).settled();
+        const Source inner = is_inner ? source(join->inner) : source(join->inner).settled();
+        Source on{"", inner.conditions, list_concat_copy(outer.known, inner.known),
+                  list_concat_copy(outer.waiting, inner.waiting)};
+        Source rows{outer.from, outer.conditions, join->type == JOIN_FULL ? NIL : outer.known};
+        bool has_later_conditions = false;
+        for (const RestrictInfo *condition :
+             each<RestrictInfo>(in_server_order(scope_.root, join->conditions))) {
             // An index scan on the shard may test it before a policy.
             if (condition->security_level > 0 && contain_leaked_vars(as_node(condition->clause)))
                 return refuse("a join condition might reveal rows that a policy hides");
-            List *&place = IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids)
-                               ? after
-                               : on;
-            place = append_text(place, condition_text(rel, condition));
+            const bool is_later =
+                IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids);
+            const bool is_sent = postgres_fdw_sends(shard_->rel, condition);
+            const bool pairs_rows =
+                OidIsValid(condition->hashjoinoperator) || condition->mergeopfamilies != NIL;
+            (is_later ? rows : on)
+                .add(condition_text(condition->clause, is_sent),
+                     !is_sent && !pairs_rows && may_fail_on_a_row(condition->clause));
+            has_later_conditions = has_later_conditions || is_later;
         }
         if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
             return refuse("a side of its full join has conditions of its own");
-        if (join->type == JOIN_ANTI && after != NIL)
+        if (join->type == JOIN_ANTI && has_later_conditions)
             return refuse("a condition reads the missing side of its anti join");
-        const char *match = all_of(list_concat(on, inner.conditions));
-        List *remaining = list_concat(outer.conditions, after);
+        if (is_inner)
+            return {
+                psprintf("(%s INNER JOIN %s ON %s)", outer.from, inner.from, all_of(on.conditions)),
+                rows.conditions, on.known, on.waiting};
+        const char *match = all_of(on.settled().conditions);
         if (join->type == JOIN_SEMI || join->type == JOIN_ANTI)
-            return {outer.from, lappend(remaining, psprintf("%sEXISTS (SELECT FROM %s WHERE %s)",
-                                                            join->type == JOIN_ANTI ? "NOT " : "",
-                                                            inner.from, match))};
-        const char *kind = join->type == JOIN_INNER  ? "INNER"
-                           : join->type == JOIN_LEFT ? "LEFT"
-                                                     : "FULL";
-        return {psprintf("(%s %s JOIN %s ON %s)", outer.from, kind, inner.from, match), remaining};
+            rows.add(psprintf("%sEXISTS (SELECT FROM %s WHERE %s)",
+                              join->type == JOIN_ANTI ? "NOT " : "", inner.from, match),
+                     false);
+        else
+            rows.from = psprintf("(%s %s JOIN %s ON %s)", outer.from,
+                                 join->type == JOIN_LEFT ? "LEFT" : "FULL", inner.from, match);
+        return rows;
     }
 
-    const char *condition_text(const RelOptInfo *rel, const RestrictInfo *condition) {
-        conditions_ = lappend(conditions_, condition->clause);
-        const char *text = remote_expression(scope_, condition->clause);
-        if (text == nullptr && IS_SIMPLE_REL(rel) && postgres_fdw_sends(rel, condition))
-            text = remote_condition_as_stock(scope_, condition->clause);
-        return checked(text);
+    // What the server's own plan has the shard test keeps the shard's meaning.
+    const char *condition_text(Expr *condition, bool is_sent) {
+        conditions_ = lappend(conditions_, condition);
+        return checked(is_sent ? remote_condition_as_stock(scope_, condition)
+                               : remote_expression(scope_, condition));
     }
 
     const char *checked(const char *text) {
@@ -257,12 +324,17 @@ private:
 } // namespace
 
 void write_statement(Input *shard, const Layout &layout) {
-    StatementWriter writer(shard);
+    StatementWriter writer(shard, false);
     if (writer.refusal() == nullptr)
         shard->statement = palloc_copy(writer.write(layout));
     shard->refusal = writer.refusal();
     if (shard->refusal != nullptr)
         shard->statement = nullptr;
+}
+
+void complete_statement(Input *shard, const Layout &layout) {
+    if (!shard->statement->is_complete)
+        *shard->statement = StatementWriter(shard, true).write(layout);
 }
 
 } // namespace partials

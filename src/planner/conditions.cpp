@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+#include <tuple>
+
+#include "planner/conditions.hpp"
+
+#include "pg/walk.hpp"
+
+extern "C" {
+#include "access/transam.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+namespace {
+
+// The server lets a leakproof condition pass a policy only below this many operators.
+constexpr int cheap_operators = 10;
+
+constexpr std::array<std::string_view, 24> harmless_operators{
+    "=",  "<>", "<",  "<=",  ">", ">=", "~~", "!~~", "~~*", "!~~*", "^@", "||",
+    "@>", "<@", "&&", "<<=", "?", "?|", "?&", ">>=", "->",  "->>",  "#>", "#>>"};
+
+bool is_harmless_operator(Oid id) {
+    return id < FirstGenbkiObjectId &&
+           std::ranges::find(harmless_operators, get_opname(id)) != harmless_operators.end();
+}
+
+bool may_leak(Oid function, void * /*context*/) {
+    return !get_func_leakproof(function);
+}
+
+bool may_fail_itself(Node *node) {
+    if ((IsA(node, OpExpr) && is_harmless_operator(castNode(OpExpr, node)->opno)) ||
+        (IsA(node, ScalarArrayOpExpr) &&
+         is_harmless_operator(castNode(ScalarArrayOpExpr, node)->opno)))
+        return false;
+    return IsA(node, CoerceToDomain) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+           check_functions_in_node(node, may_leak, nullptr);
+}
+
+} // namespace
+
+List *in_server_order(PlannerInfo *root, const List *conditions) {
+    List *ordered = list_copy(conditions);
+    const auto rank = [&](const ListCell &cell) {
+        auto *condition = static_cast<RestrictInfo *>(cell.ptr_value);
+        QualCost cost;
+        cost_qual_eval_node(&cost, as_node(condition), root);
+        const bool passes_policies =
+            condition->leakproof && cost.per_tuple < cheap_operators * cpu_operator_cost;
+        return std::tuple(passes_policies ? 0 : condition->security_level, cost.per_tuple);
+    };
+    // An insertion sort is stable, and allocates nothing that an error would leak.
+    const std::span cells(list_head(ordered), list_length(ordered));
+    for (auto next = cells.begin(); next != cells.end(); ++next)
+        std::rotate(std::ranges::upper_bound(cells.begin(), next, rank(*next), {}, rank), next,
+                    next + 1);
+    return ordered;
+}
+
+bool may_fail_on_a_row(const Expr *expression) {
+    return any_node(as_node(expression),
+                    [](Node *node) { return may_fail_itself(node) && contain_var_clause(node); });
+}
+
+} // namespace partials

@@ -1,0 +1,18 @@
+// The order in which conditions run, which matters for those that can raise an error.
+#pragma once
+
+#include "pg/list.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+}
+
+namespace partials {
+
+// RestrictInfos, in the order in which one plan node of the server would test them.
+List *in_server_order(PlannerInfo *root, const List *conditions);
+
+// False if no value of its columns can make the expression raise an error.
+bool may_fail_on_a_row(const Expr *expression);
+
+} // namespace partials
