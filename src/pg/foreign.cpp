@@ -1,6 +1,7 @@
 #include "pg/foreign.hpp"
 
 extern "C" {
+#include "catalog/pg_proc.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/float.h"
@@ -24,7 +25,8 @@ const char *unambiguous_text(Oid type, Datum value) {
     Oid output = InvalidOid;
     bool is_varlena = false;
     getTypeOutputInfo(type, &output, &is_varlena);
-    if (DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES && extra_float_digits > 0)
+    if (DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES &&
+        extra_float_digits > 0 && func_volatile(output) == PROVOLATILE_IMMUTABLE)
         return OidOutputFunctionCall(output, value);
 
     const int level = NewGUCNestLevel();
@@ -35,6 +37,7 @@ const char *unambiguous_text(Oid type, Datum value) {
     set("DateStyle", "ISO");
     set("IntervalStyle", "postgres");
     set("extra_float_digits", "1");
+    set("search_path", "pg_catalog");
     const char *text = OidOutputFunctionCall(output, value);
     AtEOXact_GUC(true, level);
     return text;

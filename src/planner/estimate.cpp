@@ -5,16 +5,19 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string_view>
 
 #include "planner/estimate.hpp"
 
+#include "pg/expression_map.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/scansup.h"
@@ -156,33 +159,47 @@ double column_range(PlannerInfo *root, Var *column) {
     return range;
 }
 
+// Each column's range is worked out once, since that walks all the conditions of its table.
+struct Ranges {
+    PlannerInfo *root;
+    ExpressionMap<std::optional<double>> known{};
+
+    double of(Var *column) {
+        std::optional<double> &range = known[column];
+        if (!range)
+            range = column_range(root, column);
+        return *range;
+    }
+};
+
 // The distance between an expression's least and greatest value.
-double range_of(PlannerInfo *root, Node *node) {
+double range_of(Ranges &ranges, Node *node) {
+    check_stack_depth();
     if (IsA(node, Var))
-        return column_range(root, castNode(Var, node));
+        return ranges.of(castNode(Var, node));
     const Call call(node);
     if (call.name == "/")
-        return range_of(root, call.argument(0)) / std::fabs(call.number(1));
+        return range_of(ranges, call.argument(0)) / std::fabs(call.number(1));
     if (call.name == "*")
-        return range_of(root, call.argument(0)) * std::fabs(call.number(1));
+        return range_of(ranges, call.argument(0)) * std::fabs(call.number(1));
     if ((call.name == "+" || call.name == "-") && call.constant(1) != nullptr)
-        return range_of(root, call.argument(0));
+        return range_of(ranges, call.argument(0));
     if (call.name == "timezone" && list_length(call.arguments) == 2)
-        return range_of(root, call.argument(1));
+        return range_of(ranges, call.argument(1));
     if (call.arguments != NIL && IsA(node, FuncExpr) &&
         castNode(FuncExpr, node)->funcformat != COERCE_EXPLICIT_CALL)
-        return range_of(root, call.argument(0));
+        return range_of(ranges, call.argument(0));
     return unknown;
 }
 
-double most_values(PlannerInfo *root, Node *node);
+double most_values(Ranges &ranges, Node *node);
 
-double most_values_of_call(PlannerInfo *root, Node *node) {
+double most_values_of_call(Ranges &ranges, Node *node) {
     const Call call(node);
     const Oid type = exprType(node);
     const bool whole = type == INT2OID || type == INT4OID || type == INT8OID;
     const auto buckets = [&](int argument, double width) {
-        return range_of(root, call.argument(argument)) / width + 1;
+        return range_of(ranges, call.argument(argument)) / width + 1;
     };
     if (call.name == "date_trunc" || call.name == "extract" || call.name == "date_part") {
         const TimeUnit *unit = call.unit();
@@ -198,7 +215,7 @@ double most_values_of_call(PlannerInfo *root, Node *node) {
     if (call.name == "%" || call.name == "mod")
         return whole ? std::fabs(call.number(1)) : unknown;
     if (call.name == "/" && whole)
-        return range_of(root, node) + 1;
+        return range_of(ranges, node) + 1;
     if (call.name == "floor" || call.name == "ceil" || call.name == "round" || call.name == "trunc")
         return buckets(0, list_length(call.arguments) == 1 ? 1 : std::pow(10, -call.number(1)));
     if (call.name == "width_bucket")
@@ -208,28 +225,29 @@ double most_values_of_call(PlannerInfo *root, Node *node) {
     // Any other function has no more results than combinations of arguments.
     double combinations = call.arguments == NIL ? unknown : 1;
     for (Node *argument : each<Node>(call.arguments))
-        combinations *= most_values(root, argument);
+        combinations *= most_values(ranges, argument);
     return combinations;
 }
 
 // A bound on an expression's distinct values that its form gives; not finite if there is none.
-double most_values(PlannerInfo *root, Node *node) {
+double most_values(Ranges &ranges, Node *node) {
+    check_stack_depth();
     switch (nodeTag(node)) {
     case T_Const:
     case T_Param:
         return 1;
     case T_RelabelType:
-        return most_values(root, as_node(castNode(RelabelType, node)->arg));
+        return most_values(ranges, as_node(castNode(RelabelType, node)->arg));
     case T_CoerceViaIO:
-        return most_values(root, as_node(castNode(CoerceViaIO, node)->arg));
+        return most_values(ranges, as_node(castNode(CoerceViaIO, node)->arg));
     case T_CaseExpr: {
-        double values = most_values(root, as_node(castNode(CaseExpr, node)->defresult));
+        double values = most_values(ranges, as_node(castNode(CaseExpr, node)->defresult));
         for (const CaseWhen *arm : each<CaseWhen>(castNode(CaseExpr, node)->args))
-            values += most_values(root, as_node(arm->result));
+            values += most_values(ranges, as_node(arm->result));
         return values;
     }
     default:
-        return most_values_of_call(root, node);
+        return most_values_of_call(ranges, node);
     }
 }
 
@@ -238,14 +256,16 @@ double most_values(PlannerInfo *root, Node *node) {
 double estimate_groups(PlannerInfo *root, const List *keys, double rows) {
     double bounded = 1;
     List *others = NIL;
+    Ranges ranges{root};
     for (Node *key : each<Node>(keys)) {
-        const double bound = most_values(root, key);
+        const double bound = most_values(ranges, key);
         if (std::isfinite(bound) && bound >= 1)
             bounded *=
                 std::min(bound, estimate_num_groups(root, list_make1(key), rows, nullptr, nullptr));
         else
             others = lappend(others, key);
     }
+    ranges.known.clear();
     return clamp_row_est(
         std::min(rows, bounded * estimate_num_groups(root, others, rows, nullptr, nullptr)));
 }

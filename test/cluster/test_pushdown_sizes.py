@@ -1,11 +1,13 @@
 """Shard SQL and the memory of planning grow linearly with the query, and depth is no new error."""
 import re
+from bisect import bisect_left
 from functools import reduce
 from pathlib import Path
 
+import psycopg
 import pytest
 
-from generator import Query, assert_same
+import fusing
 from harness.fixtures import fresh_cluster
 from pushing import OFF, ON, attach, pushed, refused
 
@@ -24,7 +26,8 @@ def shop():
         cluster.shards[0].execute(f"CREATE TABLE items ({COLUMNS}); INSERT INTO items {ROWS}")
         attach(cluster.coordinator, "items", COLUMNS)
         cluster.coordinator.execute(f"""
-            CREATE TABLE here ({COLUMNS}); INSERT INTO here {ROWS};
+            CREATE TABLE here ({COLUMNS});
+            INSERT INTO here {ROWS}, generate_series(1, 80); ANALYZE here;
             CREATE FUNCTION same(n integer) RETURNS integer STABLE LANGUAGE plpgsql
                 AS 'BEGIN RETURN n; END'""")
         yield cluster
@@ -143,6 +146,30 @@ def test_what_is_too_deep_for_a_shard_stays_here(db, level, innermost, deepest):
     assert "too deeply" in refused(db, stacked(db, level, innermost, deepest * 11 // 10 + 10))
 
 
-def test_a_small_stack_is_no_new_error(db):
-    db.execute("SET max_stack_depth = '200kB'")
-    assert_same(db, Query(f"SELECT avg({series('id', ' + ', 300)}) FROM items"), ON, OFF)
+@pytest.mark.parametrize("table", ["items", "here"])
+@pytest.mark.parametrize("level", ["(@ + price)", "abs(@)", "CASE @ WHEN 1 THEN 2 ELSE price END"])
+def test_what_just_fits_the_stack_in_stock_is_no_new_error(db, table, level):
+    def query(levels):
+        return f"SELECT avg({nested(level, 'price', levels)}) FROM {table}"
+
+    def overflows(levels):
+        try:
+            db.execute(query(levels))
+        except psycopg.errors.StatementTooComplex:
+            return True
+        return False
+
+    db.set({"max_stack_depth": "200kB"} | fusing.SMALL_TABLES)
+    with db.settings(OFF | fusing.OFF):
+        deepest = bisect_left(range(2000), True, key=overflows) - 1
+        sql = query(deepest * 95 // 100)
+        expected = db.text_rows(sql)
+    assert 100 < deepest < 1999
+    assert db.text_rows(sql) == expected
+
+
+def test_a_fused_scan_of_a_long_sum(db):
+    db.set(fusing.SMALL_TABLES)
+    fusing.assert_as_stock(db, f"""
+        SELECT sum({series('price * @', ' + ', 500)}),
+               sum(price * 7 + price * 8), sum(price * 7 - 8) FROM here""")

@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -27,6 +28,16 @@ Oid arithmetic_function(Expr *expression) {
     const bool known =
         function == F_NUMERIC_ADD || function == F_NUMERIC_SUB || function == F_NUMERIC_MUL;
     return known ? function : InvalidOid;
+}
+
+// Equal for equal operations, yet of a size that does not grow with their operands.
+Expr *signature(Oid function, const Term *left, const Term *right) {
+    const auto address = [](const Term *term) {
+        return makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(term), false,
+                         true);
+    };
+    return as_expr(makeFuncExpr(function, NUMERICOID, list_make2(address(left), address(right)),
+                                InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
 }
 
 // Each operation returns false on overflow.
@@ -56,7 +67,10 @@ struct Add {
 class Term {
 public:
     Term(Scope &scope, Expr *expression);
+    Term(Scope &scope, Oid function, Term *left, Term *right)
+        : scope_(scope), is_numeric_(true), function_(function), left_(left), right_(right) {}
 
+    // For an expression that is_fixed_point.
     static Term *shared(Scope &scope, Expr *expression);
 
     const DecimalVector &for_live_rows();
@@ -70,7 +84,6 @@ private:
     void combine(const Rows &rows);
 
     Scope &scope_;
-    Expr *expression_;
     bool is_numeric_;
     uint64 batch_number_ = 0;
     DecimalVector result_;
@@ -85,28 +98,30 @@ private:
 };
 
 Term::Term(Scope &scope, Expr *expression)
-    : scope_(scope), expression_(expression),
-      is_numeric_(getBaseType(exprType(as_node(expression))) == NUMERICOID) {
-    if (column_of(expression) != InvalidAttrNumber || !is_fixed_point(expression)) {
+    : scope_(scope), is_numeric_(getBaseType(exprType(as_node(expression))) == NUMERICOID) {
+    if (column_of(expression) != InvalidAttrNumber || !is_fixed_point(expression))
         operand_ = make<Operand>(scope, expression);
-    } else if (function_ = arithmetic_function(expression); function_ != InvalidOid) {
-        const List *arguments = castNode(OpExpr, expression)->args;
-        left_ = shared(scope, nth<Expr>(arguments, 0));
-        right_ = shared(scope, nth<Expr>(arguments, 1));
-    } else {
+    else
         constant_ = make<Constant>(scope, expression);
-    }
 }
 
 Term *Term::shared(Scope &scope, Expr *expression) {
     check_stack_depth();
     expression = without_widening(expression);
-    for (Term *known : each<Term>(scope.terms))
-        if (equal(known->expression_, expression))
-            return known;
-    auto *term = make<Term>(scope, expression);
-    scope.terms = lappend(scope.terms, term);
-    return term;
+    const Oid function = arithmetic_function(expression);
+    if (function == InvalidOid) {
+        Term *&leaf = scope.terms[expression];
+        if (leaf == nullptr)
+            leaf = make<Term>(scope, expression);
+        return leaf;
+    }
+    const List *arguments = castNode(OpExpr, expression)->args;
+    Term *left = shared(scope, nth<Expr>(arguments, 0));
+    Term *right = shared(scope, nth<Expr>(arguments, 1));
+    Term *&operation = scope.terms[signature(function, left, right)];
+    if (operation == nullptr)
+        operation = make<Term>(scope, function, left, right);
+    return operation;
 }
 
 const DecimalVector &Term::for_live_rows() {

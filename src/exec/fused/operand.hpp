@@ -3,12 +3,15 @@
 #pragma once
 
 #include "exec/fused/batch.hpp"
+#include "pg/expression_map.hpp"
 
 extern "C" {
 #include "nodes/execnodes.h"
 }
 
 namespace partials::fused {
+
+class Term;
 
 // What the expressions of one scan share.
 struct Scope {
@@ -21,7 +24,7 @@ struct Scope {
     MemoryContext scan_memory;  // constants, which last until a rescan
     uint64 batch_number = 0;
     uint64 scan_number = 1;
-    List *terms = NIL; // Term: those that several expressions can share
+    ExpressionMap<Term *> terms; // those that several expressions can share
 };
 
 // `expression` without the casts and COLLATE clauses that leave its bytes alone.

@@ -9,6 +9,7 @@ extern "C" {
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/planmain.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -89,6 +90,7 @@ bool is_indexable_under_any_collation(const char *name, Oid collation, const Lis
 } // namespace
 
 void RemoteWriter::check_function(const Callee &callee, Oid function) {
+    record_plan_function_dependency(scope_.root, function);
     const char volatility = func_volatile(function);
     if (volatility == PROVOLATILE_VOLATILE)
         refuse("%s %s is volatile", callee.kind, callee.name);

@@ -6,6 +6,7 @@
 // only where the original function does.
 #include <initializer_list>
 
+#include "pg/plan_cache.hpp"
 #include "planner/remote/writer.hpp"
 #include "planner/remote/zone_names.hpp"
 
@@ -86,6 +87,7 @@ Sql RemoteWriter::named_zone(Expr *zone) {
     if (const char *name = constant_text(zone)) {
         if (strchr(name, '/') != nullptr || pg_strcasecmp(name, "UTC") == 0)
             return write(zone);
+        record_plan_zone_dependency(scope_.root);
         if (portable_zone(name) == nullptr)
             return refuse("the meaning of time zone abbreviation \"%s\" depends on the session",
                           name);

@@ -6,6 +6,7 @@ extern "C" {
 #include "access/sysattr.h"
 #include "commands/defrem.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/planmain.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
@@ -22,6 +23,13 @@ const char *find_option(const List *options, const char *name) {
 
 Oid relation_of(const RemoteScope &scope, Index table) {
     return scope.root->simple_rte_array[table]->relid;
+}
+
+// False where a value's text may change under a cached plan: with an enum's label or another
+// object's name, with lc_monetary, or with whatever an extension's type reads.
+bool has_lasting_text(const ForeignServer *server, Oid type) {
+    return type_form(server, type) == TypeForm::built_in && type != CASHOID &&
+           type != MONEYARRAYOID;
 }
 
 } // namespace
@@ -56,6 +64,8 @@ TypeForm RemoteWriter::form_of(const Expr *expression) const {
 const char *RemoteWriter::type_name(Oid type, int32 modifier) {
     const Oid base = getBaseTypeAndTypmod(type, &modifier);
     const TypeForm form = type_form(scope_.server, base);
+    if (form == TypeForm::extension)
+        record_plan_type_dependency(scope_.root, base);
     if (form != TypeForm::unknown || (as_stock_ && is_built_in(base)))
         return shard_type_name(form, base, modifier);
     if (is_built_in(base))
@@ -104,6 +114,8 @@ Sql RemoteWriter::constant(const Const *value) {
         return DatumGetBool(value->constvalue) ? "true" : "false";
     if (type == INT4OID && DatumGetInt32(value->constvalue) >= 0)
         return psprintf("%d", DatumGetInt32(value->constvalue));
+    if (!has_lasting_text(scope_.server, type))
+        return parameter(as_expr(value));
     const char *name = type_name(type);
     if (refusal_ != nullptr)
         return "";

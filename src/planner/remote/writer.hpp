@@ -6,6 +6,8 @@
 //   - What is the same for every row but not constant is computed here, as a parameter.
 //   - A call that consults a collation is told to use "C", where that gives the same answer.
 //   - A call that reads the session's zone is rewritten to take it as a parameter.
+//   - A cached plan outlives names and settings, so the text takes them as parameters, or the plan
+//     is made to depend on them.
 // Everything else must be on the lists in portable.cpp.
 //
 // Each piece of text is self-contained: a cast, COLLATE or an operator may follow it directly.
