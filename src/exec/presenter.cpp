@@ -117,7 +117,7 @@ void guard_shard_scans(PlanState *node) {
 
 void begin(CustomScanState *node, EState *estate, int flags) {
     const auto *scan = castNode(CustomScan, node->ss.ps.plan);
-    require_execute(scan->custom_private);
+    require_execute(nth<List>(scan->custom_private, 1));
     state_of(node)->projects = !lists_columns_in_order(scan) && node->ss.ps.ps_ProjInfo != nullptr;
     state_of(node)->sent_parameters = sent_parameters(node);
     outerPlanState(node) =
@@ -239,7 +239,8 @@ Plan *make_presenter(PlannerInfo *root, RelOptInfo *grouped, CustomPath *path, L
     scan->scan.plan.lefttree = merge;
     // Not `target`, which 14 may have replaced by a projection.
     scan->custom_scan_tlist = deep_copy(make_tlist_from_pathtarget(grouped->reltarget));
-    scan->custom_private = presented.functions;
+    // Citus reads the first member of every custom_private as a node, so it cannot be NIL either.
+    scan->custom_private = list_make2(makeString(pstrdup(node_name)), presented.functions);
     return &scan->scan.plan;
 }
 

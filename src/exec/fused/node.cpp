@@ -23,7 +23,7 @@ namespace partials::fused {
 
 namespace {
 
-// The integers of custom_private. One for each piece's needs comes after them.
+// The integers of the list in custom_private. One for each piece's needs comes after them.
 enum Private : uint8 { key_count, condition_count, first_needs };
 
 int pack(const SummaryNeeds &needs) {
@@ -35,7 +35,7 @@ SummaryNeeds unpack(int bits) {
 }
 
 Task task_of(const CustomScan *plan) {
-    const List *numbers = plan->custom_private;
+    const List *numbers = nth<List>(plan->custom_private, 0);
     int position = 0;
     const auto next = [&] { return nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr; };
     Task task{};
@@ -166,14 +166,16 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
     CustomScan *plan = makeNode(CustomScan);
     plan->scan.scanrelid = table;
     plan->methods = &scan_methods;
-    plan->custom_private =
+    List *numbers =
         lappend_int(lappend_int(NIL, list_length(task.keys)), list_length(task.conditions));
 
     List *expressions = list_copy(task.keys);
     for (const FusedPiece *piece : each<FusedPiece>(task.pieces)) {
         expressions = lappend(expressions, piece->aggregate);
-        plan->custom_private = lappend_int(plan->custom_private, pack(piece->needs));
+        numbers = lappend_int(numbers, pack(piece->needs));
     }
+    // Citus reads the first member of every custom_private as a node.
+    plan->custom_private = list_make1(numbers);
     plan->custom_exprs = list_concat(expressions, task.conditions);
 
     const auto add_columns = [&](const List *columns) {
