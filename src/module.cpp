@@ -3,6 +3,7 @@
 #include "exec/fused/path.hpp"
 #include "exec/presenter.hpp"
 #include "pg/server.hpp"
+#include "planner/citus.hpp"
 #include "planner/two_phase.hpp"
 #include "states/tally_size.hpp"
 
@@ -16,6 +17,7 @@ PGDLLEXPORT void _PG_init();
 
 void _PG_init() {
     partials::register_planner();
+    partials::register_citus_hooks();
     partials::register_presenter();
     partials::register_direct_reads();
     partials::register_tally_size();

@@ -1,0 +1,367 @@
+"""On Citus every aggregate gives what it gives on a plain server, however the library is loaded.
+
+All but the last two tests skip unless the installation under test has Citus.
+"""
+import contextlib
+import re
+from collections import Counter
+
+import pytest
+from psycopg.errors import FeatureNotSupported
+
+from fusing import OFF, SMALL_TABLES
+from harness import Server, installation
+from harness.commands import CommandFailed
+from harness.fixtures import fresh_database
+
+CITUS = {"shared_preload_libraries": "citus", "citus.node_conninfo": "sslmode=disable",
+         "citus.enable_statistics_collection": "off", **SMALL_TABLES}
+LOADINGS = {
+    "shared": {"shared_preload_libraries": "citus,partials", "session_preload_libraries": ""},
+    "session": {"shared_preload_libraries": "citus", "session_preload_libraries": "partials"},
+    "on demand": {"shared_preload_libraries": "citus", "session_preload_libraries": ""},
+}
+
+# Cells differ in size, so that an average by cell is not the average.
+TABLES = """
+    CREATE TABLE facts AS
+        SELECT i % 7 AS tenant, (i * i) % 41 AS cell, i, nullif(i % 100, 13) * 0.25 AS n,
+               (i % 90) * 0.1::float8 + 1e15 * (i % 3 - 1) AS f, i % 50 * interval '1 day 1 s' AS v,
+               'w' || i * i % 17 AS t, md5((i % 9)::text)::uuid AS u,
+               date '2025-01-01' + i % 11 AS d
+        FROM generate_series(1, 1000) i;
+    CREATE TABLE many AS SELECT facts.* FROM facts, generate_series(1, 20);
+    CREATE TABLE here AS TABLE many;
+    CREATE TABLE cells AS
+        SELECT tenant, cell, cell % 3 AS kind, summarize(n) AS n, summarize(f) AS f,
+               summarize(v) AS v, summarize_pair(f, i) AS p, tally(n) AS nt, tally(f) AS ft,
+               tally(v) AS vt, tally(t) AS tt, tally(u) AS ut, tally(d) AS dt
+        FROM facts GROUP BY tenant, cell;
+    INSERT INTO cells (tenant, cell, kind) VALUES (1, 100, 1), (8, 101, 5);
+    CREATE TABLE everywhere AS TABLE cells;
+    CREATE TABLE kinds AS SELECT kind, 'k' || kind % 2 AS name FROM generate_series(0, 5) kind;
+    CREATE TABLE local_kinds AS TABLE kinds;
+    CREATE TABLE means (tenant int, mean numeric);
+    CREATE TABLE local_means (LIKE means)"""
+DISTRIBUTE = """
+    SET citus.shard_count = 4;
+    SELECT create_distributed_table(name, 'tenant')
+        FROM unnest('{facts,cells,means}'::regclass[]) name;
+    SELECT create_reference_table(name) FROM unnest('{everywhere,kinds}'::regclass[]) name;
+    SELECT truncate_local_data_after_distributing_table(logicalrelid) FROM pg_dist_partition;
+    -- The coordinator keeps its rows of this one, so there too our planner finds work.
+    SELECT create_distributed_table('many', 'tenant');
+    ANALYZE many, here"""
+VIEWS = """
+    CREATE VIEW by_kind AS SELECT kind, avg(n), max(f) FROM cells GROUP BY kind;
+    CREATE VIEW early AS SELECT * FROM cells WHERE cell < 30;
+    CREATE FUNCTION mean_of_kind(wanted int) RETURNS numeric IMMUTABLE LANGUAGE plpgsql
+        AS 'BEGIN RETURN (SELECT avg(n) FROM cells WHERE kind = wanted); END'"""
+
+STATES = {"numeric_summary": "n", "float_summary": "f", "interval_summary": "v",
+          "pair_summary": "p", "numeric_tally": "nt", "float_tally": "ft", "interval_tally": "vt",
+          "text_tally": "tt", "uuid_tally": "ut", "date_tally": "dt"}
+PARAMETERS = {"double precision": "0.3", "double precision[]": "'{0.1,0.9}'::float8[]",
+              "bigint": "tenant * 1000::bigint + cell", "text": "tenant || '/' || cell"}
+VALUES = {"smallint": "i::smallint", "integer": "i", "bigint": "i::bigint", "numeric": "n",
+          "real": "f::real", "double precision": "f", "interval": "v", "text": "t", "uuid": "u",
+          "date": "d"}
+
+SHAPES = [
+    "SELECT avg(n), sum(n), min(f), max(v), sum(f), sum(v), count(*), avg(cell) FROM cells",
+    "SELECT sum(n), count(DISTINCT cell), avg(cell) FROM cells",
+    "SELECT avg(n), sum(n), min(f), total_count(v) FROM cells WHERE cell < 0",
+    "SELECT avg(n) FILTER (WHERE kind = 1), sum(n) FILTER (WHERE cell > 9), avg(n) FROM cells",
+    "SELECT avg(n ORDER BY cell), max(f ORDER BY kind DESC) FROM cells",
+    "SELECT sum(n ORDER BY cell) FROM cells",
+    "SELECT avg(n + n), min(CASE WHEN kind = 1 THEN f END) FROM cells",
+    "SELECT kind, avg(n), min(v) FROM cells GROUP BY kind",
+    "SELECT tenant, avg(n), min(v) FROM cells GROUP BY tenant HAVING avg(n) > 12.4",
+    "SELECT kind FROM cells GROUP BY kind HAVING avg(n) < 12.5",
+    "SELECT cell FROM cells GROUP BY cell ORDER BY avg(n), cell LIMIT 3",
+    "SELECT DISTINCT round(avg(n)) FROM cells GROUP BY cell",
+    "SELECT DISTINCT ON (kind) kind, avg(n) FROM cells GROUP BY kind, cell ORDER BY kind, avg(n)",
+    "SELECT kind, rank() OVER (ORDER BY avg(n)), sum(avg(n)) OVER () FROM cells GROUP BY kind",
+    "SELECT kind, avg(combine(n)) OVER (ORDER BY kind) FROM cells GROUP BY kind",
+    "SELECT kind, sum(avg(n)) OVER () FROM cells GROUP BY kind",
+    "SELECT kind, sum(sum(n)) OVER () FROM cells GROUP BY kind",
+    "SELECT DISTINCT max(median(nt)) OVER () FROM cells GROUP BY kind",
+    "SELECT cell, lag(summarize(n)) OVER (ORDER BY cell) FROM facts GROUP BY cell",
+    "SELECT tenant, sum(avg(n)) OVER (PARTITION BY tenant) FROM cells GROUP BY tenant, kind",
+    "SELECT tenant, sum(avg(n)) OVER () FROM cells GROUP BY tenant",
+    "SELECT max(s) FROM (SELECT sum(avg(n)) OVER () AS s FROM cells GROUP BY kind) m",
+    "SELECT sum(avg(n)) OVER () FROM cells GROUP BY kind UNION ALL SELECT 1",
+    "SELECT sum(avg(n)) OVER () FROM cells WHERE tenant = 1 GROUP BY kind",
+    "SELECT cell, avg(n) OVER (PARTITION BY tenant ORDER BY cell ROWS 2 PRECEDING) FROM cells",
+    "SELECT cell, avg(n) OVER w, min(f) OVER w FROM cells WINDOW w AS (PARTITION BY kind)",
+    "SELECT name, avg(n) FROM cells JOIN kinds USING (kind) GROUP BY name",
+    "SELECT avg(c.n) FROM cells c JOIN facts USING (tenant, cell)",
+    "SELECT max(mean) FROM (SELECT avg(n) AS mean FROM cells GROUP BY kind) m",
+    "SELECT max(mean) FROM (SELECT avg(n) AS mean FROM cells GROUP BY tenant) m",
+    "SELECT avg(n) FROM (SELECT combine(n) AS n FROM cells GROUP BY kind) m",
+    "SELECT count(*) FROM cells WHERE avg_of(n) > (SELECT avg(n) FROM cells)",
+    "SELECT kind, (SELECT avg(n) FROM cells) FROM local_kinds",
+    "SELECT avg(n) FROM cells WHERE kind = 1 UNION ALL SELECT min(n) FROM cells",
+    "WITH m AS (SELECT kind, avg(n) FROM cells GROUP BY kind) TABLE m",
+    "WITH c AS (SELECT * FROM cells WHERE cell > 5) SELECT avg(n) FROM c",
+    "WITH c AS MATERIALIZED (SELECT * FROM cells WHERE cell > 5) SELECT avg(n) FROM c",
+    "TABLE by_kind",
+    "SELECT avg(n) FROM early",
+    "SELECT mean_of_kind(kind) FROM local_kinds, generate_series(1, 2)",
+    "SELECT count(*) FROM cells WHERE avg_of(n) > mean_of_kind(1)",
+    "SELECT avg(n), min(f) FROM cells WHERE tenant = 3",
+    "SELECT avg(n), min(f) FROM early WHERE tenant = 3",
+    "SELECT kind, avg(n), min(f) FROM everywhere GROUP BY ROLLUP (kind)",
+    "SELECT tenant, avg(n) FROM kinds JOIN cells USING (kind) LEFT JOIN means USING (tenant) "
+    "GROUP BY tenant",
+    "SELECT avg(n), median(nt) FROM cells LEFT JOIN kinds USING (kind)",
+    "SELECT sum(n) FROM cells LEFT JOIN kinds USING (kind)",
+    "SELECT summarize(DISTINCT n), tally(DISTINCT t), summarize(f ORDER BY i) FROM facts",
+    "SELECT cell, summarize(n) FILTER (WHERE i > 500), count(DISTINCT t) FROM facts GROUP BY cell",
+    "INSERT INTO means SELECT kind, avg(n) FROM cells GROUP BY kind RETURNING *",
+    "INSERT INTO means SELECT tenant, avg(n) FROM cells GROUP BY tenant RETURNING *",
+    "INSERT INTO local_means SELECT tenant, avg(n) FROM cells GROUP BY tenant RETURNING *",
+    "INSERT INTO local_means SELECT 1, max(avg) FROM by_kind RETURNING *",
+    "MERGE INTO means USING (SELECT kind, avg(n) FROM cells GROUP BY kind) m ON tenant = kind "
+    "WHEN NOT MATCHED THEN INSERT VALUES (kind, avg); TABLE means",
+    "WITH i AS (INSERT INTO local_means SELECT 1, avg(n) FROM cells RETURNING *) TABLE i",
+    "UPDATE kinds SET name = (SELECT avg(n) FROM cells) RETURNING *",
+    "CREATE TABLE made AS SELECT avg(n) FROM cells; TABLE made",
+    "CREATE MATERIALIZED VIEW made AS SELECT avg(n) FROM cells; TABLE made",
+    "DECLARE c CURSOR FOR SELECT avg(n) FROM cells; FETCH ALL c",
+]
+
+# Citus plans these from a copy that it takes before a library can be loaded on demand.
+COPIED_EARLY = [
+    "SELECT name, avg(n) FROM cells JOIN local_kinds USING (kind) GROUP BY name",
+    "SELECT avg(n) FROM cells LEFT JOIN kinds USING (kind)",
+    "SELECT sum(n), avg(n) FROM cells LEFT JOIN kinds USING (kind)",
+    "SELECT kind FROM cells LEFT JOIN kinds USING (kind) GROUP BY kind HAVING max(f) > 0",
+    "SELECT avg(n) FROM (SELECT combine(n) AS n FROM cells GROUP BY tenant) m",
+    "SELECT avg(n) FROM (TABLE cells UNION ALL TABLE cells) twice",
+    "SELECT avg(n) FROM cells WHERE kind IN (SELECT kind FROM kinds WHERE name = 'k1')",
+    "SELECT kind FROM cells GROUP BY kind HAVING avg(n) > (SELECT avg(n) FROM cells)",
+    "INSERT INTO local_means SELECT kind, avg(n) FROM cells GROUP BY kind RETURNING *",
+    "SELECT max(avg(n)) OVER () FROM cells LEFT JOIN kinds USING (kind) GROUP BY kind",
+    "SELECT max(median(nt)) OVER () FROM cells LEFT JOIN kinds USING (kind) GROUP BY kind",
+    "INSERT INTO local_means SELECT kind, avg(combine(n)) OVER () FROM cells GROUP BY 1 "
+    "RETURNING *",
+]
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    """A coordinator and two workers, which reach each other by their sockets."""
+    if not installation().has_extension("citus"):
+        pytest.skip("this installation does not have Citus")
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(Server(preload=False, settings=CITUS)) for _ in range(3)]
+        for server in servers:
+            server.configure({"citus.local_hostname": server.host})
+        create_distributed_database(servers, "latest")
+        create_distributed_database(servers, "released", version="0.1.0")
+        yield servers
+
+
+def create_distributed_database(servers, name, version=None):
+    for server in servers:
+        with server.create_database(name, version=version) as db:
+            db.execute("CREATE EXTENSION citus")
+    coordinator, *workers = servers
+    with coordinator.connect(name) as db:
+        db.execute("SELECT citus_set_coordinator_host(%s, %s)", [coordinator.host, Server.port])
+        for worker in workers:
+            db.execute("SELECT citus_add_node(%s, %s)", [worker.host, Server.port])
+        for step in (TABLES, DISTRIBUTE, VIEWS):
+            db.execute(step)
+
+
+@pytest.fixture(scope="module", params=LOADINGS)
+def loading(request, nodes):
+    for server in nodes:
+        server.configure(LOADINGS[request.param])
+    return request.param
+
+
+@pytest.fixture(params=["latest", "released"])
+def connect(request, nodes, loading):
+    """Opens a new session, by default on the coordinator."""
+    def session(node=0):
+        db = nodes[node].connect(request.param)
+        if request.param == "released" and loading == "on demand":
+            db.execute("LOAD 'partials'")
+        return db
+    return session
+
+
+@pytest.fixture(scope="module")
+def plain(nodes, server):
+    """The same tables without Citus."""
+    with fresh_database(server) as db:
+        db.execute(f"{TABLES}; {VIEWS}")
+        yield db
+
+
+def answer(db, sql):
+    """The rows of the last statement, whose work is then undone."""
+    with db.connection.transaction(force_rollback=True):
+        *setup, query = sql.split("; ")
+        for statement in setup:
+            db.execute(statement)
+        return Counter(db.text_rows(query))
+
+
+def calls(db):
+    """A call of each aggregate that users have, with the table that it reads."""
+    for name, types in db.rows("""
+            SELECT proname, proargtypes::regtype[]::text[] FROM pg_proc
+            WHERE prokind = 'a' AND pronamespace = 'public'::regnamespace
+                AND proname NOT LIKE 'partials%'"""):
+        if types[0] in STATES:
+            arguments = [STATES[types[0]], *(PARAMETERS[other] for other in types[1:])]
+            yield f"{name}({', '.join(arguments)})", "cells"
+        else:
+            yield f"{name}({', '.join(VALUES[each] for each in types)})", "facts"
+
+
+def test_the_average_is_that_of_the_values(connect):
+    with connect() as db:
+        assert db.text_rows("SELECT avg(n), min(n), max(v), sum(v) FROM cells") == \
+            db.text_rows("SELECT avg(n), min(n), max(v), sum(v) FROM facts")
+
+
+def test_every_aggregate(connect, plain):
+    every = list(calls(plain))
+    assert {("avg(f)", "cells"), ("corr(p)", "cells"), ("tally(u)", "facts")} <= set(every)
+    with connect() as db:
+        # Each is alone, since one that Citus does not know keeps it from splitting the others.
+        for call, table in every:
+            sql = f"SELECT cell % 2, {call} FROM {table} GROUP BY 1"
+            assert answer(db, sql) == answer(plain, sql), sql
+
+
+@pytest.mark.parametrize("name", ["avg", "sum", "min", "max"])
+def test_the_names_of_built_ins_in_a_first_query(connect, plain, name):
+    for state in "nfv":
+        sql = f"SELECT {name}({state}) FROM cells"
+        with connect() as db:
+            assert answer(db, sql) == answer(plain, sql), sql
+
+
+@pytest.mark.parametrize("sql", SHAPES)
+def test_shapes_in_a_first_query_and_later(connect, plain, sql):
+    with connect() as db:
+        assert answer(db, sql) == answer(db, sql) == answer(plain, sql)
+
+
+@pytest.mark.parametrize("sql", COPIED_EARLY)
+def test_a_query_that_is_out_of_reach_is_refused_once(connect, loading, plain, sql):
+    with connect() as db:
+        if loading == "on demand" and db.name == "latest":
+            with pytest.raises(FeatureNotSupported, match=r"HINT: +(Write \w+_of|Aggregate in)"):
+                db.execute(sql)
+        assert answer(db, sql) == answer(plain, sql)
+
+
+def test_a_worker_can_coordinate(connect, plain):
+    sql = "SELECT kind, avg(n), min(f) FROM cells GROUP BY kind"
+    with connect(node=1) as db:
+        assert answer(db, sql) == answer(plain, sql)
+
+
+@pytest.mark.parametrize("condition", ["kind = {}", "tenant = {}", "kind = 1"])
+def test_prepared_statements(connect, plain, condition):
+    sql = f"SELECT avg(n), max(f) FROM cells WHERE {condition}"
+    with connect() as db:
+        db.execute(f"PREPARE mean(int) AS {sql.format('$1')}")
+        for value in range(8):
+            assert answer(db, f"EXECUTE mean({value})") == answer(plain, sql.format(value))
+
+
+def test_updating_the_extension_is_enough(nodes, loading, plain):
+    name = f"updated_{loading.replace(' ', '_')}"
+    create_distributed_database(nodes, name, version="0.1.0")
+    with nodes[0].connect(name) as db:
+        db.execute("ALTER EXTENSION partials UPDATE")
+    for server in nodes[:2]:
+        with server.connect(name) as db:
+            assert answer(db, SHAPES[0]) == answer(plain, SHAPES[0])
+
+
+def test_citus_cannot_be_loaded_second(nodes, make_server):
+    """It would replace our hooks."""
+    with pytest.raises(CommandFailed, match="Citus has to be loaded first"):
+        make_server(settings={**CITUS, "shared_preload_libraries": "partials,citus"})
+
+
+def test_views_and_local_plans_stay_as_written(connect):
+    with connect() as db:
+        db.execute("TABLE by_kind; CREATE TEMP TABLE local_cells AS TABLE cells")
+        assert "combine" not in db.value("SELECT pg_get_viewdef('by_kind')")
+        assert "Output: avg(n)" in db.explain_text("SELECT avg(n) FROM local_cells")
+
+
+def test_shards_still_add_up_numeric_sums(connect):
+    with connect() as db:
+        assert "SELECT public.sum(n)" in db.explain_text("SELECT sum(n) FROM cells")
+
+
+def test_execute_is_needed_on_the_aggregate_that_was_written(connect):
+    with connect() as db, db.connection.transaction(force_rollback=True):
+        db.execute("""
+            SET LOCAL citus.enable_ddl_propagation = off;
+            CREATE ROLE ann; GRANT SELECT ON cells TO ann;
+            REVOKE EXECUTE ON FUNCTION avg(numeric_summary) FROM PUBLIC; SET LOCAL ROLE ann""")
+        assert db.error("SELECT avg(n) FROM cells").message_primary == \
+            "permission denied for aggregate avg"
+
+
+PERCENTILES = "SELECT tenant % 2, percentile_disc(0.3) WITHIN GROUP (ORDER BY n) FROM many"
+
+
+@pytest.mark.parametrize("node, sql", [
+    ("Fused Scan", "SELECT d, count(*), sum(n), avg(i), max(n) FROM many GROUP BY d"),
+    ("Fused Scan", "SELECT d, variance(n), summarize(f) FROM many WHERE tenant = 2 GROUP BY d"),
+    ("Fused Scan", "SELECT tenant, percentile_cont(0.3) WITHIN GROUP (ORDER BY n), "
+                   "count(DISTINCT d) FROM many GROUP BY tenant ORDER BY sum(i)"),
+    ("Fused Scan", "WITH h AS MATERIALIZED (SELECT d, sum(n) FROM here GROUP BY d) "
+                   "SELECT sum(sum) FROM h JOIN facts USING (d)"),
+    ("Partials", "SELECT count(DISTINCT t), count(DISTINCT i), sum(n), max(d) FROM many"),
+    ("Partials", f"{PERCENTILES} GROUP BY 1"),
+    ("Partials", f"{PERCENTILES} WHERE n > (SELECT avg(n) FROM cells) GROUP BY 1"),
+    ("Partials", f"WITH p AS MATERIALIZED ({PERCENTILES} GROUP BY 1) TABLE p"),
+    ("Partials", f"INSERT INTO means {PERCENTILES} GROUP BY 1 RETURNING *"),
+    ("Fused Scan", "INSERT INTO means SELECT tenant, sum(n) FROM here GROUP BY 1 RETURNING *"),
+    ("Partials", f"INSERT INTO local_means {PERCENTILES} GROUP BY 1 RETURNING *"),
+])
+def test_our_own_plans_on_workers_and_over_their_rows(connect, loading, plain, node, sql):
+    with connect() as db, plain.settings(OFF):
+        assert answer(db, sql) == answer(plain, sql)
+        assert loading == "on demand" or f"Custom Scan ({node})" in db.explain_text(sql)
+
+
+def test_a_columnar_table_is_not_fused(connect, plain):
+    sql = "SELECT d, count(*), sum(n), summarize(f) FROM {} GROUP BY d"
+    with connect() as db:
+        db.execute("CREATE EXTENSION IF NOT EXISTS citus_columnar")
+        db.execute("CREATE TEMP TABLE stripes USING columnar AS TABLE many")
+        assert answer(db, sql.format("stripes")) == answer(plain, sql.format("many"))
+        assert "Fused Scan" not in db.explain_text(sql.format("stripes"))
+
+
+def test_without_citus_the_plan_is_as_written(make_server):
+    with make_server(preload=False).create_database() as db:
+        db.execute(TABLES)
+        with db.session() as first:
+            assert "Output: avg(n)" in first.explain_text("SELECT avg(n) FROM cells")
+
+
+def test_our_plan_nodes_begin_their_private_lists_with_a_node(db):
+    """Citus follows that member as a pointer in every custom scan that it meets."""
+    db.execute(TABLES)
+    db.set({**SMALL_TABLES, "debug_print_plan": "on", "client_min_messages": "log"})
+    plans = []
+    db.connection.add_notice_handler(lambda notice: plans.append(notice.message_detail))
+    db.execute("SELECT d, sum(n) FROM many GROUP BY d")
+    presenter, fused_scan = sorted(re.findall(r":custom_private\s+\(\s*(.)", plans[-1]))
+    assert (presenter, fused_scan) == ('"', "(")
