@@ -5,6 +5,7 @@
 extern "C" {
 #include "lib/stringinfo.h"
 #include "libpq/pqformat.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
@@ -51,6 +52,7 @@ Datum serialize_parts(FunctionCallInfo fcinfo) {
     StringInfoData message;
     pq_begintypsend(&message);
     for (const auto &[part, state] : pointer_argument<DistinctParts>(fcinfo, 0)) {
+        CHECK_FOR_INTERRUPTS();
         send_counted(&message, part);
         send_counted(&message, state);
     }
@@ -86,6 +88,7 @@ Datum deserialize_parts(FunctionCallInfo fcinfo, Bytes (*validated)(Bytes)) {
     StringInfoData message{const_cast<char *>(bytes.data()), static_cast<int>(bytes.size()), 0, 0};
     auto *parts = guarded([] { return &create_resident<DistinctParts>(CurrentMemoryContext); });
     while (message.cursor < message.len) {
+        CHECK_FOR_INTERRUPTS();
         const std::string_view part = receive_counted(&message);
         const Bytes state = as_bytes(receive_counted(&message));
         guarded([&] { parts->add(part, validated(state)); });

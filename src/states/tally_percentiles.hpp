@@ -77,6 +77,7 @@ private:
         std::pmr::vector<int64_t> ranks(2 * elements.size(), &scratch);
         std::pmr::vector<double> proportions(elements.size(), &scratch);
         for (size_t index = 0; index < elements.size(); ++index) {
+            scratch.check_interrupts();
             if (nulls[index])
                 continue;
             const auto rank = continuous_rank(view.count(), checked_fraction(elements[index]));

@@ -385,6 +385,70 @@ TEST(Tally, AFrameGivesBackTheMemoryOfValuesThatLeftIt) {
     EXPECT_EQ(home.held, 0);
 }
 
+// Cancels the work at its first check, then at its second and so on, until it gets through.
+template <typename Work>
+size_t cancellations_of(WatchedWorkspace &workspace, Work work) {
+    for (size_t cancelled = 0;; ++cancelled) {
+        workspace.cancel_at = workspace.checks + cancelled + 1;
+        try {
+            work();
+            workspace.cancel_at = 0;
+            return cancelled;
+        } catch (const WatchedWorkspace::Cancelled &) {
+        }
+    }
+}
+
+// Every third is too wide for the queue.
+NumericKey nth_key(int64_t id, Workspace &workspace) {
+    const Decimal value{Integer(id) * Integer::power_of_ten(id % 3 == 0 ? 25 : 0)};
+    return NumericKey::from_decimal(value, workspace).value();
+}
+
+Stored stored_form(Tally<NumericKey> &tally) {
+    HeapWorkspace scratch;
+    ByteWriter out(NumericKey::kind, scratch);
+    tally.write(out, scratch);
+    return {out.written().begin(), out.written().end()};
+}
+
+TEST(Tally, ACancelledRehashLosesNothing) {
+    HeapWorkspace calm;
+    WatchedWorkspace home;
+    {
+        Tally<NumericKey> expected(calm);
+        Tally<NumericKey> tally(home);
+        size_t longest = 0;
+        for (int64_t id = 0; id < 30'000; ++id) {
+            const NumericKey key = nth_key(id, calm);
+            expected.add(key, calm);
+            longest = std::max(longest, cancellations_of(home, [&] { tally.add(key, home); }));
+        }
+        // The last rehash reads 32,768 slots and clears twice as many.
+        EXPECT_GE(longest, 3 * 32'768 / 1024);
+        EXPECT_EQ(stored_form(tally), stored_form(expected));
+    }
+    EXPECT_EQ(home.held, 0);
+}
+
+TEST(Tally, ACancelledMoveIntoTheTreeCountsNothingTwice) {
+    HeapWorkspace calm;
+    WatchedWorkspace home;
+    Tally<NumericKey> expected(calm);
+    Tally<NumericKey> frame(home);
+    for (int64_t id = 0; id < 20'000; ++id) {
+        expected.add(nth_key(id, calm), calm);
+        frame.add(nth_key(id, calm), home);
+        if (id == 0)
+            TallyView(frame, home).most_common();
+    }
+    EXPECT_GT(cancellations_of(home, [&] { TallyView(frame, home).most_common(); }), 5);
+    EXPECT_EQ(stored_form(frame), stored_form(expected));
+
+    const std::vector<int64_t> ranks(5000, 7);
+    EXPECT_EQ(cancellations_of(home, [&] { TallyView(frame, home).at_ranks(ranks); }), 4);
+}
+
 TEST(Tally, SortingAndMergingCanBeCancelledThroughout) {
     WatchedWorkspace workspace;
     Tally<NumericKey> tally(workspace);

@@ -6,10 +6,13 @@
 //
 // A table that has outgrown the cache would wait for memory at every row. So it queues changes
 // behind its last slot and makes them a batch at a time, with all their slots fetched together.
+//
+// An interrupt or a lack of memory leaves the table whole: no earlier change is lost.
 #pragma once
 
 #include "core/tallies/keys.hpp"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <span>
@@ -24,7 +27,12 @@ public:
     explicit TallyTable(Workspace &home) : home_(&home) {}
     TallyTable(const TallyTable &) = delete;
     TallyTable &operator=(const TallyTable &) = delete;
-    ~TallyTable() { clear(); }
+    ~TallyTable() {
+        for (const Entry &slot : slots())
+            if (slot.count != 0)
+                free_tail(slot.key, *home_);
+        release(slots_, shift_);
+    }
 
     // The most memory that a table takes on its way to so many entries, apart from their tails.
     static size_t peak_size(size_t entries) {
@@ -49,9 +57,9 @@ public:
     [[gnu::always_inline]] void add(const Key &key, int64_t change) {
         if (!has_queue(shift_) || !tail_of(key).empty())
             return apply(key, change);
-        slots_[mask() + 1 + queued_] = {key, change};
-        if (++queued_ == queue_length)
+        if (queued_ == queue_length)
             flush();
+        slots_[mask() + 1 + queued_++] = {key, change};
     }
 
     // Visits the entries in a scattered order: copied in slot order, they would pile up at one end
@@ -69,16 +77,23 @@ public:
         }
     }
 
-    void clear() {
-        for (const Entry &slot : slots())
-            if (slot.count != 0)
-                free_tail(slot.key, *home_);
-        release(slots_, shift_);
+    // Hands over the entries, each of which leaves the table as soon as it is taken.
+    template <typename Take>
+    void drain(Take take) {
+        flush();
+        // Going backward from a free slot removes the last of each run, so nothing has to move.
+        const size_t free_slot = std::ranges::find(slots(), 0, &Entry::count) - slots().begin();
+        InterruptPoll poll(*home_);
+        for (size_t step = 1; used_ > 0; ++step) {
+            Entry &slot = slots_[(free_slot - step) & mask()];
+            if (slot.count != 0) {
+                take(slot);
+                erase(&slot);
+            }
+            poll();
+        }
+        release(std::exchange(slots_, first_slots_.data()), std::exchange(shift_, first_shift));
         first_slots_ = {};
-        slots_ = first_slots_.data();
-        shift_ = first_shift;
-        used_ = 0;
-        queued_ = 0;
     }
 
 private:
@@ -124,8 +139,15 @@ private:
             __builtin_prefetch(slot);
             __builtin_prefetch(&slot[1].count);
         }
-        for (size_t index = 0; index < length; ++index)
-            apply(batch[index].key, batch[index].count);
+        size_t done = 0;
+        try {
+            for (; done < length; ++done)
+                apply(batch[done].key, batch[done].count);
+        } catch (...) {
+            queued_ = length - done;
+            std::copy_n(&batch[done], queued_, slots_ + mask() + 1);
+            throw;
+        }
     }
 
     [[gnu::noinline]] void insert(Entry *slot, Key key, int64_t count) {
@@ -154,17 +176,37 @@ private:
         slots_[gap].count = 0;
     }
 
+    // The old slots stay in use until the new ones are complete.
     void grow() {
-        const std::span<Entry> old = slots();
-        const size_t size = allocated_entries(shift_ - 1);
-        slots_ = std::pmr::polymorphic_allocator<Entry>(home_).allocate(size);
-        std::uninitialized_value_construct_n(slots_, size);
-        --shift_;
-        for (const Entry &slot : old)
-            if (slot.count != 0)
-                *find(slot.key) = slot;
-        std::copy_n(old.data() + old.size(), queued_, slots_ + mask() + 1);
-        release(old.data(), shift_ + 1);
+        const int shift = shift_ - 1;
+        Entry *larger =
+            std::pmr::polymorphic_allocator<Entry>(home_).allocate(allocated_entries(shift));
+        try {
+            copy_into(larger, shift);
+        } catch (...) {
+            release(larger, shift);
+            throw;
+        }
+        release(std::exchange(slots_, larger), std::exchange(shift_, shift));
+    }
+
+    void copy_into(Entry *larger, int shift) const {
+        InterruptPoll poll(*home_);
+        for (Entry &slot : std::span(larger, allocated_entries(shift))) {
+            std::construct_at(&slot);
+            poll();
+        }
+        const size_t larger_mask = ~uint64_t{0} >> shift;
+        for (const Entry &slot : slots()) {
+            poll();
+            if (slot.count == 0)
+                continue;
+            size_t index = slot.key.hash() >> shift;
+            while (larger[index].count != 0)
+                index = (index + 1) & larger_mask;
+            larger[index] = slot;
+        }
+        std::copy_n(slots_ + mask() + 1, queued_, larger + larger_mask + 1);
     }
 
     void release(Entry *slots, int shift) {

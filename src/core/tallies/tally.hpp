@@ -40,7 +40,7 @@ private:
     InterruptPoll poll_;
 };
 
-// After an exception it may only be destroyed.
+// An interrupt leaves it whole, though a merge may have taken only some of the other's entries.
 template <TallyKey Key>
 class Tally {
 public:
@@ -123,8 +123,7 @@ private:
     void move_changes_to_tree() {
         if (tree_ == nullptr)
             tree_ = table_.home().template create<TallyTree<Key>>(table_.home());
-        table_.for_each([&](const Entry &entry) { tree_->add(entry); });
-        table_.clear();
+        table_.drain([&](const Entry &entry) { tree_->add(entry); });
     }
 
     // The two flags fit in the table's padding, which keeps a small group in a 128-byte chunk.

@@ -81,8 +81,11 @@ private:
 
     void find_ranks(TallyTree<Key> &tree, std::span<const int64_t> ranks,
                     std::span<Key> values) const {
-        std::ranges::transform(ranks, values.begin(),
-                               [&](int64_t rank) { return tree.at_rank(rank); });
+        InterruptPoll poll(*scratch_);
+        std::ranges::transform(ranks, values.begin(), [&](int64_t rank) {
+            poll();
+            return tree.at_rank(rank);
+        });
     }
     void find_ranks(auto &entries, std::span<const int64_t> ranks, std::span<Key> values) const {
         std::pmr::vector<size_t> order(ranks.size(), scratch_);

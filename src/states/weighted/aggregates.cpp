@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
 }
@@ -108,12 +109,16 @@ Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
     for (int index = 0; index < count; ++index)
         if (!nulls[index])
             *last++ = {checked_fraction(elements[index]), index};
-    std::sort(first, last,
-              [](const Wanted &a, const Wanted &b) { return a.fraction < b.fraction; });
+    std::sort(first, last, [](const Wanted &a, const Wanted &b) {
+        CHECK_FOR_INTERRUPTS();
+        return a.fraction < b.fraction;
+    });
 
     Reader reader(*values);
-    for (const Wanted *wanted = first; wanted != last; ++wanted)
+    for (const Wanted *wanted = first; wanted != last; ++wanted) {
+        CHECK_FOR_INTERRUPTS();
         elements[wanted->index] = reader.read(locate(wanted->fraction, values->total_weight()));
+    }
     const FormData_pg_attribute &type = values->type();
     PG_RETURN_ARRAYTYPE_P(construct_md_array(
         elements, nulls, ARR_NDIM(fractions), ARR_DIMS(fractions), ARR_LBOUND(fractions),
