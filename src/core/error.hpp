@@ -11,7 +11,6 @@ namespace sqlstate {
 inline constexpr const char *feature_not_supported = "0A000";
 inline constexpr const char *data_exception = "22000";
 inline constexpr const char *out_of_range = "22003";
-inline constexpr const char *null_not_allowed = "22004";
 inline constexpr const char *datetime_overflow = "22008";
 inline constexpr const char *invalid_parameter = "22023";
 inline constexpr const char *invalid_text = "22P02";

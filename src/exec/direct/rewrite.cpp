@@ -29,21 +29,21 @@ Oid connecting_user(const ForeignScan *scan, [[maybe_unused]] EState *estate) {
     return OidIsValid(user) ? user : GetUserId();
 }
 
-class Rewriter {
+class ScanReplacer {
 public:
-    Rewriter(EState *estate, int eflags)
+    ScanReplacer(EState *estate, int eflags)
         : estate_(estate), will_run_((eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {}
 
     // Goes through the nodes that the planner puts between the merge and its shards.
-    Plan *rewrite(Plan *plan) {
+    Plan *replace_in(Plan *plan) {
         if (plan == nullptr)
             return nullptr;
         check_stack_depth();
         switch (nodeTag(plan)) {
         case T_ForeignScan:
-            return rewrite_scan(castNode(ForeignScan, plan));
+            return replace(castNode(ForeignScan, plan));
         case T_Append:
-            return rewrite_append(castNode(Append, plan));
+            return replace_in_append(castNode(Append, plan));
         case T_SubqueryScan:
             return with_child<SubqueryScan>(plan, [](auto *node) { return &node->subplan; });
         case T_Agg:
@@ -61,7 +61,7 @@ private:
     template <typename NodeType, typename Link>
     Plan *with_child(Plan *plan, Link link) {
         auto *node = reinterpret_cast<NodeType *>(plan);
-        Plan *child = rewrite(*link(node));
+        Plan *child = replace_in(*link(node));
         if (child == *link(node))
             return plan;
         node = palloc_copy(*node);
@@ -76,13 +76,13 @@ private:
         return with_child<NodeType>(plan, [](auto *node) { return &outerPlan(node); });
     }
 
-    Plan *rewrite_append(Append *append) {
+    Plan *replace_in_append(Append *append) {
         Append copy = *append;
         copy.appendplans = NIL;
         copy.nasyncplans = 0;
         bool changed = false;
         for (Plan *original : each<Plan>(append->appendplans)) {
-            Plan *child = rewrite(original);
+            Plan *child = replace_in(original);
             changed |= child != original;
             copy.appendplans = lappend(copy.appendplans, child);
             copy.nasyncplans += child->async_capable ? 1 : 0;
@@ -90,7 +90,7 @@ private:
         return changed ? &palloc_copy(copy)->plan : &append->plan;
     }
 
-    Plan *rewrite_scan(ForeignScan *scan) {
+    Plan *replace(ForeignScan *scan) {
         ShardQuery query{};
         if (!shard_query_of(scan, &query))
             return &scan->scan.plan;
@@ -187,7 +187,7 @@ bool reads_directly(Oid server) {
 }
 
 Plan *direct_reads_plan(Plan *child, EState *estate, int eflags) {
-    return direct::Rewriter(estate, eflags).rewrite(child);
+    return direct::ScanReplacer(estate, eflags).replace_in(child);
 }
 
 void start_direct_reads(PlanState *child) {

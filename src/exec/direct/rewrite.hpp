@@ -6,7 +6,7 @@
 //   scan                  the node that replaces one
 //   scheduler             a statement's wait loop over all its shards
 //   shard                 failover and hedging among one shard's copies
-//   copy                  the conversation with one server
+//   shard_copy            the conversation with one server
 //   spool                 an answer, held back until it is whole
 //   pool, endpoint        connections, and the rules for making them
 //   addresses             a server's hosts, each with its own timeout

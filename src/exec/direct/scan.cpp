@@ -193,7 +193,7 @@ void explain_reads(const DirectScan *scan, ExplainState *es) {
 void explain(CustomScanState *node, List * /*ancestors*/, ExplainState *es) {
     const DirectScan *scan = direct_scan(node);
     List *names = NIL;
-    for (const Copy *copy : each<Copy>(scan->shard->copies()))
+    for (const ShardCopy *copy : each<ShardCopy>(scan->shard->copies()))
         names = lappend(names, pstrdup(copy->name()));
     ExplainPropertyText("Shard", nth<char>(names, 0), es);
     if (list_length(names) > 1 || es->format != EXPLAIN_FORMAT_TEXT)

@@ -92,7 +92,7 @@ void Scheduler::add(Shard *shard, Read *read) {
 
 void Scheduler::launch() {
     const auto all_querying = [this] {
-        for (const Copy *copy : each<Copy>(running_copies()))
+        for (const ShardCopy *copy : each<ShardCopy>(running_copies()))
             if (copy->starting())
                 return false;
         return true;
@@ -159,7 +159,7 @@ void Scheduler::serve_sockets(bool may_sleep) {
     AddWaitEventToSet(wait_set_, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, nullptr);
     if (IsUnderPostmaster)
         AddWaitEventToSet(wait_set_, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, nullptr, nullptr);
-    for (Copy *copy : each<Copy>(copies))
+    for (ShardCopy *copy : each<ShardCopy>(copies))
         AddWaitEventToSet(wait_set_, copy->awaited_events(), copy->socket(), nullptr, copy);
 
     // The latch may have been reset since an interrupt set it.
@@ -179,7 +179,7 @@ void Scheduler::serve_sockets(bool may_sleep) {
         if ((events[i].events & WL_LATCH_SET) != 0)
             ResetLatch(MyLatch);
         else
-            static_cast<Copy *>(events[i].user_data)->advance(now_);
+            static_cast<ShardCopy *>(events[i].user_data)->advance(now_);
         CHECK_FOR_INTERRUPTS();
     }
 }
@@ -187,7 +187,7 @@ void Scheduler::serve_sockets(bool may_sleep) {
 List *Scheduler::running_copies() const {
     List *running = NIL;
     for (const Shard *shard : each<Shard>(active_))
-        for (Copy *copy : each<Copy>(shard->copies()))
+        for (ShardCopy *copy : each<ShardCopy>(shard->copies()))
             if (copy->running())
                 running = lappend(running, copy);
     return running;
@@ -211,7 +211,7 @@ void Scheduler::stop_waiting() {
 void Scheduler::release() {
     stop_waiting();
     for (const Shard *shard : each<Shard>(shards_))
-        for (Copy *copy : each<Copy>(shard->copies()))
+        for (ShardCopy *copy : each<ShardCopy>(shard->copies()))
             copy->release();
     close_unwanted_connections();
 }

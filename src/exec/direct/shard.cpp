@@ -13,8 +13,8 @@ extern "C" {
 namespace partials::direct {
 namespace {
 
-Copy *first_that(const List *copies, bool (Copy::*is)() const) {
-    for (Copy *copy : each<Copy>(copies))
+ShardCopy *first_that(const List *copies, bool (ShardCopy::*is)() const) {
+    for (ShardCopy *copy : each<ShardCopy>(copies))
         if ((copy->*is)())
             return copy;
     return nullptr;
@@ -22,7 +22,7 @@ Copy *first_that(const List *copies, bool (Copy::*is)() const) {
 
 int count_running(const List *copies) {
     int count = 0;
-    for (const Copy *copy : each<Copy>(copies))
+    for (const ShardCopy *copy : each<ShardCopy>(copies))
         count += copy->running() ? 1 : 0;
     return count;
 }
@@ -34,7 +34,7 @@ Shard::Shard(Oid server, Oid user, SpoolMemory *memory)
     List *servers = lcons_oid(server, replicas_of(server));
     for (int i = 0; i < list_length(servers); ++i)
         copies_ =
-            lappend(copies_, palloc_copy(Copy(list_nth_oid(servers, i), user, i > 0, memory)));
+            lappend(copies_, palloc_copy(ShardCopy(list_nth_oid(servers, i), user, i > 0, memory)));
 }
 
 void Shard::add(Read *read) {
@@ -52,9 +52,9 @@ void Shard::withdraw(Read *read) {
 }
 
 void Shard::step(Moment now) {
-    for (Copy *copy : each<Copy>(asked_))
+    for (ShardCopy *copy : each<ShardCopy>(asked_))
         copy->check_deadline(now);
-    if (Copy *winner = first_that(asked_, &Copy::answered))
+    if (ShardCopy *winner = first_that(asked_, &ShardCopy::answered))
         accept(winner);
     if (has_work())
         ask_more_copies(now);
@@ -62,7 +62,7 @@ void Shard::step(Moment now) {
 
 Moment Shard::next_step() const {
     Moment due = hedge_at_;
-    for (const Copy *copy : each<Copy>(asked_))
+    for (const ShardCopy *copy : each<ShardCopy>(asked_))
         due = std::min(due, copy->deadline());
     return due;
 }
@@ -79,7 +79,7 @@ void Shard::ask_more_copies(Moment now) {
         hedge_at_ = never;
     }
     while (count_running(asked_) < wanted_attempts_) {
-        Copy *copy = next_copy();
+        ShardCopy *copy = next_copy();
         if (copy == nullptr)
             break;
         MemoryContext caller = MemoryContextSwitchTo(memory_);
@@ -93,13 +93,13 @@ void Shard::ask_more_copies(Moment now) {
 }
 
 // Staying with the last winner keeps its snapshot, and pays for a straggler only once.
-Copy *Shard::next_copy() const {
+ShardCopy *Shard::next_copy() const {
     if (last_winner_ != nullptr && last_winner_->idle())
         return last_winner_;
-    return first_that(copies_, &Copy::idle);
+    return first_that(copies_, &ShardCopy::idle);
 }
 
-void Shard::accept(Copy *winner) {
+void Shard::accept(ShardCopy *winner) {
     Read *read = current();
     instr_time elapsed;
     INSTR_TIME_SET_CURRENT(elapsed);
@@ -108,7 +108,7 @@ void Shard::accept(Copy *winner) {
     read->answered_by = winner->name();
 
     MemoryContext caller = MemoryContextSwitchTo(read->memory);
-    for (const Copy *copy : each<Copy>(asked_)) {
+    for (const ShardCopy *copy : each<ShardCopy>(asked_)) {
         const char *outcome = copy->failed() ? copy->failure() : "cancelled";
         read->outcomes = lappend(read->outcomes, psprintf("%s: %s", copy->name(),
                                                           copy == winner ? "answered" : outcome));
@@ -124,7 +124,7 @@ void Shard::accept(Copy *winner) {
 }
 
 void Shard::end_attempts() {
-    for (Copy *copy : each<Copy>(asked_))
+    for (ShardCopy *copy : each<ShardCopy>(asked_))
         if (copy->running() || copy->answered())
             copy->abandon();
     list_free(asked_);
@@ -136,10 +136,10 @@ void Shard::end_attempts() {
 void Shard::give_up() const {
     StringInfoData attempts;
     initStringInfo(&attempts);
-    for (const Copy *copy : each<Copy>(copies_))
+    for (const ShardCopy *copy : each<ShardCopy>(copies_))
         appendStringInfo(&attempts, "%sServer \"%s\": %s", attempts.len > 0 ? "\n" : "",
                          copy->name(), copy->failure());
-    const Copy *own = nth<Copy>(copies_, 0);
+    const ShardCopy *own = nth<ShardCopy>(copies_, 0);
     ereport(ERROR, errcode(own->failure_code()),
             errmsg("no copy of shard \"%s\" could answer", own->name()),
             errdetail_internal("%s", attempts.data),

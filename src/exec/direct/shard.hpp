@@ -1,7 +1,7 @@
 // Gets each read of one shard answered by exactly one of the shard's copies.
 #pragma once
 
-#include "exec/direct/copy.hpp"
+#include "exec/direct/shard_copy.hpp"
 
 extern "C" {
 #include "portability/instr_time.h"
@@ -37,8 +37,8 @@ public:
 private:
     Read *current() const;
     void ask_more_copies(Moment now);
-    Copy *next_copy() const;
-    void accept(Copy *winner);
+    ShardCopy *next_copy() const;
+    void accept(ShardCopy *winner);
     void end_attempts();
     [[noreturn]] void give_up() const;
 
@@ -46,7 +46,7 @@ private:
     Oid user_;
     MemoryContext memory_;
     List *copies_ = NIL;
-    Copy *last_winner_ = nullptr;
+    ShardCopy *last_winner_ = nullptr;
     List *reads_ = NIL; // pending; the first is under way
 
     // Of the read under way.

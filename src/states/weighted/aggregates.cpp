@@ -58,9 +58,9 @@ Datum between(Oid type, Datum lower, Datum upper, double share) {
 }
 
 // Reads the values at places that come in ascending order.
-class Reader {
+class PercentileReader {
 public:
-    explicit Reader(SortedValues &values) : values_(values) {}
+    explicit PercentileReader(SortedValues &values) : values_(values) {}
 
     Datum read(const Place &place) {
         // The sorter is already past this position if the last place lay just above it too.
@@ -86,7 +86,7 @@ Datum one_percentile(FunctionCallInfo fcinfo, Locate locate) {
     SortedValues *values = SortedValues::finished(fcinfo);
     if (values == nullptr)
         PG_RETURN_NULL();
-    return Reader(*values).read(locate(fraction, values->total_weight()));
+    return PercentileReader(*values).read(locate(fraction, values->total_weight()));
 }
 
 Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
@@ -114,7 +114,7 @@ Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
         return a.fraction < b.fraction;
     });
 
-    Reader reader(*values);
+    PercentileReader reader(*values);
     for (const Wanted *wanted = first; wanted != last; ++wanted) {
         CHECK_FOR_INTERRUPTS();
         elements[wanted->index] = reader.read(locate(wanted->fraction, values->total_weight()));

@@ -13,9 +13,9 @@ namespace partials::direct {
 using Moment = double;
 constexpr Moment never = HUGE_VAL;
 
-class Copy {
+class ShardCopy {
 public:
-    Copy(Oid server, Oid user, bool is_replica, SpoolMemory *memory);
+    ShardCopy(Oid server, Oid user, bool is_replica, SpoolMemory *memory);
 
     // Begins an attempt. It ends as answered() or failed(), or in the query's own error.
     void ask(const Question *question, Moment now);

@@ -11,7 +11,7 @@
 // which a frozen server would leave hanging; instead the shard is told to watch our socket, and
 // ends the query by itself when that closes, even if the coordinator has crashed. A pooler passes
 // that on, because it cannot reuse a server connection that is left in mid-query.
-#include "exec/direct/copy.hpp"
+#include "exec/direct/shard_copy.hpp"
 
 #include "exec/direct/addresses.hpp"
 #include "pg/list.hpp"
@@ -112,12 +112,12 @@ char *one_line(const char *message) {
 
 } // namespace
 
-Copy::Copy(Oid server, Oid user, bool is_replica, SpoolMemory *memory)
+ShardCopy::ShardCopy(Oid server, Oid user, bool is_replica, SpoolMemory *memory)
     : server_(server), user_(user), is_replica_(is_replica),
       name_(GetForeignServer(server)->servername),
       memory_(memory->context), answer_{Spool(memory)} {}
 
-void Copy::ask(const Question *question, Moment now) {
+void ShardCopy::ask(const Question *question, Moment now) {
     question_ = question;
     if (connection_ != nullptr && connection_->libpq != nullptr) {
         connection_->busy = true;
@@ -128,7 +128,7 @@ void Copy::ask(const Question *question, Moment now) {
 }
 
 // Takes up a kept connection, or begins a new one.
-void Copy::attach(Moment now) {
+void ShardCopy::attach(Moment now) {
     Endpoint endpoint{};
     if (const char *refusal = resolve_endpoint(server_, user_, &endpoint)) {
         fail(ERRCODE_INSUFFICIENT_PRIVILEGE, refusal);
@@ -152,7 +152,7 @@ void Copy::attach(Moment now) {
         start_timer(now);
 }
 
-void Copy::start_connecting(const char *obstacle, Moment now) {
+void ShardCopy::start_connecting(const char *obstacle, Moment now) {
     was_kept_ = false;
     stage_ = Stage::connecting;
     awaited_events_ = WL_SOCKET_WRITEABLE;
@@ -162,14 +162,14 @@ void Copy::start_connecting(const char *obstacle, Moment now) {
         start_timer(now);
 }
 
-void Copy::start_timer(Moment now) {
+void ShardCopy::start_timer(Moment now) {
     address_ = MemoryContextStrdup(memory_, current_address(connection_->libpq));
     if (const char *mistake = read_connect_timeout(connection_->options, &connect_timeout_))
         fail_to_connect(mistake);
     deadline_ = connect_timeout_ > 0 ? now + connect_timeout_ : never;
 }
 
-void Copy::advance(Moment now) {
+void ShardCopy::advance(Moment now) {
     if (stage_ == Stage::connecting)
         poll_connection(now);
     else if (PQconsumeInput(connection_->libpq) == 0 || !flush())
@@ -178,7 +178,7 @@ void Copy::advance(Moment now) {
         receive(now);
 }
 
-void Copy::poll_connection(Moment now) {
+void ShardCopy::poll_connection(Moment now) {
     PGconn *libpq = connection_->libpq;
     const PostgresPollingStatusType status = PQconnectPoll(libpq);
     if (status == PGRES_POLLING_FAILED) {
@@ -196,7 +196,7 @@ void Copy::poll_connection(Moment now) {
 }
 
 // The shard's own server is refused as postgres_fdw would refuse it. A replica is passed over.
-bool Copy::check_password() {
+bool ShardCopy::check_password() {
     if (!must_use_password_ || PQconnectionUsedPassword(connection_->libpq) != 0)
         return true;
     if (!is_replica_)
@@ -211,7 +211,7 @@ bool Copy::check_password() {
 }
 
 // Enters a stage by sending its command.
-void Copy::send(Stage stage, Moment now) {
+void ShardCopy::send(Stage stage, Moment now) {
     PGconn *libpq = connection_->libpq;
     stage_ = stage;
     const int sent = stage == Stage::querying
@@ -224,14 +224,14 @@ void Copy::send(Stage stage, Moment now) {
         lose_connection(PQerrorMessage(libpq), now);
 }
 
-bool Copy::flush() {
+bool ShardCopy::flush() {
     const int unsent = PQflush(connection_->libpq);
     awaited_events_ = WL_SOCKET_READABLE | (unsent > 0 ? WL_SOCKET_WRITEABLE : 0);
     return unsent >= 0;
 }
 
 // Takes every result that has arrived whole.
-void Copy::receive(Moment now) {
+void ShardCopy::receive(Moment now) {
     while (running() && stage_ != Stage::connecting && PQisBusy(connection_->libpq) == 0) {
         PQclear(connection_->result);
         const PGresult *result = connection_->result = PQgetResult(connection_->libpq);
@@ -248,7 +248,7 @@ void Copy::receive(Moment now) {
     }
 }
 
-void Copy::store_rows(const PGresult *result) {
+void ShardCopy::store_rows(const PGresult *result) {
     const int rows = PQntuples(result);
     const int columns = question_->column_count;
     // A query that needs no column selects a NULL.
@@ -267,7 +267,7 @@ void Copy::store_rows(const PGresult *result) {
     answer_.rows += rows;
 }
 
-void Copy::handle_error(const PGresult *result, Moment now) {
+void ShardCopy::handle_error(const PGresult *result, Moment now) {
     const int sqlstate = sqlstate_of(result);
     if (ends_session(result)) {
         lose_connection(message_of(result), now);
@@ -285,7 +285,7 @@ void Copy::handle_error(const PGresult *result, Moment now) {
 }
 
 // A kept connection may have died long ago, which says nothing about the server today.
-void Copy::lose_connection(const char *reason, Moment now) {
+void ShardCopy::lose_connection(const char *reason, Moment now) {
     if (was_kept_ && starting()) {
         close_connection(connection_);
         attach(now);
@@ -294,7 +294,7 @@ void Copy::lose_connection(const char *reason, Moment now) {
     }
 }
 
-void Copy::check_deadline(Moment now) {
+void ShardCopy::check_deadline(Moment now) {
     if (now < deadline())
         return;
     // If leaving it out has not worked, another round would not either.
@@ -310,7 +310,7 @@ void Copy::check_deadline(Moment now) {
         fail_to_connect("");
 }
 
-void Copy::fail_to_connect(const char *reason) {
+void ShardCopy::fail_to_connect(const char *reason) {
     StringInfoData reasons;
     initStringInfo(&reasons);
     for (const char *address : each<char>(silent_addresses_))
@@ -320,26 +320,26 @@ void Copy::fail_to_connect(const char *reason) {
     fail(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION, reasons.data);
 }
 
-void Copy::fail(int code, const char *reason) {
+void ShardCopy::fail(int code, const char *reason) {
     failure_ = MemoryContextStrdup(memory_, one_line(reason));
     failure_code_ = code;
     abandon();
     stage_ = Stage::failed;
 }
 
-Answer Copy::take_answer() {
+Answer ShardCopy::take_answer() {
     Answer answer = answer_;
     answer_ = {Spool(answer.values.memory())};
     stage_ = Stage::idle;
     return answer;
 }
 
-void Copy::abandon() {
+void ShardCopy::abandon() {
     release();
     take_answer().values.discard();
 }
 
-void Copy::release() {
+void ShardCopy::release() {
     if (connection_ != nullptr)
         return_connection(connection_);
     connection_ = nullptr;
