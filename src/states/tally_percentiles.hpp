@@ -1,7 +1,7 @@
 // The percentiles of a tally, and the aggregates that take a fraction beside it.
 #pragma once
 
-#include "core/tallies/ranks.hpp"
+#include "core/numbers/ranks.hpp"
 #include "states/tally_type.hpp"
 
 extern "C" {

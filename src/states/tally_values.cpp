@@ -1,6 +1,6 @@
 #include "states/tally_values.hpp"
 
-#include "core/tallies/ranks.hpp"
+#include "core/numbers/ranks.hpp"
 #include "pg/interval.hpp"
 
 extern "C" {

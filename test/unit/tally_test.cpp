@@ -1,7 +1,7 @@
 // Tallies against a plain list of rows, ordered by exact rational arithmetic.
 #include "core/error.hpp"
+#include "core/numbers/ranks.hpp"
 #include "core/tallies/numeric_key.hpp"
-#include "core/tallies/ranks.hpp"
 #include "core/tallies/view.hpp"
 
 #include <gmpxx.h>
@@ -321,6 +321,13 @@ private:
 
     HeapWorkspace heap_;
 };
+
+TEST(Ranks, AreWholeRowsBeyondThePrecisionOfFloats) {
+    constexpr int64_t half = int64_t{1} << 59;
+    EXPECT_EQ(discrete_rank(2 * half, 0.5), half - 1);
+    EXPECT_EQ(discrete_rank(2 * half + 1, 1), 2 * half);
+    EXPECT_EQ(discrete_rank(INT64_MAX, 1), INT64_MAX - 1);
+}
 
 TEST(Tally, OneValueNeedsNoAllocation) {
     WatchedWorkspace home;

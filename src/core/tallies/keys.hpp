@@ -8,6 +8,7 @@
 #include "core/formats/bytes.hpp"
 #include "core/formats/interval.hpp"
 #include "core/numbers/exact.hpp"
+#include "core/numbers/float_order.hpp"
 
 #include <array>
 #include <bit>
@@ -116,7 +117,7 @@ public:
     bool operator==(const FloatKey &) const = default;
     uint64_t hash() const { return hash_words(bits_); }
     std::strong_ordering compare_value(const FloatKey &other) const {
-        return position() <=> other.position();
+        return float_rank(value()) <=> float_rank(other.value());
     }
     int64_t spelling() const { return bits_ == sign_bit ? -1 : 0; }
     void write(ByteWriter &out, const FloatKey *previous) const;
@@ -125,12 +126,6 @@ public:
 private:
     static constexpr uint64_t sign_bit = uint64_t{1} << 63;
     static constexpr uint64_t nan_bits = 0x7ff8000000000000;
-
-    // Rises with the value, is the same for both zeros, and puts NaN last.
-    int64_t position() const {
-        const auto magnitude = static_cast<int64_t>(bits_ & ~sign_bit);
-        return (bits_ & sign_bit) != 0 ? -magnitude : magnitude;
-    }
 
     uint64_t bits_ = 0;
 };

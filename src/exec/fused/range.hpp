@@ -1,8 +1,7 @@
 // A comparison between a column and a constant, as a range of 64-bit integers.
 #pragma once
 
-#include <bit>
-#include <cmath>
+#include "core/numbers/float_order.hpp"
 
 #include "pg/server.hpp"
 
@@ -35,12 +34,6 @@ struct Range {
         return (static_cast<uint64>(value) - first <= span) != outside;
     }
 };
-
-// An integer that sorts as the server sorts floats: -0 equals 0, and NaN is above everything.
-inline int64 float_rank(double value) {
-    const auto magnitude = std::bit_cast<int64>(std::fabs(value));
-    return std::isnan(value) ? PG_INT64_MAX : value < 0 ? -magnitude : magnitude;
-}
 
 // True if comparing these types picks out a range of the column's values, or of their float ranks.
 bool compares_as_range(Oid column_type, Oid constant_type);

@@ -1,8 +1,8 @@
 // percentile_cont, percentile_disc and mode over values that come with a count. Each gives what the
 // built-in would over that many copies, by the same arithmetic.
 #include <algorithm>
-#include <cmath>
 
+#include "core/numbers/ranks.hpp"
 #include "states/weighted/sorted_values.hpp"
 
 extern "C" {
@@ -15,29 +15,11 @@ extern "C" {
 namespace partials {
 namespace {
 
-// A percentile lies `share` of the way from the value at one position to that at another.
-struct Place {
-    int64 lower;
-    int64 upper;
-    double share;
-};
+using Locate = ContinuousRank (*)(int64_t count, double fraction);
 
-using Locate = Place (*)(double fraction, int64 count);
-
-int64 position_at(double position, int64 count) {
-    return position < static_cast<double>(count) ? static_cast<int64>(position) : count;
-}
-
-Place continuous_place(double fraction, int64 count) {
-    const double position = fraction * static_cast<double>(count - 1);
-    return {position_at(std::floor(position), count), position_at(std::ceil(position), count),
-            position - std::floor(position)};
-}
-
-Place discrete_place(double fraction, int64 count) {
-    const int64 rank = position_at(std::ceil(fraction * static_cast<double>(count)), count);
-    const int64 position = std::max<int64>(rank - 1, 0);
-    return {position, position, 0};
+ContinuousRank exactly_at_discrete_rank(int64_t count, double fraction) {
+    const int64_t rank = discrete_rank(count, fraction);
+    return {rank, rank, 0};
 }
 
 double checked_fraction(Datum argument) {
@@ -48,34 +30,34 @@ double checked_fraction(Datum argument) {
     return fraction;
 }
 
-Datum between(Oid type, Datum lower, Datum upper, double share) {
+Datum between(Oid type, Datum lower, Datum upper, double proportion) {
     if (type == FLOAT8OID)
         return Float8GetDatum(DatumGetFloat8(lower) +
-                              share * (DatumGetFloat8(upper) - DatumGetFloat8(lower)));
+                              proportion * (DatumGetFloat8(upper) - DatumGetFloat8(lower)));
     const Datum gap = DirectFunctionCall2(interval_mi, upper, lower);
     return DirectFunctionCall2(
-        interval_pl, DirectFunctionCall2(interval_mul, gap, Float8GetDatum(share)), lower);
+        interval_pl, DirectFunctionCall2(interval_mul, gap, Float8GetDatum(proportion)), lower);
 }
 
-// Reads the values at places that come in ascending order.
+// Reads the values at ranks that come in ascending order.
 class PercentileReader {
 public:
     explicit PercentileReader(SortedValues &values) : values_(values) {}
 
-    Datum read(const Place &place) {
-        // The sorter is already past this position if the last place lay just above it too.
-        if (place.lower != lower_position_) {
-            lower_position_ = place.lower;
-            lower_ = values_.at(place.lower);
+    Datum read(const ContinuousRank &rank) {
+        // The sorter is already past this rank if the last percentile lay just above it too.
+        if (rank.lower != lower_rank_) {
+            lower_rank_ = rank.lower;
+            lower_ = values_.at(rank.lower);
         }
-        if (place.upper == place.lower)
+        if (rank.upper == rank.lower)
             return lower_;
-        return between(values_.type().atttypid, lower_, values_.at(place.upper), place.share);
+        return between(values_.type().atttypid, lower_, values_.at(rank.upper), rank.proportion);
     }
 
 private:
     SortedValues &values_;
-    int64 lower_position_ = -1;
+    int64 lower_rank_ = -1;
     Datum lower_ = 0;
 };
 
@@ -86,7 +68,7 @@ Datum one_percentile(FunctionCallInfo fcinfo, Locate locate) {
     SortedValues *values = SortedValues::finished(fcinfo);
     if (values == nullptr)
         PG_RETURN_NULL();
-    return PercentileReader(*values).read(locate(fraction, values->total_weight()));
+    return PercentileReader(*values).read(locate(values->total_weight(), fraction));
 }
 
 Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
@@ -117,7 +99,7 @@ Datum many_percentiles(FunctionCallInfo fcinfo, Locate locate) {
     PercentileReader reader(*values);
     for (const Wanted *wanted = first; wanted != last; ++wanted) {
         CHECK_FOR_INTERRUPTS();
-        elements[wanted->index] = reader.read(locate(wanted->fraction, values->total_weight()));
+        elements[wanted->index] = reader.read(locate(values->total_weight(), wanted->fraction));
     }
     const FormData_pg_attribute &type = values->type();
     PG_RETURN_ARRAYTYPE_P(construct_md_array(
@@ -156,22 +138,22 @@ Datum partials_weighted_add(PG_FUNCTION_ARGS) {
 
 PG_FUNCTION_INFO_V1(partials_percentile_cont_final);
 Datum partials_percentile_cont_final(PG_FUNCTION_ARGS) {
-    return one_percentile(fcinfo, continuous_place);
+    return one_percentile(fcinfo, continuous_rank);
 }
 
 PG_FUNCTION_INFO_V1(partials_percentiles_cont_final);
 Datum partials_percentiles_cont_final(PG_FUNCTION_ARGS) {
-    return many_percentiles(fcinfo, continuous_place);
+    return many_percentiles(fcinfo, continuous_rank);
 }
 
 PG_FUNCTION_INFO_V1(partials_percentile_disc_final);
 Datum partials_percentile_disc_final(PG_FUNCTION_ARGS) {
-    return one_percentile(fcinfo, discrete_place);
+    return one_percentile(fcinfo, exactly_at_discrete_rank);
 }
 
 PG_FUNCTION_INFO_V1(partials_percentiles_disc_final);
 Datum partials_percentiles_disc_final(PG_FUNCTION_ARGS) {
-    return many_percentiles(fcinfo, discrete_place);
+    return many_percentiles(fcinfo, exactly_at_discrete_rank);
 }
 
 PG_FUNCTION_INFO_V1(partials_mode_final);

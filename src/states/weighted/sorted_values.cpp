@@ -118,9 +118,8 @@ Datum SortedValues::value() const {
     return shape_->slot->tts_values[0];
 }
 
-Datum SortedValues::at(int64 position) {
-    // Rounding in double precision can name a position just past the last.
-    while (weight_read_ <= position && weight_read_ < total_weight_)
+Datum SortedValues::at(int64 rank) {
+    while (weight_read_ <= rank)
         next();
     return copy(value());
 }

@@ -26,8 +26,8 @@ public:
     int64 weight() const;
     Datum value() const; // valid until the next move
 
-    // A copy of the value at a position, counted by weight from 0. Positions must not go back.
-    Datum at(int64 position);
+    // A copy of the value at a rank, counted by weight from 0. Ranks must not go back.
+    Datum at(int64 rank);
 
     Datum copy(Datum value) const;
     void release(Datum copy) const;

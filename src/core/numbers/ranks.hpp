@@ -17,7 +17,9 @@ inline int64_t clamp_rank(double rank, int64_t count) {
 
 inline int64_t discrete_rank(int64_t count, double fraction) {
     const double row = std::ceil(fraction * static_cast<double>(count));
-    return clamp_rank(std::max(row - 1, 0.0), count);
+    // Above 2^53, only an integer can step back by one.
+    return row >= static_cast<double>(count) ? count - 1
+                                             : std::max<int64_t>(static_cast<int64_t>(row) - 1, 0);
 }
 
 // A continuous percentile lies `proportion` of the way from one rank to the next.
