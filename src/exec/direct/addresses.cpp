@@ -6,8 +6,8 @@
 
 #include "exec/direct/addresses.hpp"
 
-#include "exec/direct/endpoint.hpp"
 #include "exec/direct/settings.hpp"
+#include "pg/foreign.hpp"
 #include "pg/list.hpp"
 
 extern "C" {

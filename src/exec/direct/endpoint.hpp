@@ -16,6 +16,4 @@ struct Endpoint {
 // Fills in the endpoint and returns null, or returns why the user may not connect.
 const char *resolve_endpoint(Oid server, Oid user, Endpoint *endpoint);
 
-List *with_option(List *options, const char *name, const char *value);
-
 } // namespace partials::direct

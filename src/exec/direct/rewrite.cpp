@@ -6,10 +6,11 @@
 #include "exec/direct/scan.hpp"
 #include "exec/direct/settings.hpp"
 #include "exec/direct/transport.hpp"
+#include "pg/foreign_scan.hpp"
 #include "pg/list.hpp"
+#include "pg/pruning.hpp"
 
 extern "C" {
-#include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -18,16 +19,6 @@ extern "C" {
 namespace partials {
 namespace direct {
 namespace {
-
-// Whose mapping postgres_fdw would use: a view's owner, or else the current user.
-Oid connecting_user(const ForeignScan *scan, [[maybe_unused]] EState *estate) {
-#if PG_VERSION_NUM >= 160000
-    const Oid user = scan->checkAsUser;
-#else
-    const Oid user = exec_rt_fetch(bms_next_member(scan->fs_relids, -1), estate)->checkAsUser;
-#endif
-    return OidIsValid(user) ? user : GetUserId();
-}
 
 class ScanReplacer {
 public:
@@ -125,20 +116,6 @@ private:
     bool statement_checked_ = false;
     const char *statement_obstacle_ = nullptr;
 };
-
-// The children that run-time pruning leaves.
-Bitmapset *children_to_run(const AppendState *append) {
-    PartitionPruneState *pruning = append->as_prune_state;
-    if (pruning == nullptr || !pruning->do_exec_prune || append->as_nplans == 0)
-        return bms_add_range(nullptr, 0, append->as_nplans - 1);
-#if PG_VERSION_NUM >= 180000
-    return ExecFindMatchingSubPlans(pruning, false, nullptr);
-#elif PG_VERSION_NUM >= 150000
-    return ExecFindMatchingSubPlans(pruning, false);
-#else
-    return ExecFindMatchingSubPlans(pruning);
-#endif
-}
 
 // Requests the direct scans that running the node will reach. Pruning steps and one-time filters
 // are never volatile, so they give the executor the same verdicts again.

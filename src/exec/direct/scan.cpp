@@ -2,15 +2,12 @@
 
 #include "exec/direct/scan.hpp"
 
+#include "pg/explain.hpp"
 #include "pg/foreign.hpp"
+#include "pg/foreign_scan.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "nodes/extensible.h"
@@ -235,11 +232,7 @@ Plan *make_direct_scan(const ForeignScan *scan, const ShardQuery &query, Oid use
     plan->scan.scan.plan.async_capable = false;
     plan->scan.custom_exprs = query.parameters;
     plan->scan.custom_scan_tlist = query.columns;
-#if PG_VERSION_NUM >= 160000
-    plan->scan.custom_relids = scan->fs_base_relids;
-#else
-    plan->scan.custom_relids = scan->fs_relids;
-#endif
+    plan->scan.custom_relids = scanned_tables(scan);
     plan->scan.methods = &scan_methods;
     return &plan->scan.scan.plan;
 }

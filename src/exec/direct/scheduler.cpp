@@ -5,6 +5,7 @@
 
 #include "exec/direct/settings.hpp"
 #include "pg/list.hpp"
+#include "pg/wait_set.hpp"
 
 extern "C" {
 #include "access/xact.h"
@@ -18,14 +19,6 @@ namespace {
 
 // There are several while cursors are open or statements nest.
 Scheduler *schedulers = nullptr;
-
-WaitEventSet *create_wait_set(int size) {
-#if PG_VERSION_NUM >= 170000
-    return CreateWaitEventSet(nullptr, size);
-#else
-    return CreateWaitEventSet(CurrentMemoryContext, size);
-#endif
-}
 
 } // namespace
 

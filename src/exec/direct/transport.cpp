@@ -5,6 +5,7 @@
 #include "exec/direct/transport.hpp"
 
 #include "pg/foreign.hpp"
+#include "pg/locks.hpp"
 #include "pg/plan_walk.hpp"
 #include "planner/remote/postgres_fdw.hpp"
 
@@ -19,9 +20,7 @@ extern "C" {
 #include "catalog/pg_inherits.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
-#include "miscadmin.h"
 #include "parser/parsetree.h"
-#include "storage/lock.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 }
@@ -35,19 +34,6 @@ object_access_hook_type next_object_access = nullptr;
 // Of the present transaction.
 bool has_used_foreign_table = false;
 List *bound_servers = NIL;
-
-bool holds_lock(Oid relation, LOCKMODE weakest) {
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
-#if PG_VERSION_NUM >= 170000
-    return LockHeldByMe(&tag, weakest, true);
-#else
-    for (LOCKMODE mode = weakest; mode <= MaxLockMode; ++mode)
-        if (LockHeldByMe(&tag, mode))
-            return true;
-    return false;
-#endif
-}
 
 bool holds_lock_on_foreign_table(LOCKMODE weakest) {
     Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);

@@ -1,6 +1,7 @@
 #include "states/weighted/sorted_values.hpp"
 
 #include "pg/list.hpp"
+#include "pg/sorting.hpp"
 
 extern "C" {
 #include "common/int.h"
@@ -47,17 +48,10 @@ SortedValues *SortedValues::create(FunctionCallInfo fcinfo) {
     AggCheckCallContext(fcinfo, &group);
     MemoryContext caller = MemoryContextSwitchTo(group);
     auto *state = static_cast<SortedValues *>(palloc0(sizeof(SortedValues)));
-    AttrNumber value_column = 1;
-    bool nulls_first = false;
-#if PG_VERSION_NUM >= 150000
-    const int access = shape->read_again ? TUPLESORT_RANDOMACCESS : TUPLESORT_NONE;
-#else
-    const bool access = shape->read_again;
-#endif
     state->shape_ = shape;
-    state->sorter_ = tuplesort_begin_heap(shape->slot->tts_tupleDescriptor, 1, &value_column,
-                                          &shape->sort_operator, &shape->collation, &nulls_first,
-                                          work_mem, nullptr, access);
+    state->sorter_ =
+        begin_sort_by_first_column(shape->slot->tts_tupleDescriptor, shape->sort_operator,
+                                   shape->collation, shape->read_again);
     MemoryContextSwitchTo(caller);
     AggRegisterCallback(fcinfo, close, PointerGetDatum(state));
     return state;
