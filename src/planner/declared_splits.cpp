@@ -5,13 +5,11 @@
 #include "planner/declared_splits.hpp"
 
 #include "pg/extension.hpp"
+#include "pg/extension_table.hpp"
+#include "pg/list.hpp"
 
 extern "C" {
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
@@ -20,17 +18,17 @@ extern "C" {
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 }
 
 namespace partials {
 namespace {
 
-// The columns of partials_splits, all of them text and never NULL.
+constexpr const char *table_name = "partials_splits";
+
+// Its columns, all of them text and never NULL.
 enum Field { aggregate_signature, aggregate_owner, merge_schema, merge_name, merge_owner, fields };
 using Declaration = std::array<const char *, fields>;
 
@@ -69,22 +67,13 @@ Oid merge_named(Oid schema, const char *name, Oid aggregate) {
     return is_plain_aggregate(merge) && get_func_rettype(merge) == result ? merge : InvalidOid;
 }
 
-// Reads the aggregate's declaration and returns its row, or null.
-HeapTuple find_declaration(Relation table, Oid aggregate, Declaration &declaration) {
+// The row of the aggregate's declaration, or null.
+HeapTuple find_declaration(const ExtensionTable &table, Oid aggregate) {
     const char *wanted = signature_of(aggregate);
-    SysScanDesc scan = systable_beginscan(table, InvalidOid, false, nullptr, 0, nullptr);
-    HeapTuple found = nullptr;
-    while (HeapTuple row = found == nullptr ? systable_getnext(scan) : nullptr) {
-        for (int field = 0; field < fields; ++field) {
-            bool is_null = false;
-            const Datum value = heap_getattr(row, field + 1, RelationGetDescr(table), &is_null);
-            declaration[field] = is_null ? "" : TextDatumGetCString(value);
-        }
-        if (strcmp(declaration[aggregate_signature], wanted) == 0)
-            found = heap_copytuple(row);
-    }
-    systable_endscan(scan);
-    return found;
+    for (HeapTuple row : each<HeapTupleData>(table.rows()))
+        if (strcmp(table.text_in(row, aggregate_signature), wanted) == 0)
+            return row;
+    return nullptr;
 }
 
 void require_plain_aggregate(Oid function) {
@@ -103,37 +92,35 @@ bool store_declaration(const char *command, Oid aggregate, const Declaration *re
     PreventCommandIfReadOnly(command);
     if (!has_privs_of_role(GetUserId(), owner_of(aggregate)))
         aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_AGGREGATE, get_func_name(aggregate));
-    Relation table = table_open(declared_splits_table(), ShareRowExclusiveLock);
-    Declaration previous;
-    HeapTuple previous_row = find_declaration(table, aggregate, previous);
+    ExtensionTable table(table_name, ExtensionTable::Access::write);
+    HeapTuple previous_row = find_declaration(table, aggregate);
     if (previous_row != nullptr)
-        CatalogTupleDelete(table, &previous_row->t_self);
+        table.remove(previous_row);
     if (replacement != nullptr) {
         std::array<Datum, fields> values{};
-        std::array<bool, fields> nulls{};
         for (int field = 0; field < fields; ++field)
             values[field] = CStringGetTextDatum((*replacement)[field]);
-        CatalogTupleInsert(table,
-                           heap_form_tuple(RelationGetDescr(table), values.data(), nulls.data()));
+        table.insert(values.data());
     }
-    CacheInvalidateRelcache(table);
-    table_close(table, NoLock);
-    CommandCounterIncrement();
+    table.invalidate_plans();
+    table.close();
     return previous_row != nullptr;
 }
 
 } // namespace
 
 Oid declared_splits_table() {
-    return extension_table("partials_splits");
+    return extension_table(table_name);
 }
 
 Oid declared_merge_of(Oid aggregate) {
-    Relation table = table_open(declared_splits_table(), AccessShareLock);
-    Declaration declared;
-    const bool found = find_declaration(table, aggregate, declared) != nullptr;
-    table_close(table, AccessShareLock);
-    if (!found || !is_plain_aggregate(aggregate))
+    ExtensionTable table(table_name, ExtensionTable::Access::read);
+    HeapTuple row = find_declaration(table, aggregate);
+    Declaration declared{};
+    for (int field = 0; row != nullptr && field < fields; ++field)
+        declared[field] = table.text_in(row, field);
+    table.close();
+    if (row == nullptr || !is_plain_aggregate(aggregate))
         return InvalidOid;
     const Oid merge = merge_named(get_namespace_oid(declared[merge_schema], true),
                                   declared[merge_name], aggregate);

@@ -5,15 +5,13 @@
 #include "exec/direct/declarations.hpp"
 
 #include "pg/extension.hpp"
+#include "pg/extension_table.hpp"
 #include "pg/foreign.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_foreign_server.h"
 #include "commands/event_trigger.h"
 #include "foreign/foreign.h"
@@ -21,9 +19,7 @@ extern "C" {
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 }
 
@@ -50,24 +46,6 @@ bool is_named(const NameData &name, const char *text) {
     return strcmp(NameStr(name), text) == 0;
 }
 
-// Copies of one server's rows by position, or with null, of all rows. Like a catalog's, they are
-// the latest committed ones, whatever the transaction's snapshot.
-List *rows_of(Relation table, const char *server) {
-    NameData name;
-    namestrcpy(&name, server != nullptr ? server : "");
-    ScanKeyData key;
-    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_NAMEEQ, NameGetDatum(&name));
-    Relation index = index_open(extension_table(index_name), AccessShareLock);
-    SysScanDesc scan =
-        systable_beginscan_ordered(table, index, nullptr, server != nullptr ? 1 : 0, &key);
-    List *rows = NIL;
-    while (HeapTuple row = systable_getnext_ordered(scan, ForwardScanDirection))
-        rows = lappend(rows, heap_copytuple(row));
-    systable_endscan_ordered(scan);
-    index_close(index, AccessShareLock);
-    return rows;
-}
-
 // The view partials_replicas shows the same rule.
 bool is_active(const Declaration *declaration, const ForeignServer *server,
                const ForeignServer *replica) {
@@ -79,13 +57,8 @@ bool is_active(const Declaration *declaration, const ForeignServer *server,
 }
 
 // Writers take turns, and look servers up only afterwards, so that none misses a rename or drop.
-Relation open_for_writing() {
-    return table_open(extension_table(table_name), ShareRowExclusiveLock);
-}
-
-void finish_writing(Relation table) {
-    table_close(table, NoLock);
-    CommandCounterIncrement();
+ExtensionTable open_for_writing() {
+    return {table_name, ExtensionTable::Access::write};
 }
 
 // Every session's cached plans are dropped when a foreign server changes.
@@ -133,21 +106,27 @@ HeapTuple find_replica(const List *rows, const char *replica) {
     return nullptr;
 }
 
-HeapTuple new_row(Relation table, const ForeignServer *server, const ForeignServer *replica,
-                  int32 position) {
-    const auto name = [](const char *text) {
-        return DirectFunctionCall1(namein, CStringGetDatum(text));
-    };
-    Datum values[] = {name(server->servername), Int32GetDatum(position), name(replica->servername),
-                      name(GetUserNameFromId(server->owner, false)),
-                      name(GetUserNameFromId(replica->owner, false))};
-    bool nulls[lengthof(values)] = {};
-    return heap_form_tuple(RelationGetDescr(table), values, nulls);
+void record_owners(Declaration *declaration, const ForeignServer *server,
+                   const ForeignServer *replica) {
+    namestrcpy(&declaration->server_owner, GetUserNameFromId(server->owner, false));
+    namestrcpy(&declaration->replica_owner, GetUserNameFromId(replica->owner, false));
+}
+
+void insert_declaration(ExtensionTable &table, const ForeignServer *server,
+                        const ForeignServer *replica, int32 position) {
+    Declaration row{};
+    namestrcpy(&row.server, server->servername);
+    namestrcpy(&row.replica, replica->servername);
+    record_owners(&row, server, replica);
+    const Datum values[] = {NameGetDatum(&row.server), Int32GetDatum(position),
+                            NameGetDatum(&row.replica), NameGetDatum(&row.server_owner),
+                            NameGetDatum(&row.replica_owner)};
+    table.insert(values);
 }
 
 // Declaring a pair again keeps its place, and records the present owners.
 void add_replica(const char *server_name, const char *replica_name) {
-    Relation table = open_for_writing();
+    ExtensionTable table = open_for_writing();
     const ForeignServer *server = declarable_server(server_name);
     const ForeignServer *replica = declarable_server(replica_name);
     if (server->serverid == replica->serverid)
@@ -155,24 +134,24 @@ void add_replica(const char *server_name, const char *replica_name) {
                 errmsg("server \"%s\" cannot be its own replica", server_name),
                 errhint("Create a second foreign server with the replica's address."));
 
-    const List *rows = rows_of(table, server_name);
+    const List *rows = table.rows_named(index_name, server_name);
     if (HeapTuple old = find_replica(rows, replica_name)) {
-        CatalogTupleUpdate(table, &old->t_self,
-                           new_row(table, server, replica, declaration_in(old)->position));
+        record_owners(declaration_in(old), server, replica);
+        table.update(old);
     } else {
         const int32 last =
             rows == NIL ? 0 : declaration_in(static_cast<HeapTuple>(llast(rows)))->position;
-        CatalogTupleInsert(table, new_row(table, server, replica, last + 1));
+        insert_declaration(table, server, replica, last + 1);
     }
     invalidate_plans(server);
-    finish_writing(table);
+    table.close();
 }
 
 void drop_replica(const char *server_name, const char *replica_name) {
-    Relation table = open_for_writing();
+    ExtensionTable table = open_for_writing();
     const ForeignServer *server = GetForeignServerByName(server_name, false);
     const ForeignServer *replica = GetForeignServerByName(replica_name, false);
-    HeapTuple row = find_replica(rows_of(table, server_name), replica_name);
+    HeapTuple row = find_replica(table.rows_named(index_name, server_name), replica_name);
     if (row == nullptr)
         ereport(
             ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -181,9 +160,9 @@ void drop_replica(const char *server_name, const char *replica_name) {
     require_ownership(server);
     if (is_active(declaration_in(row), server, replica))
         require_ownership(replica);
-    CatalogTupleDelete(table, &row->t_self);
+    table.remove(row);
     invalidate_plans(server);
-    finish_writing(table);
+    table.close();
 }
 
 bool follow_rename(NameData *name, const RenameStmt *rename) {
@@ -200,17 +179,17 @@ bool server_exists(const NameData &name) {
 // Brings the rows up to date with a command that may have renamed or dropped servers.
 void follow_servers(Node *command) {
     const RenameStmt *rename = IsA(command, RenameStmt) ? castNode(RenameStmt, command) : nullptr;
-    Relation table = open_for_writing();
-    for (HeapTuple row : each<HeapTupleData>(rows_of(table, nullptr))) {
+    ExtensionTable table = open_for_writing();
+    for (HeapTuple row : each<HeapTupleData>(table.rows())) {
         Declaration *declaration = declaration_in(row);
         const bool renamed = follow_rename(&declaration->server, rename) ||
                              follow_rename(&declaration->replica, rename);
         if (!server_exists(declaration->server) || !server_exists(declaration->replica))
-            CatalogTupleDelete(table, &row->t_self);
+            table.remove(row);
         else if (renamed)
-            CatalogTupleUpdate(table, &row->t_self, row);
+            table.update(row);
     }
-    finish_writing(table);
+    table.close();
 }
 
 } // namespace
@@ -219,15 +198,15 @@ List *replicas_of(Oid server_oid) {
     if (!OidIsValid(extension_schema()))
         return NIL;
     const ForeignServer *server = GetForeignServer(server_oid);
-    Relation table = table_open(extension_table(table_name), AccessShareLock);
+    ExtensionTable table(table_name, ExtensionTable::Access::read);
     List *replicas = NIL;
-    for (HeapTuple row : each<HeapTupleData>(rows_of(table, server->servername))) {
+    for (HeapTuple row : each<HeapTupleData>(table.rows_named(index_name, server->servername))) {
         const Declaration *declaration = declaration_in(row);
         const ForeignServer *replica = GetForeignServerByName(NameStr(declaration->replica), true);
         if (is_active(declaration, server, replica) && is_postgres_fdw(replica->serverid))
             replicas = lappend_oid(replicas, replica->serverid);
     }
-    table_close(table, AccessShareLock);
+    table.close();
     return replicas;
 }
 
