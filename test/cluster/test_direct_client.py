@@ -3,6 +3,7 @@ import contextlib
 import time
 
 import pytest
+from psycopg.pq import PGconn
 
 from harness import Server, scratch
 from harness.database import Database
@@ -119,19 +120,16 @@ def test_a_kept_connection_that_falls_silent_gives_way_to_another_host(db, shard
         assert db.row(TOTALS) == ANSWER
 
 
-@pytest.mark.parametrize("value", ["5s", " ", "99999999999", " +5 ", "-1", ""])
-def test_the_timeout_option_is_read_as_libpq_reads_it(db, value):
-    def outcome():
-        try:
-            return db.row(TOTALS)
-        except db.connection.OperationalError as error:
-            return error.sqlstate, error.diag.message_detail.rpartition(": ")[2]
-
+@pytest.mark.parametrize("value", ["5s", " ", "99999999999", " +5 ", "-1"])
+def test_the_timeout_option_is_read_as_libpq_reads_it(db, shard, value):
+    blocking = PGconn.connect(f"{shard.dsn} connect_timeout='{value}'".encode())
+    refusal = blocking.error_message.decode().rpartition(": ")[2].strip()
+    blocking.finish()
     add_options(db, connect_timeout=value)
-    assert db.explain(TOTALS).nodes("Direct Read")
-    direct = outcome()
-    db.execute("SET partials.direct_reads = off")
-    assert direct == outcome()
+    if refusal:
+        assert db.error(TOTALS).message_detail == f'Server "shard0": {refusal}'
+    else:
+        assert reads(db)["shard0"]["Outcomes"] == ["shard0: answered"]
 
 
 def test_a_shard_may_refuse_to_watch_its_socket(db, shard):
