@@ -104,8 +104,10 @@ const char *list_of(const List *hosts, const char *Host::*field) {
 
 // A service's options are already among the others, and it would fill a list that is now empty.
 bool chooses_hosts(const char *keyword) {
-    return std::ranges::any_of(std::initializer_list{"host", "hostaddr", "port", "service"},
-                               [=](const char *name) { return strcmp(keyword, name) == 0; });
+    for (const char *name : {"host", "hostaddr", "port", "service"})
+        if (strcmp(keyword, name) == 0)
+            return true;
+    return false;
 }
 
 } // namespace
