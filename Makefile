@@ -7,7 +7,7 @@ ifneq ($(filter-out $(commands),$(or $(MAKECMDGOALS),all)),)
 
 EXTENSION = partials
 MODULE_big = partials
-sources := $(sort $(wildcard $(root)src/*.cpp $(root)src/*/*.cpp $(root)src/*/*/*.cpp))
+sources := $(sort $(shell find $(root)src -name '*.cpp'))
 OBJS = $(patsubst $(root)%.cpp,%.o,$(sources))
 DATA = $(patsubst $(root)%,%,$(wildcard $(root)src/sql/upgrades/*.sql))
 DATA_built = partials--$(version).sql

@@ -1,9 +1,9 @@
 // What happens when the library is loaded.
 #include "exec/direct/rewrite.hpp"
-#include "exec/fused/path.hpp"
 #include "exec/presenter.hpp"
 #include "pg/server.hpp"
 #include "planner/citus.hpp"
+#include "planner/inputs/heap.hpp"
 #include "planner/two_phase.hpp"
 #include "states/tally_size.hpp"
 

@@ -7,8 +7,8 @@
 #include "exec/direct/rewrite.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
-#include "planner/remote/postgres_fdw.hpp"
-#include "planner/rights.hpp"
+#include "plan/postgres_fdw.hpp"
+#include "plan/rights.hpp"
 
 extern "C" {
 #include "commands/explain.h"

@@ -19,7 +19,7 @@
 
 #include "pg/extension.hpp"
 #include "pg/walk.hpp"
-#include "planner/rights.hpp"
+#include "plan/rights.hpp"
 
 extern "C" {
 #include "access/genam.h"

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "pg/plan_walk.hpp"
-#include "planner/remote/postgres_fdw.hpp"
+#include "plan/postgres_fdw.hpp"
 #include "planner/verdicts.hpp"
 
 extern "C" {

@@ -1,12 +1,12 @@
 #include "planner/merge.hpp"
 
+#include "pg/expressions.hpp"
 #include "pg/extension.hpp"
 #include "pg/walk.hpp"
-#include "planner/declared_splits.hpp"
-#include "planner/expressions.hpp"
-#include "planner/remote/expression.hpp"
-#include "planner/remote/postgres_fdw.hpp"
-#include "planner/split.hpp"
+#include "plan/postgres_fdw.hpp"
+#include "planner/shard_sql/expression.hpp"
+#include "planner/splits/declared_splits.hpp"
+#include "planner/splits/split.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -22,9 +22,9 @@ extern "C" {
 namespace partials {
 namespace {
 
-class Rewriter {
+class Splitter {
 public:
-    Rewriter(const Level *level, Merge &merge) : root_(level->root), merge_(merge) {
+    Splitter(const QueryLevel *level, Merge &merge) : root_(level->root), merge_(merge) {
         for (Input *input : each<Input>(foreign_inputs(level))) {
             const ForeignServer *server = GetForeignServer(input->rel->serverid);
             if (postgres_fdw_refusal(server) != nullptr)
@@ -127,7 +127,7 @@ Expr *labelled(const PathTarget *rows, Index ref) {
 }
 
 // Inputs group even by a needless key, or an empty one would send a row for a group that has none.
-const char *add_group_keys(Layout &layout, const Level *level, const PathTarget *rows) {
+const char *add_group_keys(Layout &layout, const QueryLevel *level, const PathTarget *rows) {
     for (SortGroupClause *clause : each<SortGroupClause>(level->root->parse->groupClause)) {
         Expr *needed = labelled(rows, clause->tleSortGroupRef);
         Expr *key = needed != nullptr
@@ -168,16 +168,16 @@ const char *layout_refusal(const Layout &layout) {
 
 } // namespace
 
-Merge plan_merge(const Level *level, const PathTarget *rows, const PathTarget *target,
+Merge plan_merge(const QueryLevel *level, const PathTarget *rows, const PathTarget *target,
                  const List *having) {
     Merge merge;
     merge.refusal = add_group_keys(merge.layout, level, rows);
     if (merge.refusal != nullptr)
         return merge;
-    Rewriter rewriter(level, merge);
+    Splitter splitter(level, merge);
     merge.target = copy_pathtarget(const_cast<PathTarget *>(target));
-    merge.target->exprs = castNode(List, rewriter.rewrite(as_node(target->exprs)));
-    merge.having = castNode(List, rewriter.rewrite(as_node(having)));
+    merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
+    merge.having = castNode(List, splitter.rewrite(as_node(having)));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
         merge.refusal = layout_refusal(merge.layout);

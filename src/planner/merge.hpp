@@ -1,8 +1,8 @@
 // Rewrites a query's aggregation as a merge of the rows that its inputs send.
 #pragma once
 
-#include "planner/inputs.hpp"
-#include "planner/layout.hpp"
+#include "plan/layout.hpp"
+#include "planner/inputs/levels.hpp"
 
 namespace partials {
 
@@ -14,7 +14,7 @@ struct Merge {
 };
 
 // `rows` is what the server's own aggregation reads, and `target` what it yields.
-Merge plan_merge(const Level *level, const PathTarget *rows, const PathTarget *target,
+Merge plan_merge(const QueryLevel *level, const PathTarget *rows, const PathTarget *target,
                  const List *having);
 
 } // namespace partials

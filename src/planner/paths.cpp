@@ -23,7 +23,7 @@ struct NumberedAggregates {
     List *having;
     AggClauseCosts costs{};
 
-    NumberedAggregates(const PlannerInfo *root, const Aggregation &aggregation)
+    NumberedAggregates(const PlannerInfo *root, const AggShape &aggregation)
         : planner(palloc_copy(*root)),
           rel(with_target(aggregation.rel, copy_pathtarget(aggregation.rel->reltarget))),
           having(deep_copy(aggregation.having)) {
@@ -104,7 +104,7 @@ Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows) {
 #endif
 }
 
-List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *input) {
+List *aggregate_paths(PlannerInfo *root, const AggShape &aggregation, Path *input) {
     const NumberedAggregates numbered(root, aggregation);
     List *clauses = aggregation.group_clauses;
     const auto aggregate = [&](AggStrategy strategy, Path *rows) {
@@ -122,7 +122,7 @@ List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *i
     return paths;
 }
 
-Path *grouping_sets_path(PlannerInfo *root, const Aggregation &aggregation,
+Path *grouping_sets_path(PlannerInfo *root, const AggShape &aggregation,
                          const GroupingSetsPath *model, Path *input) {
     const NumberedAggregates numbered(root, aggregation);
     // The node sorts for its later rollups itself.

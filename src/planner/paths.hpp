@@ -24,7 +24,7 @@ Path *gather_path(PlannerInfo *root, Path *partial);
 // A scan of the subquery `rel`, which yields `rows`.
 Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
 
-struct Aggregation {
+struct AggShape {
     RelOptInfo *rel; // whose target holds the aggregates
     bool grouped;    // it may be, without clauses, where all its keys are constant
     List *group_clauses;
@@ -33,10 +33,10 @@ struct Aggregation {
 };
 
 // The ways to aggregate `input`: by hashing and by sorting, where each is possible.
-List *aggregate_paths(PlannerInfo *root, const Aggregation &aggregation, Path *input);
+List *aggregate_paths(PlannerInfo *root, const AggShape &aggregation, Path *input);
 
 // Aggregates `input` into the grouping sets of `model`, in the same manner.
-Path *grouping_sets_path(PlannerInfo *root, const Aggregation &aggregation,
+Path *grouping_sets_path(PlannerInfo *root, const AggShape &aggregation,
                          const GroupingSetsPath *model, Path *input);
 
 Path *cheapest_of(const List *paths);

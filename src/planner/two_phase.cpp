@@ -14,16 +14,16 @@
 #include "exec/direct/rewrite.hpp"
 #include "exec/presenter.hpp"
 #include "pg/extension.hpp"
+#include "plan/rights.hpp"
+#include "planner/colocation/joins.hpp"
+#include "planner/colocation/pairing.hpp"
 #include "planner/estimate.hpp"
-#include "planner/first_phase.hpp"
-#include "planner/joins.hpp"
-#include "planner/local_paths.hpp"
+#include "planner/inputs/first_phase.hpp"
+#include "planner/inputs/rows.hpp"
 #include "planner/merge.hpp"
-#include "planner/pairing.hpp"
 #include "planner/paths.hpp"
-#include "planner/remote/statement.hpp"
-#include "planner/rights.hpp"
 #include "planner/settings.hpp"
+#include "planner/shard_sql/statement.hpp"
 #include "planner/verdicts.hpp"
 
 extern "C" {
@@ -65,7 +65,7 @@ bool has_statistics(const Input *shard) {
 
 class TwoPhase {
 public:
-    TwoPhase(const Level *level, const PathTarget *rows, RelOptInfo *grouped, List *having)
+    TwoPhase(const QueryLevel *level, const PathTarget *rows, RelOptInfo *grouped, List *having)
         : level_(level), rows_(rows), grouped_(grouped), having_(having),
           shards_(foreign_inputs(level)) {}
 
@@ -217,7 +217,7 @@ private:
 #else
         List *clauses = root->parse->groupClause;
 #endif
-        const Aggregation aggregation{
+        const AggShape aggregation{
             with_target(grouped_, merge.target), root->parse->groupClause != NIL, clauses,
             merge.having, std::min(first->rows, estimate_groups(root, keys, level_->rel->rows))};
         if (!has_grouping_sets()) {
@@ -232,7 +232,7 @@ private:
         return paths;
     }
 
-    const Level *level_;
+    const QueryLevel *level_;
     const PathTarget *rows_; // what the server's aggregation reads
     RelOptInfo *grouped_;
     List *having_;
@@ -249,7 +249,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
         return;
     if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_wanted())
         return;
-    const Level *level = find_inputs(root, input);
+    const QueryLevel *level = find_inputs(root, input);
     TwoPhase planner(level, input->reltarget, output,
                      castNode(List, static_cast<GroupPathExtraData *>(extra)->havingQual));
     const char *reason = planner.plan();

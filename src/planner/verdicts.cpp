@@ -107,7 +107,7 @@ bool verdicts_are_wanted() {
     return listener != nullptr || pushdown_setting() == Pushdown::require;
 }
 
-void report_pulled_shards(const Level *level, const char *reason) {
+void report_pulled_shards(const QueryLevel *level, const char *reason) {
     for (const Input *input : each<Input>(level->inputs)) {
         if (input->inside != nullptr) {
             report_pulled_shards(input->inside, reason);

@@ -1,7 +1,7 @@
 // Tells why shards send rows: to partials_explain, or as the error of `require`.
 #pragma once
 
-#include "planner/inputs.hpp"
+#include "planner/inputs/levels.hpp"
 
 namespace partials {
 
@@ -14,7 +14,7 @@ struct Verdict {
 bool verdicts_are_wanted();
 
 // Reports the shards under `level` that do not take part. `reason`, if given, holds for them all.
-void report_pulled_shards(const Level *level, const char *reason);
+void report_pulled_shards(const QueryLevel *level, const char *reason);
 
 // Plans a query and lists a Verdict for each shard that sends rows to an aggregate.
 PlannedStmt *plan_with_verdicts(Query *query, const char *text, List **verdicts);

@@ -1,7 +1,7 @@
 // The plan node that reads one shard directly.
 #pragma once
 
-#include "planner/remote/postgres_fdw.hpp"
+#include "plan/postgres_fdw.hpp"
 
 extern "C" {
 #include "nodes/execnodes.h"

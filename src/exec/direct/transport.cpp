@@ -7,7 +7,7 @@
 #include "pg/foreign.hpp"
 #include "pg/locks.hpp"
 #include "pg/plan_walk.hpp"
-#include "planner/remote/postgres_fdw.hpp"
+#include "plan/postgres_fdw.hpp"
 
 extern "C" {
 #include "access/genam.h"

@@ -53,7 +53,7 @@ Task task_of(const CustomScan *plan) {
 struct FusedScanState {
     CustomScanState base;
     Task task;
-    Aggregation *aggregation;
+    Loop *loop;
 };
 
 FusedScanState &state_of(CustomScanState *node) {
@@ -63,7 +63,7 @@ FusedScanState &state_of(CustomScanState *node) {
 void begin(CustomScanState *node, EState * /*estate*/, int /*flags*/) {
     FusedScanState &state = state_of(node);
     state.task = task_of(castNode(CustomScan, node->ss.ps.plan));
-    state.aggregation = make<Aggregation>(node->ss, state.task);
+    state.loop = make<Loop>(node->ss, state.task);
     ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 }
 
@@ -71,18 +71,18 @@ TupleTableSlot *execute(CustomScanState *node) {
     ExprContext *context = node->ss.ps.ps_ExprContext;
     ResetExprContext(context);
     TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
-    if (!state_of(node).aggregation->next(slot, context->ecxt_per_tuple_memory))
+    if (!state_of(node).loop->next(slot, context->ecxt_per_tuple_memory))
         return nullptr;
     context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
     return node->ss.ps.ps_ProjInfo != nullptr ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
 }
 
 void end(CustomScanState *node) {
-    state_of(node).aggregation->pages().close();
+    state_of(node).loop->pages().close();
 }
 
 void rescan(CustomScanState *node) {
-    state_of(node).aggregation->restart();
+    state_of(node).loop->restart();
 }
 
 Size estimate_shared(CustomScanState *node, ParallelContext * /*context*/) {
@@ -90,7 +90,7 @@ Size estimate_shared(CustomScanState *node, ParallelContext * /*context*/) {
 }
 
 void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *shared) {
-    state_of(node).aggregation->pages().join(static_cast<ParallelTableScanDesc>(shared));
+    state_of(node).loop->pages().join(static_cast<ParallelTableScanDesc>(shared));
 }
 
 void initialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
@@ -106,7 +106,7 @@ void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, v
 }
 
 void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
-    const auto &[base, task, aggregation] = state_of(node);
+    const auto &[base, task, loop] = state_of(node);
     List *context = set_deparse_context_plan(output->deparse_cxt, node->ss.ps.plan, ancestors);
     const auto text = [&](const void *expression) {
         return deparse_expression(as_node(expression), context, output->verbose, false);

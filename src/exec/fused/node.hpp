@@ -1,7 +1,7 @@
 // The fused scan as a CustomScan.
 #pragma once
 
-#include "exec/fused/aggregation.hpp"
+#include "exec/fused/loop.hpp"
 
 extern "C" {
 #include "nodes/extensible.h"

@@ -1,0 +1,43 @@
+// Adds batches of one feed's values to a state in each group's record.
+#pragma once
+
+#include "exec/fused/expressions/operand.hpp"
+#include "exec/fused/groups/feeds.hpp"
+
+namespace partials::fused {
+
+// Where an accumulator's states are: at one offset in each row's record.
+struct States {
+    const PerRow<char *> &records;
+    size_t offset;
+
+    template <typename State>
+    State &of(int row) const {
+        return *reinterpret_cast<State *>(records[row] + offset);
+    }
+};
+
+// The memory that each group's state takes.
+struct StateSize {
+    size_t fixed; // in the record
+    size_t wide;  // what one row can add elsewhere, besides twice its own length
+};
+
+class Accumulator {
+public:
+    virtual void start(char *state) const = 0;
+    virtual void add(const Rows &rows, States states) = 0;
+
+    // Allocates in the current memory context.
+    virtual NullableDatum result(const char *state, const Output &output) const = 0;
+
+protected:
+    ~Accumulator() = default;
+};
+
+StateSize state_size(const Feed &feed);
+
+// States that outgrow their place in the record continue in `memory`.
+Accumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory);
+
+} // namespace partials::fused

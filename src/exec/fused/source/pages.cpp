@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "exec/fused/source/pages.hpp"
+
+extern "C" {
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+}
+
+namespace partials::fused {
+
+namespace {
+
+// Adds to pg_stat_all_tables.seq_tup_read. The scan has already counted one tuple, which set the
+// table's counters up if they are kept at all.
+void count_tuples_read(Relation table, int tuples) {
+    if (table->pgstat_info == nullptr)
+        return;
+#if PG_VERSION_NUM >= 160000
+    table->pgstat_info->counts.tuples_returned += tuples;
+#else
+    table->pgstat_info->t_counts.t_tuples_returned += tuples;
+#endif
+}
+
+} // namespace
+
+void PageReader::join(ParallelTableScanDesc shared) {
+    scan_ = table_beginscan_parallel(table_, shared);
+}
+
+bool PageReader::next(Batch &batch, int most) {
+    CHECK_FOR_INTERRUPTS();
+    position_ += batch.size();
+    if (position_ >= visible_) {
+        if (!next_page())
+            return false;
+        aim_ahead(batch);
+    }
+    const auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
+    const int count = std::min(most, visible_ - position_);
+    batch.load(BufferGetPage(heap->rs_cbuf), heap->rs_vistuples + position_, count);
+    return true;
+}
+
+bool PageReader::next_page() {
+    if (scan_ == nullptr)
+        scan_ = table_beginscan(table_, snapshot_, 0, nullptr);
+    if ((scan_->rs_flags & SO_ALLOW_PAGEMODE) == 0)
+        elog(ERROR, "a fused scan needs an MVCC snapshot");
+    if (heap_getnext(scan_, ForwardScanDirection) == nullptr)
+        return false;
+
+    auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
+    position_ = 0;
+    visible_ = static_cast<int>(heap->rs_ntuples);
+    heap->rs_cindex = heap->rs_ntuples - 1;
+    count_tuples_read(table_, visible_ - 1);
+    return true;
+}
+
+// Consecutive blocks usually lie in consecutive buffers. Of a page with few tuples, most is never
+// read.
+void PageReader::aim_ahead(Batch &batch) {
+    constexpr int few_tuples = 24;
+    const char *page = BufferGetPage(reinterpret_cast<HeapScanDesc>(scan_)->rs_cbuf);
+    const size_t header = SizeOfPageHeaderData + visible_ * sizeof(ItemIdData);
+    const size_t bytes = batch.reads_tuples() && visible_ > few_tuples ? BLCKSZ : header;
+    const bool in_sequence = std::exchange(expected_page_, page + BLCKSZ) == page;
+    batch.read_ahead.aim(expected_page_, in_sequence ? bytes : 0);
+    batch.read_ahead.step();
+}
+
+void PageReader::rewind() {
+    position_ = visible_ = 0;
+    if (scan_ != nullptr)
+        table_rescan(scan_, nullptr);
+}
+
+void PageReader::close() {
+    if (scan_ != nullptr)
+        table_endscan(scan_);
+}
+
+} // namespace partials::fused

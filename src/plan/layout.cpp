@@ -1,0 +1,114 @@
+#include "plan/layout.hpp"
+
+#include "pg/expressions.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/tlist.h"
+#include "parser/parse_oper.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+
+bool Column::can_be_sums() const {
+    return is_state && !needs.min &&
+           getBaseType(type_of(argument_of(castNode(Aggref, source), 0))) == NUMERICOID;
+}
+
+Column *Layout::add(Column::Role role, Expr *source, int branch) {
+    int position = 0;
+    for (Column *column : each<Column>(columns_)) {
+        if (role != Column::key && column->role == role && column->branch == branch &&
+            equal(column->source, source))
+            return column;
+        position += column->role <= role ? 1 : 0;
+    }
+    // A Var of no table, as in set operations: it can be mistaken for nothing in the query.
+    const Node *node = as_node(source);
+    Var *stand_in = makeVar(0, static_cast<AttrNumber>(list_length(columns_) + 1), exprType(node),
+                            exprTypmod(node), exprCollation(node), 0);
+    Column *column = palloc_copy(
+        Column{.role = role, .source = source, .stand_in = as_expr(stand_in), .branch = branch});
+    columns_ = list_insert_nth(columns_, position, column);
+    return column;
+}
+
+void Layout::add_key(Expr *key, Index group_ref) {
+    Column *column = add(Column::key, key, 0);
+    column->stand_in = key;
+    column->group_ref = group_ref;
+}
+
+bool Layout::has_key(const Node *expression) const {
+    for (const Column *column : each<Column>(columns_))
+        if (column->role == Column::key && equal(column->source, expression))
+            return true;
+    return false;
+}
+
+List *Layout::add_values(const List *values) {
+    int branch = 0;
+    while (branch < list_length(value_sets_) && !equal(list_nth(value_sets_, branch), values))
+        ++branch;
+    if (branch == list_length(value_sets_))
+        value_sets_ = lappend(value_sets_, list_copy(values));
+    List *stand_ins = NIL;
+    for (Expr *value : each<Expr>(values))
+        stand_ins = lappend(stand_ins, add(Column::value, value, branch)->stand_in);
+    return stand_ins;
+}
+
+Expr *Layout::add_weight() {
+    return add(Column::weight, as_expr(call_aggregate(F_COUNT_, {})), 0)->stand_in;
+}
+
+Expr *Layout::add_piece(Aggref *aggregate) {
+    return add(Column::piece, as_expr(aggregate), 0)->stand_in;
+}
+
+Expr *Layout::add_state(Aggref *aggregate, SummaryNeeds needs) {
+    Column *column = add(Column::piece, as_expr(aggregate), 0);
+    column->is_state = true;
+    column->needs.min |= needs.min;
+    column->needs.max |= needs.max;
+    column->needs.squares |= needs.squares;
+    return column->stand_in;
+}
+
+List *Layout::columns_in(int branch) const {
+    List *chosen = NIL;
+    for (Column *column : each<Column>(columns_))
+        if (column->is_in(branch))
+            chosen = lappend(chosen, column);
+    return chosen;
+}
+
+List *Layout::sources() const {
+    List *sources = NIL;
+    for (const Column *column : each<Column>(columns_))
+        sources = lappend(sources, column->source);
+    return sources;
+}
+
+PathTarget *stand_in_target(PlannerInfo *root, const List *columns) {
+    PathTarget *target = create_empty_pathtarget();
+    for (const Column *column : each<Column>(columns))
+        add_column_to_pathtarget(target, column->stand_in, column->group_ref);
+    set_pathtarget_cost_width(root, target);
+    target->cost = {}; // the inputs have computed the keys
+    return target;
+}
+
+SortGroupClause *default_grouping(const Expr *value) {
+    SortGroupClause *clause = makeNode(SortGroupClause);
+    get_sort_group_operators(type_of(value), false, false, false, &clause->sortop, &clause->eqop,
+                             nullptr, &clause->hashable);
+    return OidIsValid(clause->eqop) ? clause : nullptr;
+}
+
+} // namespace partials

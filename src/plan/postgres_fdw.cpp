@@ -1,0 +1,196 @@
+// postgres_fdw's executor runs whatever SQL its plan holds: asynchronously, in the session's remote
+// transaction and under the right user mapping. Only the making of that plan is replaced here.
+#include <algorithm>
+#include <utility>
+
+#include "plan/postgres_fdw.hpp"
+
+#include "pg/foreign.hpp"
+#include "planner/inputs/levels.hpp"
+
+extern "C" {
+#include "commands/defrem.h"
+#include "foreign/fdwapi.h"
+#include "lib/stringinfo.h"
+#include "optimizer/planmain.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/guc.h"
+}
+
+namespace partials {
+namespace {
+
+// The members of fdw_private. postgres_fdw ignores the last, which marks a scan as ours.
+enum Private { private_sql, private_columns, private_fetch_size, private_label, private_mark };
+
+constexpr int largest_fetch = 10000;
+constexpr int smallest_fetch = 100;
+constexpr const char *aggregate_label = "Aggregate on ";
+
+// How postgres_fdw's notes on a table or join, in RelOptInfo.fdw_private, begin.
+struct TableNotes {
+    bool can_push;
+    List *sent_conditions; // RestrictInfo
+    List *kept_conditions;
+};
+
+struct ShardPath {
+    ForeignPath path;
+    ShardScan scan;
+    int fetch_size;
+    bool asynchronous;
+    const char *label;
+};
+
+DefElem *find_option(const List *options, const char *name) {
+    for (DefElem *option : each<DefElem>(options))
+        if (strcmp(option->defname, name) == 0)
+            return option;
+    return nullptr;
+}
+
+// A table's option overrides its server's.
+DefElem *shard_option(PlannerInfo *root, const RelOptInfo *rel, const char *name) {
+    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, rel)))
+        if (DefElem *option = find_option(
+                GetForeignTable(planner_rt_fetch(table->relid, root)->relid)->options, name))
+            return option;
+    return find_option(GetForeignServer(rel->serverid)->options, name);
+}
+
+// EXPLAIN replaces each number by the name of that range table entry.
+const char *label_of(PlannerInfo *root, const RelOptInfo *rel) {
+    StringInfoData label;
+    initStringInfo(&label);
+    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, rel)))
+        appendStringInfo(&label, "%s(%u)", label.len == 0 ? aggregate_label : ", ", table->relid);
+    return label.data;
+}
+
+ForeignScan *make_scan(PlannerInfo * /*root*/, RelOptInfo * /*rel*/, Oid /*table*/,
+                       ForeignPath *path, List * /*target*/, List * /*conditions*/,
+                       Plan * /*outer*/) {
+    const auto *shard = reinterpret_cast<const ShardPath *>(path);
+    List *columns = NIL;
+    for (int column = 1; column <= list_length(shard->scan.answer); ++column)
+        columns = lappend_int(columns, column);
+    List *members =
+        list_make5(makeString(pstrdup(shard->scan.sql)), columns, makeInteger(shard->fetch_size),
+                   makeString(pstrdup(shard->label)), makeString(pstrdup("partials")));
+    return make_foreignscan(make_tlist_from_pathtarget(path->path.pathtarget), NIL, 0,
+                            shard->scan.parameters, members,
+                            add_to_flat_tlist(NIL, shard->scan.answer), NIL, nullptr);
+}
+
+bool is_asynchronous(ForeignPath *path) {
+    return reinterpret_cast<const ShardPath *>(path)->asynchronous;
+}
+
+// Past its first fetch, postgres_fdw may rescan by moving the cursor backwards, which a shard's
+// aggregate cannot do. Told that a parameter has changed, it opens a new cursor instead.
+struct RescanGuard {
+    FdwRoutine routine;
+    const FdwRoutine *original;
+    int64 fetch_size;
+    int64 rows = 0;
+
+    static RescanGuard &of(ForeignScanState *scan) {
+        return *reinterpret_cast<RescanGuard *>(scan->fdwroutine);
+    }
+
+    static TupleTableSlot *next_row(ForeignScanState *scan) {
+        RescanGuard &guard = of(scan);
+        TupleTableSlot *row = guard.original->IterateForeignScan(scan);
+        guard.rows += TupIsNull(row) ? 0 : 1;
+        return row;
+    }
+
+    static void rescan(ForeignScanState *scan) {
+        RescanGuard &guard = of(scan);
+        Bitmapset *&changed = scan->ss.ps.chgParam;
+        if (std::exchange(guard.rows, 0) >= guard.fetch_size && changed == nullptr)
+            changed = bms_make_singleton(0); // ExecReScan clears it on the way out
+        guard.original->ReScanForeignScan(scan);
+    }
+};
+
+// Null unless the scan is postgres_fdw's and has that member.
+const char *private_text(const ForeignScan *scan, Private member) {
+    if (scan->operation != CMD_SELECT || list_length(scan->fdw_private) <= member ||
+        postgres_fdw_refusal(GetForeignServer(scan->fs_server)) != nullptr)
+        return nullptr;
+    return strVal(list_nth(scan->fdw_private, member));
+}
+
+} // namespace
+
+const char *postgres_fdw_refusal(const ForeignServer *server) {
+    if (!is_postgres_fdw(server->serverid))
+        return psprintf("server \"%s\" does not use postgres_fdw", server->servername);
+    return knows_server_internals ? nullptr
+                                  : "this version of postgres_fdw is newer than partials knows";
+}
+
+bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition) {
+    const auto *notes = static_cast<const TableNotes *>(rel->fdw_private);
+    if (notes == nullptr || IS_SIMPLE_REL(rel))
+        return notes != nullptr && list_member_ptr(notes->sent_conditions, condition);
+    const Path *path = rel->cheapest_total_path;
+    if (IsA(path, ProjectionPath))
+        path = reinterpret_cast<const ProjectionPath *>(path)->subpath;
+    return IsA(path, ForeignPath) && !list_member(notes->kept_conditions, condition);
+}
+
+Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan) {
+    rel->fdwroutine = palloc_copy(*rel->fdwroutine);
+    rel->fdwroutine->GetForeignPlan = make_scan;
+    rel->fdwroutine->IsForeignPathAsyncCapable = is_asynchronous;
+
+    auto *shard = reinterpret_cast<ShardPath *>(palloc0(sizeof(ShardPath)));
+    Path *path = &shard->path.path;
+    path->type = T_ForeignPath;
+    path->pathtype = T_ForeignScan;
+    path->parent = rel;
+    path->pathtarget = rel->reltarget;
+    // The server would look here for system columns, which a scan of no table cannot fill.
+    rel->reltarget = create_empty_pathtarget();
+
+    shard->scan = scan;
+    shard->label = label_of(root, rel);
+    DefElem *asynchronous = shard_option(root, rel, "async_capable");
+    shard->asynchronous = asynchronous == nullptr || defGetBoolean(asynchronous);
+    shard->fetch_size = std::clamp(scan.rows_in_memory, smallest_fetch, largest_fetch);
+    if (DefElem *fetch_size = shard_option(root, rel, "fetch_size"))
+        parse_int(defGetString(fetch_size), &shard->fetch_size, 0, nullptr);
+    return path;
+}
+
+bool shard_query_of(const ForeignScan *scan, ShardQuery *query) {
+    if (private_text(scan, private_mark) == nullptr)
+        return false;
+    *query = {strVal(list_nth(scan->fdw_private, private_sql)), scan->fdw_exprs,
+              scan->fdw_scan_tlist};
+    return true;
+}
+
+void guard_rescans(ForeignScanState *scan) {
+    const auto *plan = castNode(ForeignScan, scan->ss.ps.plan);
+    RescanGuard *guard =
+        palloc_copy(RescanGuard{*scan->fdwroutine, scan->fdwroutine,
+                                intVal(list_nth(plan->fdw_private, private_fetch_size))});
+    guard->routine.IterateForeignScan = RescanGuard::next_row;
+    guard->routine.ReScanForeignScan = RescanGuard::rescan;
+    scan->fdwroutine = &guard->routine;
+}
+
+bool shard_aggregates(const ForeignScan *scan) {
+    const char *label = private_text(scan, private_label);
+    return label != nullptr && strncmp(label, aggregate_label, strlen(aggregate_label)) == 0;
+}
+
+const char *remote_sql_of(const ForeignScan *scan) {
+    return private_text(scan, private_sql);
+}
+
+} // namespace partials

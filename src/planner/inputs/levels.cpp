@@ -1,0 +1,209 @@
+#include "planner/inputs/levels.hpp"
+
+#include "pg/walk.hpp"
+#include "planner/colocation/joins.hpp"
+#include "planner/conditions.hpp"
+#include "planner/inputs/unions.hpp"
+
+extern "C" {
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+}
+
+namespace partials {
+namespace {
+
+List *add_leaves(List *leaves, PlannerInfo *root, RelOptInfo *rel) {
+    check_stack_depth();
+    if (rel == nullptr || IS_DUMMY_REL(rel))
+        return leaves;
+    if (IS_PARTITIONED_REL(rel)) {
+        for (int index = 0; index < rel->nparts; ++index)
+            leaves = add_leaves(leaves, root, rel->part_rels[index]);
+    } else if (IS_SIMPLE_REL(rel) && planner_rt_fetch(rel->relid, root)->inh) {
+        for (const AppendRelInfo *child : each<AppendRelInfo>(root->append_rel_list))
+            if (child->parent_relid == rel->relid)
+                leaves = add_leaves(leaves, root, root->simple_rel_array[child->child_relid]);
+    } else {
+        leaves = lappend(leaves, rel);
+    }
+    return leaves;
+}
+
+bool only_filters_and_projects(const PlannerInfo *root) {
+    const Query *query = root->parse;
+    return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
+           query->distinctClause == NIL && query->sortClause == NIL &&
+           query->limitCount == nullptr && query->limitOffset == nullptr &&
+           query->rowMarks == NIL && !contain_volatile_functions(as_node(root->processed_tlist));
+}
+
+// The conditions that the server could not move into a subquery.
+List *conditions_kept_outside(const Input *subquery) {
+    return extract_actual_clauses(
+        in_server_order(subquery->level->root, subquery->rel->baserestrictinfo), false);
+}
+
+// True for a subquery that the aggregate can be moved into.
+bool can_enter(const Input *input) {
+    const RelOptInfo *rel = input->rel;
+    if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_SUBQUERY || rel->subroot == nullptr ||
+        !only_filters_and_projects(rel->subroot))
+        return false;
+    const List *kept = conditions_kept_outside(input);
+    if (kept != NIL && rel->subroot->parse->setOperations == nullptr &&
+        planner_rt_fetch(rel->relid, input->level->root)->security_barrier)
+        return false;
+    Node *used = as_node(
+        list_make3(const_cast<List *>(kept), rel->reltarget->exprs, outer_conditions(input)));
+    return !contain_volatile_functions(used) && !any_node(used, [](Node *node) {
+        return IsA(node, Var) && castNode(Var, node)->varattno <= 0;
+    });
+}
+
+Node *with_columns(Node *expression, const List *columns) {
+    return replace_nodes(expression, [&](Node *node) {
+        return IsA(node, Var) ? deep_copy(nth<Node>(columns, castNode(Var, node)->varattno - 1))
+                              : nullptr;
+    });
+}
+
+// An expression over a subquery's outputs, rewritten over what it reads.
+Node *into_subquery(const PlannerInfo *subquery, Node *expression) {
+    List *outputs = NIL;
+    for (const TargetEntry *output : each<TargetEntry>(subquery->parse->targetList))
+        outputs = lappend(outputs, output->expr);
+    return with_columns(expression, outputs);
+}
+
+QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through);
+
+void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
+    Input *input = palloc_copy(Input{level, rel, union_columns, nullptr, nullptr, nullptr});
+    if (can_enter(input)) {
+        const Path *rows =
+            fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path;
+        input->inside = find_level(rel->subroot, rows->parent, input);
+    }
+    level->inputs = lappend(level->inputs, input);
+}
+
+// Null for a subquery whose rows come from some step other than a scan, join or UNION ALL.
+QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through) {
+    check_stack_depth();
+    RelOptInfo *paired = IS_JOIN_REL(rel) ? join_by_partition(root, rel) : nullptr;
+    QueryLevel *level = palloc_copy(
+        QueryLevel{root, paired != nullptr ? paired : rel, through, NIL, NIL, paired != nullptr});
+    if (through != nullptr) {
+        List *outside = list_concat(conditions_kept_outside(through), outer_conditions(through));
+        level->conditions = castNode(List, into_subquery(root, as_node(outside)));
+    }
+    if (through != nullptr && IS_UPPER_REL(rel)) {
+        for (const UnionArm *arm : each<UnionArm>(union_arms(root)))
+            add_input(level, arm->rel, arm->columns);
+        return level->inputs != NIL ? level : nullptr;
+    }
+    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, level->rel)))
+        add_input(level, leaf, NIL);
+    return level;
+}
+
+// Without outer joins a placeholder only tells grouping sets' keys apart, which the merge does.
+Node *without_placeholders(const PlannerInfo *root, Node *expression) {
+    if (root->join_info_list != NIL)
+        return expression;
+    return replace_nodes(expression, [&](Node *node) {
+        return IsA(node, PlaceHolderVar)
+                   ? without_placeholders(root, as_node(castNode(PlaceHolderVar, node)->phexpr))
+                   : nullptr;
+    });
+}
+
+} // namespace
+
+bool is_aggregating(const Query *query) {
+    return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+           query->havingQual != nullptr;
+}
+
+List *leaf_relations(PlannerInfo *root, RelOptInfo *rel) {
+    return add_leaves(NIL, root, rel);
+}
+
+List *base_relations(PlannerInfo *root, const RelOptInfo *rel) {
+    List *tables = NIL;
+    for (int index = -1; (index = bms_next_member(rel->relids, index)) >= 0;)
+        if (root->simple_rel_array[index] != nullptr) // from 16, outer joins are members too
+            tables = lappend(tables, root->simple_rel_array[index]);
+    return tables;
+}
+
+QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel) {
+    return find_level(root, rel, nullptr);
+}
+
+List *foreign_inputs(const QueryLevel *level) {
+    List *found = NIL;
+    for (Input *input : each<Input>(level->inputs)) {
+        if (input->inside != nullptr)
+            found = list_concat(found, foreign_inputs(input->inside));
+        else if (input->is_foreign())
+            found = lappend(found, input);
+    }
+    return found;
+}
+
+Node *translate(const QueryLevel *level, const Node *expression) {
+    if (level->through == nullptr || expression == nullptr)
+        return as_node(expression);
+    if (IsA(expression, List)) {
+        List *translated = NIL;
+        for (const Node *member : each<Node>(reinterpret_cast<const List *>(expression)))
+            translated = lappend(translated, translate(level, member));
+        return as_node(translated);
+    }
+    return into_subquery(level->root,
+                         as_node(translate_for_scan(level->through, as_expr(expression))));
+}
+
+Node *translate(const Input *input, const Node *expression) {
+    return within(input, translate(input->level, expression));
+}
+
+Node *within(const Input *input, const Node *expression) {
+    const QueryLevel *level = input->level;
+    Node *translated = as_node(expression);
+    if (input->rel == level->rel)
+        return translated;
+    if (IS_UPPER_REL(level->rel))
+        return with_columns(translated, input->union_columns);
+#if PG_VERSION_NUM >= 160000
+    return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel, level->rel);
+#else
+    return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel->relids,
+                                             level->rel->relids);
+#endif
+}
+
+List *outer_conditions(const Input *input) {
+    return castNode(List, without_placeholders(input->level->root,
+                                               within(input, as_node(input->level->conditions))));
+}
+
+Expr *translate_for_scan(const Input *input, const Expr *expression) {
+    Node *translated =
+        without_placeholders(input->level->root, translate(input, as_node(expression)));
+    // The arm of a UNION ALL may have a collation of its own, but the query's decides the groups.
+    const Oid collation = exprCollation(as_node(expression));
+    if (exprCollation(translated) == collation)
+        return as_expr(translated);
+    return as_expr(makeRelabelType(as_expr(translated), exprType(translated),
+                                   exprTypmod(translated), collation, COERCE_IMPLICIT_CAST));
+}
+
+} // namespace partials

@@ -1,0 +1,66 @@
+// The inputs of an aggregate: the partitions, children, UNION ALL arms and joins under it.
+#pragma once
+
+#include "pg/list.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
+}
+
+namespace partials {
+
+struct Input;
+struct ShardStatement;
+
+// The inputs that belong to one query level: the aggregate's own, or a subquery's.
+struct QueryLevel {
+    PlannerInfo *root;
+    RelOptInfo *rel;
+    const Input *through; // the subquery by which the level above reads this one
+    List *conditions;     // Expr that the server tests above that subquery, in their order
+    List *inputs;
+    bool is_paired; // `rel` is a join by partition, which the server's plan does not have
+};
+
+struct Input {
+    const QueryLevel *level;
+    RelOptInfo *rel;
+    List *union_columns;       // for an arm of a UNION ALL: the union's columns over its own
+    QueryLevel *inside;        // for a subquery that only filters, projects and appends
+    ShardStatement *statement; // for a shard that takes part
+    const char *refusal;       // for a shard that does not
+
+    bool is_foreign() const { return OidIsValid(rel->serverid); }
+};
+
+// The unpruned inputs of `rel`.
+QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel);
+
+// The foreign ones among them, also inside subqueries.
+List *foreign_inputs(const QueryLevel *level);
+
+// The unpruned relations that make up a partitioned table or join, a parent or a UNION ALL.
+List *leaf_relations(PlannerInfo *root, RelOptInfo *rel);
+
+// The base relations that a table or join is made of.
+List *base_relations(PlannerInfo *root, const RelOptInfo *rel);
+
+bool is_aggregating(const Query *query);
+
+// An expression of the aggregate's query, rewritten over the input's own columns.
+Node *translate(const Input *input, const Node *expression);
+
+// The same, over the relation of a level.
+Node *translate(const QueryLevel *level, const Node *expression);
+
+// An expression over the relation of the input's level, rewritten over the input's own columns.
+Node *within(const Input *input, const Node *expression);
+
+// The level's conditions, for a scan of the input's tables.
+List *outer_conditions(const Input *input);
+
+// As translate(), for a scan that computes the expression from the input's tables directly.
+Expr *translate_for_scan(const Input *input, const Expr *expression);
+
+} // namespace partials

@@ -1,0 +1,151 @@
+// The writer behind expression.hpp.
+//
+// A shard's session has search_path = pg_catalog, the zone UTC and collations of its own, and its
+// server may be of any supported version. So the text leaves nothing to that session:
+//   - Every leaf states its type, so that operators and functions resolve as they did here.
+//   - What is the same for every row but not constant is computed here, as a parameter.
+//   - A call that consults a collation is told to use "C", where that gives the same answer.
+//   - A call that reads the session's zone is rewritten to take it as a parameter.
+//   - A cached plan outlives names and settings, so the text takes them as parameters, or the plan
+//     is made to depend on them.
+// Everything else must be on the lists in portable.cpp.
+//
+// Each piece of text is self-contained: a cast, COLLATE or an operator may follow it directly.
+// After a refusal the writer carries on with empty text, and the entry point discards the whole.
+//
+// The text grows linearly with the expression. So write each operand once, and name it again only
+// through `reusing`. The one exception is a condition's plain twin for indexes, which never nests.
+#pragma once
+
+#include <optional>
+
+#include "pg/list.hpp"
+#include "planner/shard_sql/expression.hpp"
+#include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/sql.hpp"
+
+namespace partials {
+
+class RemoteWriter {
+public:
+    // Whose collations, zone and version of each function the text is to mean.
+    enum class Meaning { coordinators, shards };
+
+    explicit RemoteWriter(RemoteScope &scope, Meaning meaning = Meaning::coordinators)
+        : scope_(scope), as_stock_(meaning == Meaning::shards),
+          earlier_parameters_(list_length(scope.parameters)) {}
+
+    // expression.cpp
+    Sql write(Expr *expression);
+    Sql condition(Expr *expression);
+    Sql group_key(Expr *key);
+    // `text` if nothing was refused; otherwise null, with the scope's parameters as they were.
+    const char *finish(Sql text);
+
+private:
+    // expression.cpp
+    const char *refuse(const char *format, ...) pg_attribute_printf(2, 3);
+    Sql structure(Expr *expression);
+    Sql guarded(Expr *expression);
+    SqlList write_each(const List *expressions);
+    Sql comma_list(const List *expressions);
+    Sql boolean(const BoolExpr *node, bool is_condition);
+    Sql case_of(const CaseExpr *node);
+    Sql case_arms(const CaseExpr *node, std::optional<Sql> operand, bool is_simple);
+    Sql coalesce(const CoalesceExpr *node);
+    Sql subscript(const SubscriptingRef *node);
+    Sql nullable(Expr *expression);
+
+    // The text that `use` makes of an operand which it names several times. A short operand is
+    // repeated; any other is computed once in a subquery, even if `use` would have skipped it.
+    template <typename Use>
+    Sql reusing(Sql operand, Use use) {
+        if (operand.length() <= longest_repeated_operand)
+            return use(operand);
+        const char *name = psprintf("v%d", ++bound_operands_);
+        return sql("(SELECT %s FROM (SELECT %s OFFSET 0) %s(value))", use(sql("%s.value", name)),
+                   operand, name)
+            .as_query_level();
+    }
+
+    // values.cpp
+    const char *type_name(Oid type, int32 modifier = -1);
+    Sql cast(Sql text, Oid type, int32 modifier = -1);
+    TypeForm form_of(const Expr *expression) const;
+    Sql bare_column(const Var *column);
+    Sql column(const Var *column);
+    Sql constant(const Const *value);
+    Sql relabel(const RelabelType *node);
+    Sql text_cast(const CoerceViaIO *node);
+    Sql array_cast(const ArrayCoerceExpr *node);
+
+    // parameters.cpp
+    struct Traits {
+        bool known;
+        bool varies;            // from row to row; if so, the rest say nothing
+        bool uses_case_operand; // of a CASE outside it
+        bool may_fail;
+    };
+    // The row-independent arms of an AND or OR that come before the current one.
+    struct Preconditions {
+        Preconditions *outer;
+        List *tests = NIL;    // not yet part of `all`
+        bool started = false; // whether `outer` is part of `all`
+        Expr *all = nullptr;
+    };
+    Traits traits_of(Node *node);
+    // True if the expression has one value for all rows of one execution.
+    bool is_row_independent(Expr *expression);
+    Expr *all_of(Preconditions *preconditions);
+    std::optional<Sql> as_parameter(Expr *expression);
+    Sql parameter(Expr *expression);
+
+    // calls.cpp
+    Sql function(const FuncExpr *call);
+    Sql cast_function(const FuncExpr *call);
+    Sql concatenation(const FuncExpr *call);
+    Sql operation(const OpExpr *call, bool is_condition);
+    Sql array_operation(const ScalarArrayOpExpr *call, bool is_condition);
+    Sql equality_form(const OpExpr *call);
+    Sql extreme(const MinMaxExpr *call);
+    Sql aggregate(const Aggref *call);
+    struct Callee;
+    Callee function_callee(Oid function);
+    Callee operator_callee(Oid operator_id, const List *arguments);
+    void check_function(const Callee &callee, Oid function);
+    void check_arguments(const Callee &callee, const List *expressions);
+    SqlList collated(const Callee &callee, const List *expressions, SqlList texts, Oid collation);
+    SqlList arguments(const Callee &callee, const List *expressions, Oid collation);
+    Sql applied(const Callee &callee, const OpExpr *call, SqlList operands, bool is_condition);
+    Sql compared_value(const OpExpr *test);
+    Sql invoke(const Callee &callee, const List *expressions, Oid collation, bool variadic);
+    Sql result(const Callee &callee, Sql text, Oid type);
+
+    // time_zone.cpp: nothing for a call that has nothing to do with zones.
+    std::optional<Sql> zoned_call(Oid function, const List *arguments);
+    std::optional<Sql> zoned_comparison(const OpExpr *call, bool is_condition);
+    Sql session_zone();
+    Sql in_session_zone(Sql text);
+    Sql named_zone(Expr *zone);
+    Sql field_of(const char *function, Expr *field, Expr *source);
+    Sql shifted(Expr *instant, Expr *span, const char *sign);
+    Sql formatted(Expr *value, Expr *format);
+
+    // Room for a column, or a call or two on columns. What repeats it is soon longer than this.
+    static constexpr size_t longest_repeated_operand = 120;
+
+    RemoteScope &scope_;
+    bool as_stock_;
+    int earlier_parameters_;
+    const char *refusal_ = nullptr;
+    std::optional<Sql> case_operand_; // what the innermost `CASE x WHEN` tests
+    bool guarded_ = false;            // whether a row decides if the current node is evaluated
+    Preconditions *preconditions_ = nullptr; // what must hold for it to be evaluated
+    int bound_operands_ = 0;
+    ExpressionMap<Traits, SameExpression::by_address> traits_;
+};
+
+// The text of a non-null constant of a string type; otherwise null.
+const char *constant_text(const Expr *expression);
+
+} // namespace partials

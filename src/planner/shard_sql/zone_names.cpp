@@ -1,0 +1,78 @@
+// AT TIME ZONE first looks a word up among the abbreviations, which are a setting of the session
+// and, from version 18, also those of the session's zone.
+#include <cstdlib>
+
+#include "planner/shard_sql/zone_names.hpp"
+
+#include "pg/extension.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+}
+
+namespace partials {
+namespace {
+
+// TZ or DTZ, with seconds east; DYNTZ, with the zone whose history it follows; or UNKNOWN_FIELD.
+int decode_abbreviation(char *word, int *offset, pg_tz **zone) {
+#if PG_VERSION_NUM >= 160000
+    int kind = UNKNOWN_FIELD;
+    DateTimeErrorExtra extra;
+    if (const int error = DecodeTimezoneAbbrev(0, word, &kind, offset, zone, &extra))
+        DateTimeParseError(error, &extra, word, "timestamp", nullptr);
+    return kind;
+#else
+    return DecodeTimezoneAbbrev(0, word, offset, zone);
+#endif
+}
+
+bool has_default_meaning(const pg_tz *zone) {
+    return pg_strcasecmp(GetConfigOption("timezone_abbreviations", false, false), "Default") == 0 &&
+           (PG_VERSION_NUM < 180000 || zone != session_timezone);
+}
+
+} // namespace
+
+const char *portable_zone(const char *name) {
+    const size_t length = strlen(name);
+    char *word = downcase_identifier(name, static_cast<int>(length), false, false);
+    if (length == 0 || strspn(word, "abcdefghijklmnopqrstuvwxyz") != length)
+        return name;
+    int east = 0;
+    pg_tz *zone = nullptr;
+    const int kind = decode_abbreviation(word, &east, &zone);
+    if (kind == UNKNOWN_FIELD) // a leading colon marks the name of a zone file
+        return psprintf(":%s", name);
+    if (kind == DYNTZ)
+        return has_default_meaning(zone) ? name : nullptr;
+    // POSIX counts westwards.
+    const int seconds = std::abs(east);
+    return psprintf("UTC%c%d:%02d:%02d", east > 0 ? '-' : '+', seconds / SECS_PER_HOUR,
+                    seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE);
+}
+
+Oid portable_zone_function() {
+    return extension_function("partials_portable_zone", {TEXTOID});
+}
+
+extern "C" {
+
+PG_FUNCTION_INFO_V1(partials_portable_zone);
+Datum partials_portable_zone(PG_FUNCTION_ARGS) {
+    const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    const char *portable = portable_zone(name);
+    if (portable == nullptr)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot send time zone abbreviation \"%s\" to a shard", name),
+                errdetail("Its offset has changed over time, in a way that this session's "
+                          "settings decide."),
+                errhint("Use the zone's full name, such as Europe/Moscow."));
+    PG_RETURN_TEXT_P(cstring_to_text(portable));
+}
+}
+
+} // namespace partials

@@ -1,0 +1,307 @@
+// The table of splits, and every formula that merges pieces.
+#include <array>
+#include <string_view>
+
+#include "planner/splits/split.hpp"
+
+#include "pg/expressions.hpp"
+#include "pg/extension.hpp"
+#include "plan/numeric_range.hpp"
+#include "planner/splits/declared_splits.hpp"
+#include "planner/splits/value_splits.hpp"
+
+extern "C" {
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace partials {
+namespace {
+
+struct Rule;
+using Formula = Expr *(*)(Split &, const Rule &);
+
+struct Rule {
+    std::string_view name;
+    Formula formula;
+    const char *finish = nullptr; // the function or aggregate that ends the formula
+    bool sample = false;
+    bool root = false;
+};
+
+Expr *argument(const Split &split) {
+    return argument_of(split.call, 0);
+}
+
+bool takes_floats(const Split &split) {
+    const Oid type = type_of(argument(split));
+    return type == FLOAT4OID || type == FLOAT8OID;
+}
+
+// An aggregate over the rows that the query's aggregate reads.
+Aggref *over_rows(const Split &split, Oid aggregate, Arguments arguments) {
+    return call_aggregate(aggregate, arguments, split.call->aggfilter);
+}
+
+Aggref *unchanged(const Split &split) {
+    Aggref *piece = with_arguments(split.call, NIL);
+    piece->aggfilter = split.call->aggfilter;
+    piece->aggtranstype = InvalidOid;
+    return piece;
+}
+
+// An aggregate that returns the type, and keeps the collation, of the column that it merges.
+Expr *merge_by(Oid aggregate, const Split &split, Expr *column, Expr *filter = nullptr) {
+    Aggref *merge = call_aggregate(aggregate, {column}, filter);
+    merge->aggtype = split.call->aggtype;
+    merge->aggcollid = split.call->aggcollid;
+    merge->inputcollid = split.call->inputcollid;
+    return as_expr(merge);
+}
+
+// The built-in sum of bigints is a numeric, which is slower and not the type of a count.
+Expr *add_up(Expr *column) {
+    const Oid sum = type_of(column) == INT8OID ? extension_function("partials_sum", {INT8OID})
+                                               : built_in("sum", column);
+    return as_expr(call_aggregate(sum, {column}));
+}
+
+Expr *count_column(Split &split) {
+    return split.layout.add_piece(over_rows(split, F_COUNT_ANY, {argument(split)}));
+}
+
+Expr *sum_column(Split &split, Expr *value) {
+    return split.layout.add_piece(over_rows(split, built_in("sum", value), {value}));
+}
+
+Expr *summary_column(Split &split, SummaryNeeds needs) {
+    const Oid summarize = extension_function("summarize", {type_of(argument(split))});
+    return split.layout.add_state(over_rows(split, summarize, {argument(split)}), needs);
+}
+
+// This extension's aggregate of that name over a column of states.
+Expr *over_states(std::string_view name, Expr *states) {
+    return as_expr(call_aggregate(extension_function(name.data(), {type_of(states)}), {states}));
+}
+
+// Merges arrays of a count, sums and centred sums of products by the server's stable formula.
+Expr *from_moments(const Rule &rule, const char *merge, Expr *count, Arguments moments) {
+    Aggref *merged =
+        call_aggregate(extension_function(merge, {FLOAT8ARRAYOID}), {float_array(moments)},
+                       apply_operator(">", count, bigint_constant(0)));
+    return call_function(built_in(rule.finish, as_expr(merged)), {as_expr(merged)});
+}
+
+Expr *count(Split &split, const Rule & /*rule*/) {
+    return zero_if_null(add_up(split.layout.add_piece(unchanged(split))));
+}
+
+Expr *repeat(Split &split, const Rule & /*rule*/) {
+    return merge_by(split.call->aggfnoid, split, split.layout.add_piece(unchanged(split)));
+}
+
+Expr *extreme(Split &split, const Rule &rule) {
+    return split.shards_can_compare ? repeat(split, rule) : over_distinct_values(split, true);
+}
+
+Expr *sum(Split &split, const Rule &rule) {
+    if (!takes_floats(split) || !split.summaries_travel)
+        return add_up(sum_column(split, argument(split)));
+    Expr *states = summary_column(split, {});
+    if (split.call->aggtype == FLOAT8OID)
+        return over_states(rule.name, states);
+    return call_function(extension_function("partials_real_sum", {type_of(states)}),
+                         {over_states("combine", states)});
+}
+
+Expr *mean(Split &split, const Rule &rule) {
+    if (takes_floats(split) && split.summaries_travel)
+        return over_states(rule.name, summary_column(split, {}));
+    const Oid result = split.call->aggtype;
+    Expr *value = takes_floats(split) ? cast_to(FLOAT8OID, argument(split)) : argument(split);
+    Expr *count = add_up(count_column(split));
+    // The sum is NULL wherever the count is zero.
+    return apply_operator("/", cast_to(result, add_up(sum_column(split, value))),
+                          cast_to(result == NUMERICOID ? NUMERICOID : FLOAT8OID, count));
+}
+
+Expr *float_spread(Split &split, const Rule &rule) {
+    if (split.summaries_travel)
+        return over_states(rule.name, summary_column(split, {.squares = true}));
+    Expr *count = count_column(split);
+    Expr *n = cast_to(FLOAT8OID, count);
+    Expr *total = sum_column(split, cast_to(FLOAT8OID, argument(split)));
+    Expr *variance = split.layout.add_piece(
+        over_rows(split, built_in("var_pop", argument(split)), {argument(split)}));
+    return from_moments(rule, "partials_moments", count,
+                        {n, total, apply_operator("*", variance, n)});
+}
+
+Expr *spread(Split &split, const Rule &rule) {
+    if (takes_floats(split))
+        return float_spread(split, rule);
+    if (!has_exact_squares(argument(split)) &&
+        (split.summaries_travel || OidIsValid(summary_of_sums_function())))
+        return over_states(rule.name, summary_column(split, {.squares = true}));
+    const Oid type = type_of(argument(split));
+    Expr *wide =
+        cast_to(type == INT2OID || type == INT4OID ? INT8OID : NUMERICOID, argument(split));
+    Expr *count = zero_if_null(add_up(count_column(split)));
+    Expr *total = add_up(sum_column(split, argument(split)));
+    Expr *squares = add_up(sum_column(split, apply_operator("*", wide, wide)));
+    return call_function(extension_function("partials_numeric_spread",
+                                            {NUMERICOID, NUMERICOID, NUMERICOID, BOOLOID, BOOLOID}),
+                         {cast_to(NUMERICOID, count), cast_to(NUMERICOID, total), squares,
+                          boolean_constant(rule.sample), boolean_constant(rule.root)});
+}
+
+Expr *regression(Split &split, const Rule &rule) {
+    const auto over_pairs = [&](Oid aggregate) {
+        return over_rows(split, aggregate, {argument(split), argument_of(split.call, 1)});
+    };
+    if (split.summaries_travel) {
+        const Oid summarize = extension_function("summarize_pair", {FLOAT8OID, FLOAT8OID});
+        return over_states(rule.name, split.layout.add_state(over_pairs(summarize), {}));
+    }
+    // These six share one transition state on the shard.
+    const auto column = [&](Oid aggregate) {
+        return split.layout.add_piece(over_pairs(aggregate));
+    };
+    Expr *count = column(F_REGR_COUNT);
+    Expr *n = cast_to(FLOAT8OID, count);
+    return from_moments(rule, "partials_pair_moments", count,
+                        {n, apply_operator("*", column(F_REGR_AVGX), n), column(F_REGR_SXX),
+                         apply_operator("*", column(F_REGR_AVGY), n), column(F_REGR_SYY),
+                         column(F_REGR_SXY)});
+}
+
+Expr *by_weight(Split &split, const Rule &rule) {
+    return over_weighted_values(split, rule.finish);
+}
+
+constexpr std::array built_in_rules{
+    Rule{"count", count},
+    Rule{"sum", sum},
+    Rule{"avg", mean},
+    Rule{"min", extreme},
+    Rule{"max", extreme},
+    Rule{"variance", spread, "float8_var_samp", true, false},
+    Rule{"var_samp", spread, "float8_var_samp", true, false},
+    Rule{"var_pop", spread, "float8_var_pop", false, false},
+    Rule{"stddev", spread, "float8_stddev_samp", true, true},
+    Rule{"stddev_samp", spread, "float8_stddev_samp", true, true},
+    Rule{"stddev_pop", spread, "float8_stddev_pop", false, true},
+    Rule{"corr", regression, "float8_corr"},
+    Rule{"covar_pop", regression, "float8_covar_pop"},
+    Rule{"covar_samp", regression, "float8_covar_samp"},
+    Rule{"regr_avgx", regression, "float8_regr_avgx"},
+    Rule{"regr_avgy", regression, "float8_regr_avgy"},
+    Rule{"regr_count", count},
+    Rule{"regr_intercept", regression, "float8_regr_intercept"},
+    Rule{"regr_r2", regression, "float8_regr_r2"},
+    Rule{"regr_slope", regression, "float8_regr_slope"},
+    Rule{"regr_sxx", regression, "float8_regr_sxx"},
+    Rule{"regr_sxy", regression, "float8_regr_sxy"},
+    Rule{"regr_syy", regression, "float8_regr_syy"},
+    Rule{"bool_and", repeat},
+    Rule{"bool_or", repeat},
+    Rule{"every", repeat},
+    Rule{"bit_and", repeat},
+    Rule{"bit_or", repeat},
+    Rule{"bit_xor", repeat},
+    Rule{"percentile_cont", by_weight, "partials_percentile_cont"},
+    Rule{"percentile_disc", by_weight, "partials_percentile_disc"},
+    Rule{"mode", by_weight, "partials_mode"},
+};
+
+constexpr SummaryNeeds every_part{.min = true, .max = true, .squares = true};
+
+Expr *build_state(Split &split, const Rule & /*rule*/) {
+    return over_states("combine", split.layout.add_state(unchanged(split), every_part));
+}
+
+// Any aggregate over states gives the same answer over fewer, combined ones.
+Expr *read_states(Split &split, const Rule & /*rule*/) {
+    const Oid combine = find_function(extension_schema(), "combine", {type_of(argument(split))});
+    if (!OidIsValid(combine))
+        return split.refuse("has no exact partial result");
+    if (contain_var_clause(as_node(list_copy_tail(split.call->args, 1))))
+        return split.refuse("takes an argument that changes from row to row");
+    Expr *states = split.layout.add_state(over_rows(split, combine, {argument(split)}), every_part);
+    return as_expr(with_arguments(split.call, list_make1(states)));
+}
+
+Expr *needs_every_part(Split &split, const Rule & /*rule*/) {
+    return split.refuse("must see the copies of a part side by side");
+}
+
+constexpr std::array own_rules{
+    Rule{"summarize", build_state},
+    Rule{"summarize_pair", build_state},
+    Rule{"tally", build_state},
+    Rule{"total_count", count},
+    Rule{"combine_once", needs_every_part},
+};
+constexpr Rule other_own_rule{"", read_states};
+
+template <size_t count>
+const Rule *rule_named(const std::array<Rule, count> &rules, Oid aggregate) {
+    const std::string_view name = get_func_name(aggregate);
+    for (const Rule &rule : rules)
+        if (rule.name == name)
+            return &rule;
+    return nullptr;
+}
+
+const Rule *rule_for(Oid aggregate) {
+    if (aggregate < FirstGenbkiObjectId)
+        return rule_named(built_in_rules, aggregate);
+    if (getExtensionOfObject(ProcedureRelationId, aggregate) != extension_oid())
+        return nullptr;
+    const Rule *rule = rule_named(own_rules, aggregate);
+    return rule != nullptr ? rule : &other_own_rule;
+}
+
+Expr *split_as_declared(Split &split, Oid merge) {
+    // NULL marks a row of another branch, which the merging aggregate may not expect.
+    Expr *column = split.layout.add_piece(unchanged(split));
+    return merge_by(merge, split, column, is_not_null(column));
+}
+
+} // namespace
+
+Expr *Split::refuse(const char *why) {
+    refusal = psprintf("aggregate %s %s", get_func_name(call->aggfnoid), why);
+    return nullptr;
+}
+
+bool is_extreme(const Aggref *call) {
+    const Rule *rule = rule_for(call->aggfnoid);
+    return rule != nullptr && rule->formula == extreme;
+}
+
+Expr *split_aggregate(Split &split) {
+    const Aggref *call = split.call;
+    const Rule *rule = rule_for(call->aggfnoid);
+    const Oid declared_merge = rule == nullptr ? declared_merge_of(call->aggfnoid) : InvalidOid;
+    if (rule == nullptr && !OidIsValid(declared_merge))
+        return split.refuse(call->aggfnoid < FirstGenbkiObjectId
+                                ? "has no exact partial result"
+                                : "has no split declared with partials_declare_split");
+    if (rule == &other_own_rule && call->aggkind != AGGKIND_NORMAL)
+        return split.refuse("has no exact partial result");
+    if (call->aggdistinct != NIL)
+        return over_distinct_values(split, rule != nullptr && rule->formula != needs_every_part);
+    if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL)
+        return split.refuse("asks for its input in order");
+    return rule != nullptr ? rule->formula(split, *rule) : split_as_declared(split, declared_merge);
+}
+
+} // namespace partials
