@@ -5,17 +5,13 @@
 #include "exec/presenter.hpp"
 
 #include "exec/direct/rewrite.hpp"
+#include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "plan/rights.hpp"
 
 extern "C" {
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "nodes/extensible.h"

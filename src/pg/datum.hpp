@@ -4,12 +4,7 @@
 #include "core/formats/bytes.hpp"
 #include "core/numbers/decimal.hpp"
 #include "pg/boundary.hpp"
-
-#if PG_VERSION_NUM >= 160000
-extern "C" {
-#include "varatt.h"
-}
-#endif
+#include "pg/varlena.hpp"
 
 namespace partials {
 

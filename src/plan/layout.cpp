@@ -3,27 +3,19 @@
 #include "pg/expressions.hpp"
 
 extern "C" {
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/tlist.h"
 #include "parser/parse_oper.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 }
 
 namespace partials {
 
-bool Column::can_be_sums() const {
-    return is_state && !needs.min &&
-           getBaseType(type_of(argument_of(castNode(Aggref, source), 0))) == NUMERICOID;
-}
-
 Column *Layout::add(Column::Role role, Expr *source, int branch) {
     int position = 0;
     for (Column *column : each<Column>(columns_)) {
-        if (role != Column::key && column->role == role && column->branch == branch &&
+        if (role != Column::Role::key && column->role == role && column->branch == branch &&
             equal(column->source, source))
             return column;
         position += column->role <= role ? 1 : 0;
@@ -39,14 +31,14 @@ Column *Layout::add(Column::Role role, Expr *source, int branch) {
 }
 
 void Layout::add_key(Expr *key, Index group_ref) {
-    Column *column = add(Column::key, key, 0);
+    Column *column = add(Column::Role::key, key, 0);
     column->stand_in = key;
     column->group_ref = group_ref;
 }
 
 bool Layout::has_key(const Node *expression) const {
     for (const Column *column : each<Column>(columns_))
-        if (column->role == Column::key && equal(column->source, expression))
+        if (column->role == Column::Role::key && equal(column->source, expression))
             return true;
     return false;
 }
@@ -59,25 +51,24 @@ List *Layout::add_values(const List *values) {
         value_sets_ = lappend(value_sets_, list_copy(values));
     List *stand_ins = NIL;
     for (Expr *value : each<Expr>(values))
-        stand_ins = lappend(stand_ins, add(Column::value, value, branch)->stand_in);
+        stand_ins = lappend(stand_ins, add(Column::Role::value, value, branch)->stand_in);
     return stand_ins;
 }
 
-Expr *Layout::add_weight() {
-    return add(Column::weight, as_expr(call_aggregate(F_COUNT_, {})), 0)->stand_in;
-}
-
-Expr *Layout::add_piece(Aggref *aggregate) {
-    return add(Column::piece, as_expr(aggregate), 0)->stand_in;
-}
-
-Expr *Layout::add_state(Aggref *aggregate, SummaryNeeds needs) {
-    Column *column = add(Column::piece, as_expr(aggregate), 0);
-    column->is_state = true;
-    column->needs.min |= needs.min;
-    column->needs.max |= needs.max;
-    column->needs.squares |= needs.squares;
+Expr *Layout::add(Column::Role role, const Piece &piece) {
+    Column *column = add(role, as_expr(as_aggregate(piece)), 0);
+    if (column->piece == nullptr)
+        column->piece = palloc_copy(piece);
+    column->piece->needs.add(piece.needs);
     return column->stand_in;
+}
+
+Expr *Layout::add_weight() {
+    return add(Column::Role::weight, {Statistic::count});
+}
+
+Expr *Layout::add_piece(const Piece &piece) {
+    return add(Column::Role::piece, piece);
 }
 
 List *Layout::columns_in(int branch) const {

@@ -1,31 +1,33 @@
 // The rows that pass from the inputs to the merge.
 //
-// A row holds the query's group keys, then values, then pieces. A piece is an aggregate over one
+// A row holds the query's group keys, then values, then pieces. A piece is a statistic of one
 // input, such as its sum. Values serve aggregates that need each distinct value, and inputs group
 // by them too. Aggregates over different values would multiply each other's groups, so each set of
 // values gets a branch of rows to itself, with NULL in the other sets. Pieces go in branch 0.
 #pragma once
 
-#include "pg/list.hpp"
-#include "planner/inputs/heap.hpp"
+#include "plan/piece.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+}
 
 namespace partials {
 
 struct Column {
-    enum Role { key, value, weight, piece };
+    enum class Role { key, value, weight, piece };
 
     Role role;
-    Expr *source;        // what an input computes, over the query's own tables
-    Expr *stand_in;      // what the merge calls it
-    Index group_ref = 0; // a key's label in GROUP BY
-    int branch = 0;      // of a value or piece
-    bool is_state = false;
-    SummaryNeeds needs{};
+    Expr *source;           // what an input computes, over the query's own tables
+    Expr *stand_in;         // what the merge calls it
+    Piece *piece = nullptr; // for a weight or piece, whose source is the piece as an aggregate
+    Index group_ref = 0;    // a key's label in GROUP BY
+    int branch = 0;         // of a value or piece
 
-    // True for a state from which only a variance of numerics is read.
-    bool can_be_sums() const;
-    bool groups() const { return role == key || role == value; }
-    bool is_in(int wanted) const { return role == key || role == weight || branch == wanted; }
+    bool groups() const { return role == Role::key || role == Role::value; }
+    bool is_in(int wanted) const {
+        return role == Role::key || role == Role::weight || branch == wanted;
+    }
 };
 
 class Layout {
@@ -36,8 +38,7 @@ public:
     // These return stand-ins, and reuse a column that is already there.
     List *add_values(const List *values);
     Expr *add_weight();
-    Expr *add_piece(Aggref *aggregate);
-    Expr *add_state(Aggref *aggregate, SummaryNeeds needs);
+    Expr *add_piece(const Piece &piece);
 
     const List *columns() const { return columns_; }
     List *columns_in(int branch) const;
@@ -47,6 +48,7 @@ public:
 
 private:
     Column *add(Column::Role role, Expr *source, int branch);
+    Expr *add(Column::Role role, const Piece &piece);
 
     List *columns_ = NIL; // Column, ordered by role
     List *value_sets_ = NIL;

@@ -6,10 +6,9 @@
 #include "plan/postgres_fdw.hpp"
 
 #include "pg/foreign.hpp"
-#include "planner/inputs/levels.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
-#include "commands/defrem.h"
 #include "foreign/fdwapi.h"
 #include "lib/stringinfo.h"
 #include "optimizer/planmain.h"
@@ -43,20 +42,13 @@ struct ShardPath {
     const char *label;
 };
 
-DefElem *find_option(const List *options, const char *name) {
-    for (DefElem *option : each<DefElem>(options))
-        if (strcmp(option->defname, name) == 0)
-            return option;
-    return nullptr;
-}
-
-// A table's option overrides its server's.
-DefElem *shard_option(PlannerInfo *root, const RelOptInfo *rel, const char *name) {
+// A table's options come after its server's, and so override them.
+List *shard_options(PlannerInfo *root, const RelOptInfo *rel) {
+    List *options = GetForeignServer(rel->serverid)->options;
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, rel)))
-        if (DefElem *option = find_option(
-                GetForeignTable(planner_rt_fetch(table->relid, root)->relid)->options, name))
-            return option;
-    return find_option(GetForeignServer(rel->serverid)->options, name);
+        options = list_concat(
+            options, GetForeignTable(planner_rt_fetch(table->relid, root)->relid)->options);
+    return options;
 }
 
 // EXPLAIN replaces each number by the name of that range table entry.
@@ -158,11 +150,11 @@ Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan)
 
     shard->scan = scan;
     shard->label = label_of(root, rel);
-    DefElem *asynchronous = shard_option(root, rel, "async_capable");
-    shard->asynchronous = asynchronous == nullptr || defGetBoolean(asynchronous);
+    const List *options = shard_options(root, rel);
+    shard->asynchronous = option_flag(options, "async_capable", true);
     shard->fetch_size = std::clamp(scan.rows_in_memory, smallest_fetch, largest_fetch);
-    if (DefElem *fetch_size = shard_option(root, rel, "fetch_size"))
-        parse_int(defGetString(fetch_size), &shard->fetch_size, 0, nullptr);
+    if (const char *fetch_size = option_text(options, "fetch_size"))
+        parse_int(fetch_size, &shard->fetch_size, 0, nullptr);
     return path;
 }
 

@@ -1,25 +1,17 @@
 #include "plan/rights.hpp"
 
+#include "pg/compatibility.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
-#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 }
 
 namespace partials {
 namespace {
-
-bool may_execute(Oid function) {
-#if PG_VERSION_NUM >= 160000
-    return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#else
-    return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#endif
-}
 
 bool add_function(Oid function, void *functions) {
     auto **list = static_cast<List **>(functions);

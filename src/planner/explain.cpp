@@ -2,6 +2,7 @@
 #include <array>
 
 #include "pg/plan_walk.hpp"
+#include "pg/planning.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/verdicts.hpp"
 
@@ -9,7 +10,6 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "funcapi.h"
-#include "parser/analyze.h"
 #include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -35,15 +35,7 @@ List *rewritten_queries(const char *text) {
                 errmsg("partials_explain takes exactly one statement"),
                 errdetail("The text holds %d.", list_length(statements)),
                 errhint("Call it once for each statement."));
-    // Parameters take the types that their places imply, and the plan is a generic one.
-    Oid *types = nullptr;
-    int count = 0;
-#if PG_VERSION_NUM >= 150000
-    Query *parsed =
-        parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count, nullptr);
-#else
-    Query *parsed = parse_analyze_varparams(nth<RawStmt>(statements, 0), text, &types, &count);
-#endif
+    Query *parsed = analyze_with_open_parameters(nth<RawStmt>(statements, 0), text);
     List *queries = pg_rewrite_query(parsed);
     if (queries == NIL || nth<Query>(queries, 0)->commandType != CMD_UTILITY)
         return queries;
@@ -86,11 +78,7 @@ List *shard_rows(TupleDesc shape, Query *query, const char *text) {
     List *verdicts = NIL;
     const PlannedStmt *plan = plan_with_verdicts(query, text, &verdicts);
     // As EXPLAIN does, tell nothing of tables that the user may not read.
-#if PG_VERSION_NUM >= 160000
-    ExecCheckPermissions(plan->rtable, plan->permInfos, true);
-#else
-    ExecCheckRTPerms(plan->rtable, true);
-#endif
+    require_table_rights(plan);
     List *rows = NIL;
     const auto add_shards = [&](const Plan *node) {
         if (!IsA(node, ForeignScan))

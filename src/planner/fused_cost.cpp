@@ -5,6 +5,7 @@
 
 #include "exec/fused/expressions/decimal.hpp"
 #include "exec/fused/loop.hpp"
+#include "pg/planning.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
@@ -55,11 +56,11 @@ private:
     PlannerInfo *root_;
 };
 
-ExpressionCost cost_of_grouping(const FusedRequest &request, const Feeds &pieces) {
-    ExpressionCost cost(request.root);
-    for (Expr *key : each<Expr>(request.keys))
+ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
+    ExpressionCost cost(scan.root);
+    for (Expr *key : each<Expr>(scan.task.keys))
         cost.add(key, column_of(key) != InvalidAttrNumber);
-    for (const Feed *feed : each<Feed>(pieces.feeds)) {
+    for (const Feed *feed : each<Feed>(feeds.feeds)) {
         if (Expr *argument = feed->argument)
             cost.add(argument, feed->family == Family::decimal
                                    ? is_fixed_point(argument)
@@ -67,7 +68,7 @@ ExpressionCost cost_of_grouping(const FusedRequest &request, const Feeds &pieces
         for (Expr *clause : each<Expr>(make_ands_implicit(feed->filter)))
             cost.add_condition(clause);
     }
-    const int steps = list_length(request.keys) + list_length(pieces.feeds);
+    const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
     cost.per_row += steps * cpu_operator_cost * batch_share;
     return cost;
 }
@@ -79,12 +80,12 @@ double processes(int workers) {
     return workers + (parallel_leader_participation ? std::max(1 - 0.3 * workers, 0.0) : 0);
 }
 
-double groups_that_fit(const FusedRequest &request, const Feeds &pieces) {
+double groups_that_fit(const Scan &scan, const Feeds &feeds) {
     constexpr double buckets_per_group = 2.5;
-    double size =
-        static_cast<double>(record_size(request.keys, pieces)) + buckets_per_group * sizeof(char *);
-    for (Node *key : each<Node>(request.keys)) {
-        const RelOptInfo *table = request.table;
+    double size = static_cast<double>(record_size(scan.task.keys, feeds)) +
+                  buckets_per_group * sizeof(char *);
+    for (Node *key : each<Node>(scan.task.keys)) {
+        const RelOptInfo *table = scan.table;
         const AttrNumber column = column_of(as_expr(key));
         int width = column != InvalidAttrNumber ? table->attr_widths[column - table->min_attr] : 0;
         if (width == 0)
@@ -106,35 +107,31 @@ double groups_emitted(double rows, double groups, double capacity) {
 
 } // namespace
 
-void cost_fused_scan(Path &path, const FusedRequest &request, const Feeds &pieces) {
-    const RelOptInfo *table = request.table;
+void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
+    const RelOptInfo *table = scan.table;
     const double share = 1 / processes(path.parallel_workers);
     const double rows = clamp_row_est(table->rows * share);
 
-    ExpressionCost filtering(request.root);
-    for (const RestrictInfo *condition : each<RestrictInfo>(table->baserestrictinfo))
-        if (!condition->pseudoconstant)
-            filtering.add_condition(condition->clause);
-    const ExpressionCost grouping = cost_of_grouping(request, pieces);
+    ExpressionCost filtering(scan.root);
+    for (Expr *condition : each<Expr>(scan.task.conditions))
+        filtering.add_condition(condition);
+    const ExpressionCost grouping = cost_of_grouping(scan, feeds);
     double page_cost = 0;
     get_tablespace_page_costs(table->reltablespace, nullptr, &page_cost);
 
-    const double groups = std::clamp(request.groups, 1.0, clamp_row_est(table->rows));
-    path.rows = clamp_row_est(groups_emitted(rows, groups, groups_that_fit(request, pieces)));
+    const double groups = std::clamp(scan.groups, 1.0, clamp_row_est(table->rows));
+    path.rows = clamp_row_est(groups_emitted(rows, groups, groups_that_fit(scan, feeds)));
     Cost per_group = cost_to_emit * cpu_tuple_cost;
-    for (const Output *output : each<Output>(pieces.outputs))
+    for (const Output *output : each<Output>(feeds.outputs))
         per_group += cost_to_output(*output) * cpu_operator_cost;
 
     path.startup_cost = cost_to_start * cpu_tuple_cost + filtering.startup + grouping.startup +
                         page_cost * table->pages +
                         table->tuples * share * (cpu_tuple_cost * batch_share + filtering.per_row) +
                         rows * grouping.per_row;
-#if PG_VERSION_NUM >= 180000
-    path.disabled_nodes = enable_seqscan ? 0 : 1;
-#else
-    path.startup_cost += enable_seqscan ? 0 : disable_cost;
-#endif
     path.total_cost = path.startup_cost + path.rows * per_group;
+    if (!enable_seqscan)
+        discourage(&path);
 }
 
 } // namespace partials::fused

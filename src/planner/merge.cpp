@@ -2,6 +2,7 @@
 
 #include "pg/expressions.hpp"
 #include "pg/extension.hpp"
+#include "pg/planning.hpp"
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/shard_sql/expression.hpp"
@@ -14,7 +15,6 @@ extern "C" {
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
-#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
@@ -45,7 +45,7 @@ private:
             return merged(castNode(Aggref, node));
         if (IsA(node, GroupingFunc))
             return over_keys(castNode(GroupingFunc, node));
-        Node *plain = before_grouping(node);
+        Node *plain = before_grouping_sets(root_, node);
         if (merge_.layout.has_key(plain))
             return deep_copy(node);
         if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
@@ -83,15 +83,6 @@ private:
         return as_node(result);
     }
 
-    // From 18, keys above grouping sets are marked as nullable by them.
-    Node *before_grouping(Node *node) const {
-#if PG_VERSION_NUM >= 180000
-        if (root_->parse->groupingSets != NIL && root_->group_rtindex > 0)
-            return remove_nulling_relids(node, bms_make_singleton(root_->group_rtindex), nullptr);
-#endif
-        return node;
-    }
-
     // True unless some shard can send the argument of min or max, but not compare it as we would.
     bool shards_can_compare(const Aggref *call) const {
         if (shards_ == NIL || !is_extreme(call))
@@ -127,14 +118,15 @@ Expr *labelled(const PathTarget *rows, Index ref) {
 }
 
 // Inputs group even by a needless key, or an empty one would send a row for a group that has none.
-const char *add_group_keys(Layout &layout, const QueryLevel *level, const PathTarget *rows) {
-    for (SortGroupClause *clause : each<SortGroupClause>(level->root->parse->groupClause)) {
-        Expr *needed = labelled(rows, clause->tleSortGroupRef);
+const char *add_group_keys(Layout &layout, const Grouping &grouping) {
+    const QueryLevel *level = grouping.level;
+    for (SortGroupClause *clause : each<SortGroupClause>(grouping.clauses)) {
+        Expr *needed = labelled(grouping.rows, clause->tleSortGroupRef);
         Expr *key = needed != nullptr
                         ? needed
                         : as_expr(get_sortgroupclause_expr(clause, level->root->processed_tlist));
-        const SortGroupClause *grouping = default_grouping(key);
-        if (grouping == nullptr || grouping->eqop != clause->eqop)
+        const SortGroupClause *own = default_grouping(key);
+        if (own == nullptr || own->eqop != clause->eqop)
             return "the query groups by an operator that is not its key's own";
         layout.add_key(key, needed != nullptr ? clause->tleSortGroupRef : 0);
     }
@@ -168,16 +160,17 @@ const char *layout_refusal(const Layout &layout) {
 
 } // namespace
 
-Merge plan_merge(const QueryLevel *level, const PathTarget *rows, const PathTarget *target,
-                 const List *having) {
+Merge plan_merge(const Grouping &grouping) {
+    const QueryLevel *level = grouping.level;
+    PathTarget *target = grouping.result->reltarget;
     Merge merge;
-    merge.refusal = add_group_keys(merge.layout, level, rows);
+    merge.refusal = add_group_keys(merge.layout, grouping);
     if (merge.refusal != nullptr)
         return merge;
     Splitter splitter(level, merge);
-    merge.target = copy_pathtarget(const_cast<PathTarget *>(target));
+    merge.target = copy_pathtarget(target);
     merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
-    merge.having = castNode(List, splitter.rewrite(as_node(having)));
+    merge.having = castNode(List, splitter.rewrite(as_node(grouping.having)));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
         merge.refusal = layout_refusal(merge.layout);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/layout.hpp"
-#include "planner/inputs/levels.hpp"
+#include "planner/grouping.hpp"
 
 namespace partials {
 
@@ -13,8 +13,6 @@ struct Merge {
     const char *refusal = nullptr; // why the aggregation does not split
 };
 
-// `rows` is what the server's own aggregation reads, and `target` what it yields.
-Merge plan_merge(const QueryLevel *level, const PathTarget *rows, const PathTarget *target,
-                 const List *having);
+Merge plan_merge(const Grouping &grouping);
 
 } // namespace partials

@@ -23,10 +23,10 @@ struct NumberedAggregates {
     List *having;
     AggClauseCosts costs{};
 
-    NumberedAggregates(const PlannerInfo *root, const AggShape &aggregation)
+    NumberedAggregates(const PlannerInfo *root, const AggShape &shape)
         : planner(palloc_copy(*root)),
-          rel(with_target(aggregation.rel, copy_pathtarget(aggregation.rel->reltarget))),
-          having(deep_copy(aggregation.having)) {
+          rel(with_target(shape.rel, copy_pathtarget(shape.rel->reltarget))),
+          having(deep_copy(shape.having)) {
         planner->agginfos = planner->aggtransinfos = NIL;
         planner->numOrderedAggs = 0;
         rel->reltarget->exprs = deep_copy(rel->reltarget->exprs);
@@ -96,24 +96,16 @@ Path *gather_path(PlannerInfo *root, Path *partial) {
                 ->path;
 }
 
-Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows) {
-#if PG_VERSION_NUM >= 160000
-    return &create_subqueryscan_path(root, rel, rows, true, NIL, nullptr)->path;
-#else
-    return &create_subqueryscan_path(root, rel, rows, NIL, nullptr)->path;
-#endif
-}
-
-List *aggregate_paths(PlannerInfo *root, const AggShape &aggregation, Path *input) {
-    const NumberedAggregates numbered(root, aggregation);
-    List *clauses = aggregation.group_clauses;
+List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input) {
+    const NumberedAggregates numbered(root, shape);
+    List *clauses = shape.group_clauses;
     const auto aggregate = [&](AggStrategy strategy, Path *rows) {
         return numbered.with_having(
             create_agg_path(numbered.planner, numbered.rel, rows, numbered.rel->reltarget, strategy,
-                            AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, aggregation.groups));
+                            AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, shape.groups));
     };
     if (clauses == NIL)
-        return list_make1(aggregate(aggregation.grouped ? AGG_SORTED : AGG_PLAIN, input));
+        return list_make1(aggregate(shape.grouped ? AGG_SORTED : AGG_PLAIN, input));
     List *paths = NIL;
     if (numbered.planner->numOrderedAggs == 0 && grouping_is_hashable(clauses))
         paths = lappend(paths, aggregate(AGG_HASHED, input));
@@ -122,24 +114,17 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &aggregation, Path *inpu
     return paths;
 }
 
-Path *grouping_sets_path(PlannerInfo *root, const AggShape &aggregation,
-                         const GroupingSetsPath *model, Path *input) {
-    const NumberedAggregates numbered(root, aggregation);
+Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,
+                         Path *input) {
+    const NumberedAggregates numbered(root, shape);
     // The node sorts for its later rollups itself.
     for (const RollupData *rollup : each<RollupData>(model->rollups))
         if (!rollup->is_hashed) {
             input = sorted_by(root, rollup->groupClause, input);
             break;
         }
-#if PG_VERSION_NUM >= 160000
-    GroupingSetsPath *path =
-        create_groupingsets_path(numbered.planner, numbered.rel, input, NIL, model->aggstrategy,
-                                 model->rollups, &numbered.costs);
-#else
-    GroupingSetsPath *path =
-        create_groupingsets_path(numbered.planner, numbered.rel, input, NIL, model->aggstrategy,
-                                 model->rollups, &numbered.costs, aggregation.groups);
-#endif
+    GroupingSetsPath *path = grouping_sets_like(model, numbered.planner, numbered.rel, input,
+                                                &numbered.costs, shape.groups);
     path->path.pathkeys = NIL;
     return numbered.with_having(path);
 }

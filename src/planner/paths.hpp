@@ -1,7 +1,7 @@
 // The server's path constructors, in the forms that the two-phase plan uses.
 #pragma once
 
-#include "pg/list.hpp"
+#include "pg/planning.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"
@@ -21,9 +21,6 @@ Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List
 
 Path *gather_path(PlannerInfo *root, Path *partial);
 
-// A scan of the subquery `rel`, which yields `rows`.
-Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
-
 struct AggShape {
     RelOptInfo *rel; // whose target holds the aggregates
     bool grouped;    // it may be, without clauses, where all its keys are constant
@@ -33,11 +30,11 @@ struct AggShape {
 };
 
 // The ways to aggregate `input`: by hashing and by sorting, where each is possible.
-List *aggregate_paths(PlannerInfo *root, const AggShape &aggregation, Path *input);
+List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input);
 
 // Aggregates `input` into the grouping sets of `model`, in the same manner.
-Path *grouping_sets_path(PlannerInfo *root, const AggShape &aggregation,
-                         const GroupingSetsPath *model, Path *input);
+Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,
+                         Path *input);
 
 Path *cheapest_of(const List *paths);
 

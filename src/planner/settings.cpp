@@ -13,6 +13,7 @@ namespace partials {
 namespace {
 
 int pushdown = static_cast<int>(Pushdown::on);
+bool fused_scan = true;
 
 constexpr config_enum_entry spelling(const char *name, Pushdown value, bool hidden = false) {
     return {name, static_cast<int>(value), hidden};
@@ -26,9 +27,10 @@ constexpr std::array spellings{
     spelling("1", Pushdown::on, true),      config_enum_entry{},
 };
 
-// Otherwise `require` would not guard a statement that was prepared earlier.
-void replan_on_change(int value, void * /*extra*/) {
-    if (value != pushdown)
+// Otherwise a statement that was prepared earlier would not heed the change.
+template <auto &Setting, typename Value>
+void replan_on_change(Value value, void * /*extra*/) {
+    if (value != Setting)
         ResetPlanCache();
 }
 
@@ -38,11 +40,19 @@ Pushdown pushdown_setting() {
     return static_cast<Pushdown>(pushdown);
 }
 
-void register_pushdown_setting() {
+bool fused_scan_enabled() {
+    return fused_scan && knows_server_internals;
+}
+
+void register_planner_settings() {
+    DefineCustomBoolVariable("partials.fused_scan",
+                             "Lets the planner scan, filter and aggregate a table in one step.",
+                             nullptr, &fused_scan, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
+                             replan_on_change<fused_scan>, nullptr);
     DefineCustomEnumVariable(
         "partials.pushdown", "Asks foreign shards for partial totals instead of rows.",
         "With \"require\", an aggregate that would pull rows is an error.", &pushdown, pushdown,
-        spellings.data(), PGC_USERSET, GUC_EXPLAIN, nullptr, replan_on_change, nullptr);
+        spellings.data(), PGC_USERSET, GUC_EXPLAIN, nullptr, replan_on_change<pushdown>, nullptr);
 }
 
 } // namespace partials

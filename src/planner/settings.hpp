@@ -1,4 +1,4 @@
-// The planner's setting, partials.pushdown.
+// The planner's settings.
 #pragma once
 
 namespace partials {
@@ -7,6 +7,9 @@ enum class Pushdown { off, on, require };
 
 Pushdown pushdown_setting();
 
-void register_pushdown_setting();
+// True unless partials.fused_scan is off, or the server is of a newer version than it knows.
+bool fused_scan_enabled();
+
+void register_planner_settings();
 
 } // namespace partials

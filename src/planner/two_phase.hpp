@@ -1,9 +1,11 @@
 // Plans an aggregation in two phases: inputs send partial results, and one Agg merges them.
 #pragma once
 
+#include "planner/grouping.hpp"
+
 namespace partials {
 
-// Installs the planner's hooks and setting.
-void register_planner();
+// Adds our paths to the server's, puts them in their place, or leaves the query alone.
+void plan_in_two_phases(const Grouping &grouping);
 
 } // namespace partials

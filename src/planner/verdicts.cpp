@@ -89,6 +89,13 @@ const char *reason_for_shape(const Input *input) {
            "one on the same server";
 }
 
+const char *refusal_of(const Input *input, const Terms &terms) {
+    for (const Refusal *refusal : each<Refusal>(terms.refusals))
+        if (refusal->input == input)
+            return refusal->reason;
+    return nullptr;
+}
+
 void report(const PlannerInfo *root, Oid table, const char *reason) {
     if (is_listened_to(root))
         listener->verdicts = lappend(listener->verdicts, palloc_copy(Verdict{table, reason}));
@@ -107,18 +114,17 @@ bool verdicts_are_wanted() {
     return listener != nullptr || pushdown_setting() == Pushdown::require;
 }
 
-void report_pulled_shards(const QueryLevel *level, const char *reason) {
-    for (const Input *input : each<Input>(level->inputs)) {
-        if (input->inside != nullptr) {
-            report_pulled_shards(input->inside, reason);
+void report_pulled_shards(const QueryLevel *level, const Terms &terms, const char *reason) {
+    for (const Input *input : each<Input>(leaf_inputs(level))) {
+        PlannerInfo *root = input->level->root;
+        const List *tables = foreign_tables_under(root, input->rel);
+        if (tables == NIL)
             continue;
-        }
-        const List *tables = foreign_tables_under(level->root, input->rel);
-        if (tables == NIL || (input->statement != nullptr && reason == nullptr))
+        const char *own = input->is_foreign() ? refusal_of(input, terms) : reason_for_shape(input);
+        if (own == nullptr && reason == nullptr)
             continue;
-        const char *own = input->is_foreign() ? input->refusal : reason_for_shape(input);
         for (int index = 0; index < list_length(tables); ++index)
-            report(level->root, list_nth_oid(tables, index), own != nullptr ? own : reason);
+            report(root, list_nth_oid(tables, index), own != nullptr ? own : reason);
     }
 }
 

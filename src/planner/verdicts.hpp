@@ -1,7 +1,11 @@
 // Tells why shards send rows: to partials_explain, or as the error of `require`.
 #pragma once
 
-#include "planner/inputs/levels.hpp"
+#include "planner/inputs/offer.hpp"
+
+extern "C" {
+#include "nodes/plannodes.h"
+}
 
 namespace partials {
 
@@ -14,7 +18,7 @@ struct Verdict {
 bool verdicts_are_wanted();
 
 // Reports the shards under `level` that do not take part. `reason`, if given, holds for them all.
-void report_pulled_shards(const QueryLevel *level, const char *reason);
+void report_pulled_shards(const QueryLevel *level, const Terms &terms, const char *reason);
 
 // Plans a query and lists a Verdict for each shard that sends rows to an aggregate.
 PlannedStmt *plan_with_verdicts(Query *query, const char *text, List **verdicts);

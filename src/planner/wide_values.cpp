@@ -89,8 +89,8 @@ bool makes_wide_values(PlannerInfo *root, Node *node) {
 
 } // namespace
 
-bool expects_wide_values(PlannerInfo *root, const Feeds &pieces) {
-    for (const Feed *feed : each<Feed>(pieces.feeds))
+bool expects_wide_values(PlannerInfo *root, const Feeds &feeds) {
+    for (const Feed *feed : each<Feed>(feeds.feeds))
         if (feed->family != Family::any && any_node(as_node(feed->argument), [&](Node *node) {
                 return makes_wide_values(root, node);
             }))

@@ -27,11 +27,11 @@ struct Loop::Stage {
     size_t offset;
 };
 
-size_t record_size(const List *keys, const Feeds &pieces) {
+size_t record_size(const List *keys, const Feeds &feeds) {
     size_t size = 0;
     for (Node *key : each<Node>(keys))
         size += Keys::words_for(exprType(key)) * sizeof(uint64);
-    for (const Feed *feed : each<Feed>(pieces.feeds))
+    for (const Feed *feed : each<Feed>(feeds.feeds))
         size += state_size(*feed).fixed;
     return size;
 }
@@ -43,12 +43,12 @@ Loop::Loop(ScanState &node, const Task &task)
       scope_(&node.ps, RelationGetDescr(node.ss_currentRelation)),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
       conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_) {
-    if (!pieces_.read(task.pieces))
+    if (!feeds_.lower(task.pieces))
         elog(ERROR, "a fused scan was planned for an aggregate that it cannot compute");
 
     const size_t key_size = keys_.word_count() * sizeof(uint64);
     size_t offset = key_size;
-    for (const Feed *feed : each<Feed>(pieces_.feeds)) {
+    for (const Feed *feed : each<Feed>(feeds_.feeds)) {
         const Conditions filter(scope_, make_ands_implicit(feed->filter));
         Accumulator *accumulator = make_accumulator(scope_, *feed, group_memory_);
         stages_ = lappend(stages_,
@@ -76,7 +76,7 @@ bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
     const char *record = groups_->record(emitted_++);
     MemoryContext caller = MemoryContextSwitchTo(memory);
     int column = keys_.output(record, slot);
-    for (const Output *output : each<Output>(pieces_.outputs)) {
+    for (const Output *output : each<Output>(feeds_.outputs)) {
         const Stage *stage = nth<Stage>(stages_, output->feed);
         const NullableDatum result = stage->accumulator->result(record + stage->offset, *output);
         slot->tts_values[column] = result.value;

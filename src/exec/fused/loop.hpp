@@ -14,12 +14,12 @@ namespace partials::fused {
 // What a fused scan computes. The expressions are over the table's own columns.
 struct Task {
     List *keys;
-    List *pieces; // FusedPiece
+    List *pieces; // Piece
     List *conditions;
 };
 
 // The bytes in a group's record.
-size_t record_size(const List *keys, const Feeds &pieces);
+size_t record_size(const List *keys, const Feeds &feeds);
 
 class Loop {
 public:
@@ -49,7 +49,7 @@ private:
     PageReader pages_;
     Conditions conditions_;
     Keys keys_;
-    Feeds pieces_;
+    Feeds feeds_;
     List *stages_ = NIL; // Stage, one for each feed
     RecordTable *groups_;
     PerRow<char *> records_{};

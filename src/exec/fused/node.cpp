@@ -6,13 +6,10 @@
 // for. The plan's target list is resolved through them to the real expressions.
 #include "exec/fused/node.hpp"
 
+#include "pg/explain.hpp"
+
 extern "C" {
 #include "access/tableam.h"
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -23,15 +20,17 @@ namespace partials::fused {
 
 namespace {
 
-// The integers of the list in custom_private. One for each piece's needs comes after them.
-enum Private : uint8 { key_count, condition_count, first_needs };
+// The integers of the list in custom_private. One for each piece comes after them.
+enum Private : uint8 { key_count, condition_count, first_piece };
 
-int pack(const SummaryNeeds &needs) {
-    return int{needs.min} | int{needs.max} << 1 | int{needs.squares} << 2;
+int pack(const Piece &piece) {
+    return int{piece.needs.min} | int{piece.needs.max} << 1 | int{piece.needs.squares} << 2 |
+           static_cast<int>(piece.statistic) << 3;
 }
 
-SummaryNeeds unpack(int bits) {
-    return {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+Piece unpack(const Aggref *aggregate, int bits) {
+    return from_aggregate(aggregate, static_cast<Statistic>(bits >> 3),
+                          {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0});
 }
 
 Task task_of(const CustomScan *plan) {
@@ -41,8 +40,8 @@ Task task_of(const CustomScan *plan) {
     Task task{};
     for (int i = 0; i < list_nth_int(numbers, key_count); ++i)
         task.keys = lappend(task.keys, next());
-    for (int i = first_needs; i < list_length(numbers); ++i) {
-        const FusedPiece piece{castNode(Aggref, next()), unpack(list_nth_int(numbers, i))};
+    for (int i = first_piece; i < list_length(numbers); ++i) {
+        const Piece piece = unpack(castNode(Aggref, next()), list_nth_int(numbers, i));
         task.pieces = lappend(task.pieces, palloc_copy(piece));
     }
     for (int i = 0; i < list_nth_int(numbers, condition_count); ++i)
@@ -131,7 +130,7 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
         show_mean("Rows Removed by Filter", counts->nfiltered1);
     if (keys != NIL) {
         show_mean("Early Flushes", counts->nfiltered2);
-        ExplainPropertyUInteger("Memory Usage", "kB", (aggregation->peak_memory() + 1023) / 1024,
+        ExplainPropertyUInteger("Memory Usage", "kB", (loop->peak_memory() + 1023) / 1024,
                                 output);
     }
 }
@@ -170,9 +169,9 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
         lappend_int(lappend_int(NIL, list_length(task.keys)), list_length(task.conditions));
 
     List *expressions = list_copy(task.keys);
-    for (const FusedPiece *piece : each<FusedPiece>(task.pieces)) {
-        expressions = lappend(expressions, piece->aggregate);
-        numbers = lappend_int(numbers, pack(piece->needs));
+    for (const Piece *piece : each<Piece>(task.pieces)) {
+        expressions = lappend(expressions, as_aggregate(*piece));
+        numbers = lappend_int(numbers, pack(*piece));
     }
     // Citus reads the first member of every custom_private as a node.
     plan->custom_private = list_make1(numbers);

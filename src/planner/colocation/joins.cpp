@@ -9,9 +9,9 @@
 #include "planner/colocation/joins.hpp"
 
 #include "pg/extension.hpp"
+#include "pg/relations.hpp"
 #include "pg/walk.hpp"
 #include "planner/colocation/pairing.hpp"
-#include "planner/inputs/levels.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {
@@ -230,6 +230,8 @@ bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *ex
 }
 
 RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join) {
+    if (!IS_JOIN_REL(join))
+        return nullptr;
     for (RelOptInfo *table : each<RelOptInfo>(base_relations(root, join)))
         if (table->partexprs != nullptr && !is_optional(root, table) && prunes_at_run_time(table))
             return table;

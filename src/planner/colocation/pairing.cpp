@@ -1,6 +1,6 @@
 #include "planner/colocation/pairing.hpp"
 
-#include "planner/inputs/levels.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "access/stratnum.h"
@@ -101,13 +101,6 @@ List **joined_keys(List *const *outer, List *const *inner, int columns) {
 }
 
 } // namespace
-
-bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel) {
-    for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, rel)))
-        if (OidIsValid(leaf->serverid))
-            return true;
-    return false;
-}
 
 List *tables_sharded_alike(PlannerInfo *root) {
     List *tables = NIL;

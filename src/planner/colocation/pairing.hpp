@@ -12,8 +12,6 @@ namespace partials {
 // The query's tables, if they read a shard and are all partitioned alike, or all lone foreign ones.
 List *tables_sharded_alike(PlannerInfo *root);
 
-bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel);
-
 // Changes the tables for one search. Returns what end_pairing needs to put them back.
 List *allow_pairing(const List *tables);
 void end_pairing(const List *changed);

@@ -1,21 +1,31 @@
-// The first phase: one path on which every input sends its rows of the layout.
+// The first phase: one path on which every input of a query level sends its rows of the layout.
 #pragma once
 
-#include "plan/layout.hpp"
-#include "planner/inputs/levels.hpp"
+#include "planner/inputs/offer.hpp"
 
 namespace partials {
 
-struct FirstPhase {
-    Path *path;
-    List *gates;      // one-time conditions that must be tested above the path
-    List *subqueries; // SubqueryOutputs, for the subqueries that the path enters
-    bool fused;       // some table is read by a fused scan
+class FirstPhase {
+public:
+    // Asks each input for its offer.
+    FirstPhase(const QueryLevel *level, const Request &request);
+
+    const Terms &terms() const { return terms_; }
+
+    // An Append of the offers, and of an Agg over the rows of the inputs that made none.
+    Path *path() const;
+
+    // The same, except that a level's only shard is left bare, to run beside other levels' shards.
+    Path *bare_path() const;
+
+private:
+    const QueryLevel *level_;
+    const Layout &layout_;
+    Terms terms_;
+    List *shared_ = NIL;    // Way: local, and safe for workers
+    List *unshared_ = NIL;  // Path: local
+    List *remote_ = NIL;    // Path
+    List *unoffered_ = NIL; // Input
 };
-
-FirstPhase plan_first_phase(const QueryLevel *level, const Layout &layout);
-
-// How many rows a shard is expected to send.
-double rows_sent_by(const Input *shard, const Layout &layout);
 
 } // namespace partials

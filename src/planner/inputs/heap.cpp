@@ -1,8 +1,12 @@
-#include "planner/inputs/heap.hpp"
-
+// An ordinary table: it gets a fused scan where that is cheaper than its usual plan.
 #include "exec/fused/node.hpp"
+#include "pg/expressions.hpp"
 #include "pg/walk.hpp"
+#include "planner/conditions.hpp"
+#include "planner/estimate.hpp"
 #include "planner/fused_cost.hpp"
+#include "planner/inputs/offer.hpp"
+#include "planner/settings.hpp"
 #include "planner/wide_values.hpp"
 
 extern "C" {
@@ -15,29 +19,35 @@ extern "C" {
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
-#include "utils/guc.h"
-#include "utils/plancache.h"
+#include "optimizer/tlist.h"
 #include "utils/rel.h"
 }
 
 namespace partials {
-
 namespace {
-
-bool enabled = true;
 
 struct FusedPath {
     CustomPath base;
-    List *keys;
-    List *pieces;
+    fused::Task task;
 };
 
+Plan *make_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, List *target_list,
+                List * /*clauses*/, List * /*children*/) {
+    CustomScan *scan = fused::make_fused_scan(
+        table->relid, reinterpret_cast<FusedPath *>(path)->task, path->path.pathtarget->exprs);
+    scan->scan.plan.targetlist = target_list;
+    return &scan->scan.plan;
+}
+
+const CustomPathMethods path_methods{fused::node_name, make_plan, nullptr};
+
+bool is_local_table(const Input *input) {
+    return IS_SIMPLE_REL(input->rel) && input->rel->rtekind == RTE_RELATION && !input->is_foreign();
+}
+
 bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
-    if (!IS_SIMPLE_REL(table) || table->rtekind != RTE_RELATION || IS_DUMMY_REL(table) ||
-        !bms_is_empty(table->lateral_relids))
-        return false;
     const RangeTblEntry *entry = root->simple_rte_array[table->relid];
-    if (entry->inh || entry->tablesample != nullptr)
+    if (!bms_is_empty(table->lateral_relids) || entry->inh || entry->tablesample != nullptr)
         return false;
     Relation relation = table_open(entry->relid, NoLock);
     const bool is_heap = relation->rd_rel->relam == HEAP_TABLE_AM_OID;
@@ -45,106 +55,142 @@ bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
     return is_heap;
 }
 
-// Batches change the order of evaluation, which a volatile function would notice.
-bool can_evaluate(List *expressions, Index table) {
-    return !contain_volatile_functions(as_node(expressions)) &&
-           !any_node(as_node(expressions), [&](Node *node) {
-               if (!IsA(node, Var))
-                   return IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr);
-               const Var *column = castNode(Var, node);
-               return static_cast<Index>(column->varno) != table || column->varattno <= 0;
-           });
+fused::Scan scan_for(const Input *input, const List *columns) {
+    PlannerInfo *root = input->level->root;
+    const auto own = [&](const Expr *expression) { return translate_for_scan(input, expression); };
+    fused::Task task{};
+    task.conditions = list_concat(
+        extract_actual_clauses(in_server_order(root, input->rel->baserestrictinfo), false),
+        outer_conditions(input));
+    for (const Column *column : each<Column>(columns)) {
+        if (column->groups())
+            task.keys = lappend(task.keys, own(column->source));
+        else
+            task.pieces = lappend(task.pieces, palloc_copy(column->piece->rewritten(own)));
+    }
+    return {root, input->rel, task, estimate_groups(root, task.keys, input->rel->rows)};
+}
+
+Node *expressions_of(const fused::Task &task) {
+    List *expressions = list_concat_copy(task.conditions, task.keys);
+    for (const Piece *piece : each<Piece>(task.pieces))
+        expressions = lappend(expressions, as_aggregate(*piece));
+    return as_node(expressions);
+}
+
+bool reads_only_columns(Node *expressions, Index table) {
+    return !any_node(expressions, [&](Node *node) {
+        if (!IsA(node, Var))
+            return IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr);
+        const Var *column = castNode(Var, node);
+        return static_cast<Index>(column->varno) != table || column->varattno <= 0;
+    });
 }
 
 // Where nearly every row is its own group, only filtering can gain. The evaluator leaves little of
 // that gain, and the estimate of how many rows pass it is usually a guess.
-bool has_little_to_gain(const FusedRequest &request, const List *conditions) {
-    if (request.keys == NIL || request.groups < 0.9 * request.table->rows || request.groups < 1000)
+bool has_little_to_gain(const fused::Scan &scan) {
+    if (scan.task.keys == NIL || scan.groups < 0.9 * scan.table->rows || scan.groups < 1000)
         return false;
-    for (Expr *condition : each<Expr>(conditions))
+    for (Expr *condition : each<Expr>(scan.task.conditions))
         if (!fused::is_simple_condition(condition))
             return true;
     return false;
 }
 
 // A group of wide values takes kilobytes, and big-number work to emit, which only many rows repay.
-bool has_costly_groups(const FusedRequest &request, const fused::Feeds &pieces) {
+bool has_costly_groups(const fused::Scan &scan, const fused::Feeds &feeds) {
     constexpr double rows_to_repay = 150;
     constexpr double wide_group_bytes = 2048;
-    return request.keys != NIL &&
-           (request.table->rows < request.groups * rows_to_repay ||
-            request.groups * wide_group_bytes > static_cast<double>(get_hash_memory_limit())) &&
-           fused::expects_wide_values(request.root, pieces);
+    return scan.task.keys != NIL &&
+           (scan.table->rows < scan.groups * rows_to_repay ||
+            scan.groups * wide_group_bytes > static_cast<double>(get_hash_memory_limit())) &&
+           fused::expects_wide_values(scan.root, feeds);
 }
 
-Plan *create_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, List *target_list,
-                  List *clauses, List * /*children*/) {
-    const auto *fused = reinterpret_cast<FusedPath *>(path);
-    // The server has put the clauses in security order.
-    const fused::Task task{fused->keys, fused->pieces, extract_actual_clauses(clauses, false)};
-    CustomScan *scan = fused::make_fused_scan(table->relid, task, path->path.pathtarget->exprs);
-    scan->scan.plan.targetlist = target_list;
-    return &scan->scan.plan;
+// Widens a branch's rows to the whole layout.
+Path *with_null_columns(PlannerInfo *root, Path *path, const Layout &layout, int branch) {
+    if (layout.branch_count() == 1)
+        return path;
+    PathTarget *target = create_empty_pathtarget();
+    for (const Column *column : each<Column>(layout.columns()))
+        add_column_to_pathtarget(
+            target, column->is_in(branch) ? column->stand_in : null_like(column->stand_in), 0);
+    target->width = path->pathtarget->width;
+    return &create_projection_path(root, path->parent, path, target)->path;
 }
 
-void replan_on_change(bool value, void * /*extra*/) {
-    if (value != enabled)
-        ResetPlanCache();
-}
+// Plans the scan of one branch. Returns why there is none, or null.
+const char *plan_branch(const Input *input, const Layout &layout, int branch, Way &way) {
+    const List *columns = layout.columns_in(branch);
+    const fused::Scan scan = scan_for(input, columns);
+    RelOptInfo *table = scan.table;
+    fused::Feeds feeds;
+    if (!feeds.lower(scan.task.pieces))
+        return "the fused scan cannot compute one of the aggregates";
+    Node *expressions = expressions_of(scan.task);
+    // Batches change the order of evaluation, which a volatile function would notice.
+    if (contain_volatile_functions(expressions))
+        return "a condition is volatile";
+    if (!reads_only_columns(expressions, table->relid))
+        return "an expression reads a system column or a whole row";
+    if (has_little_to_gain(scan) || has_costly_groups(scan, feeds))
+        return "statistics predict little reduction";
 
-const CustomPathMethods path_methods{fused::node_name, create_plan, nullptr};
+    const bool parallel_safe = table->consider_parallel && is_parallel_safe(scan.root, expressions);
+    const auto path_for = [&](int workers) {
+        FusedPath *fused = palloc_copy(FusedPath{{}, scan.task});
+        fused->base.methods = &path_methods;
+        Path &path = fused->base.path;
+        path.type = T_CustomPath;
+        path.pathtype = T_CustomScan;
+        path.parent = table;
+        path.pathtarget = stand_in_target(scan.root, columns);
+        path.parallel_aware = workers > 0;
+        path.parallel_safe = parallel_safe;
+        path.parallel_workers = workers;
+        fused::cost_fused_scan(path, scan, feeds);
+        return with_null_columns(scan.root, &path, layout, branch);
+    };
+    const int workers = parallel_safe ? compute_parallel_worker(table, table->pages, -1,
+                                                                max_parallel_workers_per_gather)
+                                      : 0;
+    way = {path_for(0), workers > 0 ? path_for(workers) : nullptr};
+    return nullptr;
+}
 
 } // namespace
 
-Path *fused_scan_path(const FusedRequest &request, bool partial) {
-    RelOptInfo *table = request.table;
-    fused::Feeds pieces;
-    if (!fused_scan_enabled() || !is_plain_heap_scan(request.root, table) ||
-        !pieces.read(request.pieces))
-        return nullptr;
-
-    List *conditions = extract_actual_clauses(table->baserestrictinfo, false);
-    List *expressions = list_concat_copy(conditions, request.keys);
-    for (const FusedPiece *piece : each<FusedPiece>(request.pieces))
-        expressions = lappend(expressions, piece->aggregate);
-    if (!can_evaluate(expressions, table->relid) || has_little_to_gain(request, conditions) ||
-        has_costly_groups(request, pieces))
-        return nullptr;
-
-    const bool parallel_safe =
-        table->consider_parallel && is_parallel_safe(request.root, as_node(expressions));
-    const int workers =
-        partial && parallel_safe
-            ? compute_parallel_worker(table, table->pages, -1, max_parallel_workers_per_gather)
-            : 0;
-    if (partial && workers <= 0)
-        return nullptr;
-
-    auto *fused = fused::make<FusedPath>();
-    fused->keys = request.keys;
-    fused->pieces = request.pieces;
-    fused->base.methods = &path_methods;
-    Path &path = fused->base.path;
-    path.type = T_CustomPath;
-    path.pathtype = T_CustomScan;
-    path.parent = table;
-    path.pathtarget = request.target;
-    path.parallel_aware = partial;
-    path.parallel_safe = parallel_safe;
-    path.parallel_workers = workers;
-    fused::cost_fused_scan(path, request, pieces);
-    return &path;
+bool might_fuse(const Input *input, Cost cost) {
+    return is_local_table(input) && input->rel->pages * seq_page_cost < cost;
 }
 
-bool fused_scan_enabled() {
-    return enabled && knows_server_internals;
-}
+Offer offer_from_heap(const Input *input, const Request &request) {
+    if (!is_local_table(input))
+        return {};
+    constexpr const char *is_dearer = "the table's usual plan is cheaper";
+    const Layout &layout = request.layout;
+    const Path *usual = input->rel->cheapest_total_path;
+    Cost budget = usual->total_cost + usual->rows * aggregate_cost_per_row(layout);
+    if (!fused_scan_enabled())
+        return Offer::refusal(input, "partials.fused_scan is off");
+    if (!might_fuse(input, budget))
+        return Offer::refusal(input, is_dearer);
+    if (!is_plain_heap_scan(input->level->root, input->rel))
+        return Offer::refusal(input, "the table is sampled or lateral, or is not a heap");
 
-void register_fused_scan() {
-    DefineCustomBoolVariable(
-        "partials.fused_scan", "Lets the planner scan, filter and aggregate a table in one step.",
-        nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr, replan_on_change, nullptr);
-    fused::register_node();
+    // Each branch scans the table anew.
+    budget *= layout.branch_count();
+    Offer offer{NIL, {.is_fused = true}};
+    for (int branch = 0; branch < layout.branch_count(); ++branch) {
+        Way way{};
+        if (const char *reason = plan_branch(input, layout, branch, way))
+            return Offer::refusal(input, reason);
+        if ((budget -= way.serial->total_cost) < 0)
+            return Offer::refusal(input, is_dearer);
+        offer.ways = lappend(offer.ways, palloc_copy(way));
+    }
+    return offer;
 }
 
 } // namespace partials

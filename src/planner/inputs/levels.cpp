@@ -1,5 +1,6 @@
 #include "planner/inputs/levels.hpp"
 
+#include "pg/planning.hpp"
 #include "pg/walk.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
@@ -8,7 +9,6 @@
 extern "C" {
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/appendinfo.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
@@ -17,23 +17,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-List *add_leaves(List *leaves, PlannerInfo *root, RelOptInfo *rel) {
-    check_stack_depth();
-    if (rel == nullptr || IS_DUMMY_REL(rel))
-        return leaves;
-    if (IS_PARTITIONED_REL(rel)) {
-        for (int index = 0; index < rel->nparts; ++index)
-            leaves = add_leaves(leaves, root, rel->part_rels[index]);
-    } else if (IS_SIMPLE_REL(rel) && planner_rt_fetch(rel->relid, root)->inh) {
-        for (const AppendRelInfo *child : each<AppendRelInfo>(root->append_rel_list))
-            if (child->parent_relid == rel->relid)
-                leaves = add_leaves(leaves, root, root->simple_rel_array[child->child_relid]);
-    } else {
-        leaves = lappend(leaves, rel);
-    }
-    return leaves;
-}
 
 bool only_filters_and_projects(const PlannerInfo *root) {
     const Query *query = root->parse;
@@ -84,7 +67,7 @@ Node *into_subquery(const PlannerInfo *subquery, Node *expression) {
 QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through);
 
 void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
-    Input *input = palloc_copy(Input{level, rel, union_columns, nullptr, nullptr, nullptr});
+    Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
     if (can_enter(input)) {
         const Path *rows =
             fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path;
@@ -126,35 +109,23 @@ Node *without_placeholders(const PlannerInfo *root, Node *expression) {
 
 } // namespace
 
-bool is_aggregating(const Query *query) {
-    return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-           query->havingQual != nullptr;
-}
-
-List *leaf_relations(PlannerInfo *root, RelOptInfo *rel) {
-    return add_leaves(NIL, root, rel);
-}
-
-List *base_relations(PlannerInfo *root, const RelOptInfo *rel) {
-    List *tables = NIL;
-    for (int index = -1; (index = bms_next_member(rel->relids, index)) >= 0;)
-        if (root->simple_rel_array[index] != nullptr) // from 16, outer joins are members too
-            tables = lappend(tables, root->simple_rel_array[index]);
-    return tables;
-}
-
 QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel) {
     return find_level(root, rel, nullptr);
 }
 
+List *leaf_inputs(const QueryLevel *level) {
+    List *found = NIL;
+    for (Input *input : each<Input>(level->inputs))
+        found = input->inside != nullptr ? list_concat(found, leaf_inputs(input->inside))
+                                         : lappend(found, input);
+    return found;
+}
+
 List *foreign_inputs(const QueryLevel *level) {
     List *found = NIL;
-    for (Input *input : each<Input>(level->inputs)) {
-        if (input->inside != nullptr)
-            found = list_concat(found, foreign_inputs(input->inside));
-        else if (input->is_foreign())
+    for (Input *input : each<Input>(leaf_inputs(level)))
+        if (input->is_foreign())
             found = lappend(found, input);
-    }
     return found;
 }
 
@@ -182,12 +153,7 @@ Node *within(const Input *input, const Node *expression) {
         return translated;
     if (IS_UPPER_REL(level->rel))
         return with_columns(translated, input->union_columns);
-#if PG_VERSION_NUM >= 160000
-    return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel, level->rel);
-#else
-    return adjust_appendrel_attrs_multilevel(level->root, translated, input->rel->relids,
-                                             level->rel->relids);
-#endif
+    return for_descendant(level->root, translated, input->rel, level->rel);
 }
 
 List *outer_conditions(const Input *input) {

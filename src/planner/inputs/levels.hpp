@@ -1,17 +1,15 @@
 // The inputs of an aggregate: the partitions, children, UNION ALL arms and joins under it.
 #pragma once
 
-#include "pg/list.hpp"
+#include "pg/relations.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"
-#include "nodes/plannodes.h"
 }
 
 namespace partials {
 
 struct Input;
-struct ShardStatement;
 
 // The inputs that belong to one query level: the aggregate's own, or a subquery's.
 struct QueryLevel {
@@ -26,10 +24,8 @@ struct QueryLevel {
 struct Input {
     const QueryLevel *level;
     RelOptInfo *rel;
-    List *union_columns;       // for an arm of a UNION ALL: the union's columns over its own
-    QueryLevel *inside;        // for a subquery that only filters, projects and appends
-    ShardStatement *statement; // for a shard that takes part
-    const char *refusal;       // for a shard that does not
+    List *union_columns; // for an arm of a UNION ALL: the union's columns over its own
+    QueryLevel *inside;  // for a subquery that only filters, projects and appends
 
     bool is_foreign() const { return OidIsValid(rel->serverid); }
 };
@@ -37,16 +33,9 @@ struct Input {
 // The unpruned inputs of `rel`.
 QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel);
 
-// The foreign ones among them, also inside subqueries.
+// The inputs that are not entered, at any depth; and the foreign ones among them.
+List *leaf_inputs(const QueryLevel *level);
 List *foreign_inputs(const QueryLevel *level);
-
-// The unpruned relations that make up a partitioned table or join, a parent or a UNION ALL.
-List *leaf_relations(PlannerInfo *root, RelOptInfo *rel);
-
-// The base relations that a table or join is made of.
-List *base_relations(PlannerInfo *root, const RelOptInfo *rel);
-
-bool is_aggregating(const Query *query);
 
 // An expression of the aggregate's query, rewritten over the input's own columns.
 Node *translate(const Input *input, const Node *expression);

@@ -1,19 +1,11 @@
-// The first phase for inputs that are read on this server.
+// The inputs that make no offer. All their rows go through one ordinary Agg, so that memory does
+// not grow with the number of partitions.
 #pragma once
 
-#include "plan/layout.hpp"
-#include "planner/inputs/levels.hpp"
+#include "planner/inputs/offer.hpp"
 
 namespace partials {
 
-// True for an ordinary table that could be read whole for less than `cost`.
-bool might_fuse(const Input *input, Cost cost);
-
-struct LocalPaths {
-    List *paths = NIL; // together they emit the layout's rows for all the inputs
-    bool fused = false;
-};
-
-LocalPaths local_paths(const QueryLevel *level, const List *inputs, const Layout &layout);
+Path *aggregated_rows(const QueryLevel *level, const List *inputs, const Layout &layout);
 
 } // namespace partials

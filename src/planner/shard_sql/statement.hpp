@@ -1,26 +1,22 @@
 // The statement that asks one shard for its rows of the layout.
 #pragma once
 
-#include "plan/layout.hpp"
-#include "planner/inputs/levels.hpp"
+#include "planner/inputs/offer.hpp"
 
 namespace partials {
 
 struct ShardStatement {
-    const char *sql;
-    List *parameters; // Expr
-    List *answer;     // Expr, what each column of the answer is
-    List *outputs;    // Expr for each column of the layout; Var n of no table is the answer's nth
-    List *conditions; // Expr, those that the shard applies
-    List *gates;      // RestrictInfo, the one-time conditions that the coordinator applies
-    bool is_complete; // false while parameters lack their InitPlans
+    const char *refusal = nullptr; // if set, the rest mean nothing
+    const char *sql = nullptr;
+    List *parameters = NIL; // Expr
+    List *answer = NIL;     // Expr, what each column of the answer is
+    List *outputs =
+        NIL; // Expr for each column of the layout; Var n of no table is the answer's nth
+    List *conditions = NIL; // Expr, those that the shard applies
+    List *gates = NIL;      // RestrictInfo, the one-time conditions that the coordinator applies
+    bool lacks_init_plans = false;
 };
 
-// Sets the input's statement, or its refusal.
-void write_statement(Input *shard, const Layout &layout);
-
-// Adds to the query what the statement's parameters need. Call it once the shard is sure to be
-// asked.
-void complete_statement(Input *shard, const Layout &layout);
+ShardStatement write_statement(const Input *shard, const Request &request);
 
 } // namespace partials

@@ -45,16 +45,17 @@ bool takes_floats(const Split &split) {
     return type == FLOAT4OID || type == FLOAT8OID;
 }
 
-// An aggregate over the rows that the query's aggregate reads.
-Aggref *over_rows(const Split &split, Oid aggregate, Arguments arguments) {
-    return call_aggregate(aggregate, arguments, split.call->aggfilter);
+// A statistic of the rows that the query's aggregate reads.
+Expr *column_of(Split &split, Statistic statistic, Expr *value) {
+    return split.layout.add_piece({statistic, value, split.call->aggfilter});
 }
 
-Aggref *unchanged(const Split &split) {
-    Aggref *piece = with_arguments(split.call, NIL);
-    piece->aggfilter = split.call->aggfilter;
-    piece->aggtranstype = InvalidOid;
-    return piece;
+// Another aggregate over those rows.
+Expr *column_of(Split &split, const Aggref *call, bool is_state = false) {
+    return split.layout.add_piece({.statistic = Statistic::other,
+                                   .filter = split.call->aggfilter,
+                                   .call = with_arguments(call, NIL),
+                                   .is_state = is_state});
 }
 
 // An aggregate that returns the type, and keeps the collation, of the column that it merges.
@@ -74,16 +75,19 @@ Expr *add_up(Expr *column) {
 }
 
 Expr *count_column(Split &split) {
-    return split.layout.add_piece(over_rows(split, F_COUNT_ANY, {argument(split)}));
+    return column_of(split, Statistic::count, split.call->aggstar ? nullptr : argument(split));
 }
 
 Expr *sum_column(Split &split, Expr *value) {
-    return split.layout.add_piece(over_rows(split, built_in("sum", value), {value}));
+    return column_of(split, Statistic::sum, value);
 }
 
 Expr *summary_column(Split &split, SummaryNeeds needs) {
-    const Oid summarize = extension_function("summarize", {type_of(argument(split))});
-    return split.layout.add_state(over_rows(split, summarize, {argument(split)}), needs);
+    return split.layout.add_piece({.statistic = Statistic::summary,
+                                   .argument = argument(split),
+                                   .filter = split.call->aggfilter,
+                                   .needs = needs,
+                                   .is_state = true});
 }
 
 // This extension's aggregate of that name over a column of states.
@@ -100,15 +104,23 @@ Expr *from_moments(const Rule &rule, const char *merge, Expr *count, Arguments m
 }
 
 Expr *count(Split &split, const Rule & /*rule*/) {
-    return zero_if_null(add_up(split.layout.add_piece(unchanged(split))));
+    return zero_if_null(add_up(count_column(split)));
+}
+
+Expr *other_count(Split &split, const Rule & /*rule*/) {
+    return zero_if_null(add_up(column_of(split, split.call)));
 }
 
 Expr *repeat(Split &split, const Rule & /*rule*/) {
-    return merge_by(split.call->aggfnoid, split, split.layout.add_piece(unchanged(split)));
+    return merge_by(split.call->aggfnoid, split, column_of(split, split.call));
 }
 
 Expr *extreme(Split &split, const Rule &rule) {
-    return split.shards_can_compare ? repeat(split, rule) : over_distinct_values(split, true);
+    if (!split.shards_can_compare)
+        return over_distinct_values(split, true);
+    const Piece piece{rule.name == "min" ? Statistic::min : Statistic::max, argument(split),
+                      split.call->aggfilter, split.call};
+    return merge_by(split.call->aggfnoid, split, split.layout.add_piece(piece));
 }
 
 Expr *sum(Split &split, const Rule &rule) {
@@ -138,8 +150,7 @@ Expr *float_spread(Split &split, const Rule &rule) {
     Expr *count = count_column(split);
     Expr *n = cast_to(FLOAT8OID, count);
     Expr *total = sum_column(split, cast_to(FLOAT8OID, argument(split)));
-    Expr *variance = split.layout.add_piece(
-        over_rows(split, built_in("var_pop", argument(split)), {argument(split)}));
+    Expr *variance = column_of(split, Statistic::variance, argument(split));
     return from_moments(rule, "partials_moments", count,
                         {n, total, apply_operator("*", variance, n)});
 }
@@ -150,12 +161,9 @@ Expr *spread(Split &split, const Rule &rule) {
     if (!has_exact_squares(argument(split)) &&
         (split.summaries_travel || OidIsValid(summary_of_sums_function())))
         return over_states(rule.name, summary_column(split, {.squares = true}));
-    const Oid type = type_of(argument(split));
-    Expr *wide =
-        cast_to(type == INT2OID || type == INT4OID ? INT8OID : NUMERICOID, argument(split));
     Expr *count = zero_if_null(add_up(count_column(split)));
     Expr *total = add_up(sum_column(split, argument(split)));
-    Expr *squares = add_up(sum_column(split, apply_operator("*", wide, wide)));
+    Expr *squares = add_up(column_of(split, Statistic::squares, argument(split)));
     return call_function(extension_function("partials_numeric_spread",
                                             {NUMERICOID, NUMERICOID, NUMERICOID, BOOLOID, BOOLOID}),
                          {cast_to(NUMERICOID, count), cast_to(NUMERICOID, total), squares,
@@ -164,16 +172,14 @@ Expr *spread(Split &split, const Rule &rule) {
 
 Expr *regression(Split &split, const Rule &rule) {
     const auto over_pairs = [&](Oid aggregate) {
-        return over_rows(split, aggregate, {argument(split), argument_of(split.call, 1)});
+        return call_aggregate(aggregate, {argument(split), argument_of(split.call, 1)});
     };
     if (split.summaries_travel) {
         const Oid summarize = extension_function("summarize_pair", {FLOAT8OID, FLOAT8OID});
-        return over_states(rule.name, split.layout.add_state(over_pairs(summarize), {}));
+        return over_states(rule.name, column_of(split, over_pairs(summarize), true));
     }
     // These six share one transition state on the shard.
-    const auto column = [&](Oid aggregate) {
-        return split.layout.add_piece(over_pairs(aggregate));
-    };
+    const auto column = [&](Oid aggregate) { return column_of(split, over_pairs(aggregate)); };
     Expr *count = column(F_REGR_COUNT);
     Expr *n = cast_to(FLOAT8OID, count);
     return from_moments(rule, "partials_pair_moments", count,
@@ -203,7 +209,7 @@ constexpr std::array built_in_rules{
     Rule{"covar_samp", regression, "float8_covar_samp"},
     Rule{"regr_avgx", regression, "float8_regr_avgx"},
     Rule{"regr_avgy", regression, "float8_regr_avgy"},
-    Rule{"regr_count", count},
+    Rule{"regr_count", other_count},
     Rule{"regr_intercept", regression, "float8_regr_intercept"},
     Rule{"regr_r2", regression, "float8_regr_r2"},
     Rule{"regr_slope", regression, "float8_regr_slope"},
@@ -221,10 +227,13 @@ constexpr std::array built_in_rules{
     Rule{"mode", by_weight, "partials_mode"},
 };
 
-constexpr SummaryNeeds every_part{.min = true, .max = true, .squares = true};
-
 Expr *build_state(Split &split, const Rule & /*rule*/) {
-    return over_states("combine", split.layout.add_state(unchanged(split), every_part));
+    return over_states("combine", column_of(split, split.call, true));
+}
+
+Expr *build_summary(Split &split, const Rule & /*rule*/) {
+    return over_states("combine",
+                       summary_column(split, {.min = true, .max = true, .squares = true}));
 }
 
 // Any aggregate over states gives the same answer over fewer, combined ones.
@@ -234,7 +243,7 @@ Expr *read_states(Split &split, const Rule & /*rule*/) {
         return split.refuse("has no exact partial result");
     if (contain_var_clause(as_node(list_copy_tail(split.call->args, 1))))
         return split.refuse("takes an argument that changes from row to row");
-    Expr *states = split.layout.add_state(over_rows(split, combine, {argument(split)}), every_part);
+    Expr *states = column_of(split, call_aggregate(combine, {argument(split)}), true);
     return as_expr(with_arguments(split.call, list_make1(states)));
 }
 
@@ -243,10 +252,10 @@ Expr *needs_every_part(Split &split, const Rule & /*rule*/) {
 }
 
 constexpr std::array own_rules{
-    Rule{"summarize", build_state},
+    Rule{"summarize", build_summary},
     Rule{"summarize_pair", build_state},
     Rule{"tally", build_state},
-    Rule{"total_count", count},
+    Rule{"total_count", other_count},
     Rule{"combine_once", needs_every_part},
 };
 constexpr Rule other_own_rule{"", read_states};
@@ -271,7 +280,7 @@ const Rule *rule_for(Oid aggregate) {
 
 Expr *split_as_declared(Split &split, Oid merge) {
     // NULL marks a row of another branch, which the merging aggregate may not expect.
-    Expr *column = split.layout.add_piece(unchanged(split));
+    Expr *column = column_of(split, split.call);
     return merge_by(merge, split, column, is_not_null(column));
 }
 

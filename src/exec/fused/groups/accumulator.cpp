@@ -99,7 +99,7 @@ private:
             return nullable(summary.least(), extreme);
         case Statistic::max:
             return nullable(summary.greatest(), extreme);
-        case Statistic::var_pop:
+        case Statistic::variance:
             return nullable(spread_of(summary, {.sample = false, .root = false}), Float8GetDatum);
         default:
             return {summary_datum(summary), false};

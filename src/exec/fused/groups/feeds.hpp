@@ -1,11 +1,9 @@
-// Which aggregates the fused scan computes, and which of them share an accumulator.
+// How the fused scan lowers pieces: those with the same argument and filter share one accumulator.
 #pragma once
 
-#include "planner/inputs/heap.hpp"
+#include "plan/piece.hpp"
 
 namespace partials::fused {
-
-enum class Statistic : uint8 { count, sum, squares, min, max, var_pop, summary };
 
 enum class Family : uint8 {
     any,     // only counted
@@ -31,8 +29,8 @@ struct Feeds {
     List *feeds = NIL;   // Feed
     List *outputs = NIL; // Output, one for each piece
 
-    // Takes FusedPiece. False if one of them is beyond the fused scan.
-    bool read(const List *pieces);
+    // False if one of the pieces is beyond the fused scan.
+    bool lower(const List *pieces);
 
 private:
     int share(const Feed &wanted);

@@ -9,13 +9,11 @@
 
 #include "exec/fused/source/read_ahead.hpp"
 #include "pg/list.hpp"
+#include "pg/varlena.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
 #include "storage/bufpage.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
 }
 
 namespace partials::fused {

@@ -2,29 +2,14 @@
 
 #include "exec/fused/source/pages.hpp"
 
+#include "pg/compatibility.hpp"
+
 extern "C" {
 #include "miscadmin.h"
-#include "pgstat.h"
 #include "storage/bufmgr.h"
 }
 
 namespace partials::fused {
-
-namespace {
-
-// Adds to pg_stat_all_tables.seq_tup_read. The scan has already counted one tuple, which set the
-// table's counters up if they are kept at all.
-void count_tuples_read(Relation table, int tuples) {
-    if (table->pgstat_info == nullptr)
-        return;
-#if PG_VERSION_NUM >= 160000
-    table->pgstat_info->counts.tuples_returned += tuples;
-#else
-    table->pgstat_info->t_counts.t_tuples_returned += tuples;
-#endif
-}
-
-} // namespace
 
 void PageReader::join(ParallelTableScanDesc shared) {
     scan_ = table_beginscan_parallel(table_, shared);

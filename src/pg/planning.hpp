@@ -1,0 +1,39 @@
+// The parts of the server's planner and parser that differ between its versions.
+#pragma once
+
+#include "pg/list.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
+}
+
+namespace partials {
+
+// The GROUP BY clauses that remain once the server has dropped those that it finds needless.
+List *needed_group_clauses(const PlannerInfo *root);
+
+// An expression from above grouping sets, as the rows below them have it.
+Node *before_grouping_sets(const PlannerInfo *root, Node *expression);
+
+// An expression over a parent, rewritten over a partition or child at any depth.
+Node *for_descendant(PlannerInfo *root, Node *expression, RelOptInfo *descendant,
+                     RelOptInfo *parent);
+
+// A scan of the subquery `rel`, which yields `rows`.
+Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
+
+GroupingSetsPath *grouping_sets_like(const GroupingSetsPath *model, PlannerInfo *root,
+                                     RelOptInfo *rel, Path *input, const AggClauseCosts *costs,
+                                     double groups);
+
+// Makes a path a last resort, as a setting such as enable_seqscan does.
+void discourage(Path *path);
+
+// Parameters take the types that their places imply.
+Query *analyze_with_open_parameters(RawStmt *statement, const char *text);
+
+// Raises the server's error unless the user may use the plan's tables as it does.
+void require_table_rights(const PlannedStmt *plan);
+
+} // namespace partials

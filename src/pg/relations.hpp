@@ -1,0 +1,22 @@
+// What the planner's relations are made of.
+#pragma once
+
+#include "pg/list.hpp"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+}
+
+namespace partials {
+
+// The unpruned relations that make up a partitioned table or join, a parent or a UNION ALL.
+List *leaf_relations(PlannerInfo *root, RelOptInfo *rel);
+
+// The base relations that a table or join is made of.
+List *base_relations(PlannerInfo *root, const RelOptInfo *rel);
+
+bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel);
+
+bool is_aggregating(const Query *query);
+
+} // namespace partials

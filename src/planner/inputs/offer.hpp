@@ -1,0 +1,71 @@
+// What is asked of every input, and what it answers.
+//
+// An input answers with paths or with a reason, and changes nothing: the answer may be thrown away.
+// One that has no offer sends its plain rows through an Agg node.
+#pragma once
+
+#include "plan/layout.hpp"
+#include "planner/inputs/levels.hpp"
+
+namespace partials {
+
+struct Request {
+    const Layout &layout;
+    List *gates;     // the one-time conditions that are tested above all inputs
+    int shard_count; // that share work_mem
+    bool is_chosen;  // the plan is sure to be used, so InitPlans may be added to the query
+};
+
+// Some of an input's rows of the layout, as one process would make them and as workers would.
+struct Way {
+    Path *serial;
+    Path *partial = nullptr;
+};
+
+struct AskedShard {
+    const Input *input;
+    double rows_sent;
+};
+
+struct Refusal {
+    const Input *input;
+    const char *reason;
+};
+
+// What goes with some offers besides their paths.
+struct Terms {
+    List *shards = NIL;     // AskedShard
+    List *refusals = NIL;   // Refusal
+    List *functions = NIL;  // OIDs of those that are called where the server checks no rights
+    List *subqueries = NIL; // SubqueryOutputs
+    bool is_fused = false;
+    bool lacks_init_plans = false; // ask again with `is_chosen` before using the paths
+
+    void add(const Terms &more);
+};
+
+struct Offer {
+    List *ways = NIL; // Way, which together make all the input's rows of the layout
+    Terms terms{};
+
+    static Offer of(Path *path) { return {list_make1(palloc_copy(Way{path}))}; }
+    static Offer refusal(const Input *input, const char *reason) {
+        return {NIL, {.refusals = list_make1(palloc_copy(Refusal{input, reason}))}};
+    }
+};
+
+// The kinds of input. Each answers for an input of another kind with an empty offer.
+Offer offer_from_shard(const Input *input, const Request &request);
+Offer offer_from_subquery(const Input *input, const Request &request);
+Offer offer_from_heap(const Input *input, const Request &request);
+
+// True for an ordinary table that could be read whole for less than `cost`.
+bool might_fuse(const Input *input, Cost cost);
+
+// The one-time conditions among `conditions` that the input has to test itself.
+List *own_gates(const Input *input, const List *conditions, const Request &request);
+
+// What an Agg node spends on a row of the layout, or on a row that it makes one from.
+Cost aggregate_cost_per_row(const Layout &layout);
+
+} // namespace partials

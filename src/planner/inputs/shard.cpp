@@ -1,0 +1,97 @@
+// A foreign table, or a join of such on one server: it runs SQL that we write.
+#include <algorithm>
+
+#include "pg/walk.hpp"
+#include "plan/postgres_fdw.hpp"
+#include "plan/rights.hpp"
+#include "planner/colocation/joins.hpp"
+#include "planner/estimate.hpp"
+#include "planner/inputs/offer.hpp"
+#include "planner/paths.hpp"
+#include "planner/shard_sql/statement.hpp"
+
+extern "C" {
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/placeholder.h"
+}
+
+namespace partials {
+namespace {
+
+constexpr Cost round_trip_cost = 100;
+
+// A fetched row is held as text and as a tuple, each with its headers.
+constexpr int fetched_row_overhead = 96;
+
+double rows_sent_by(const Input *shard, const Layout &layout) {
+    double rows = 0;
+    for (int branch = 0; branch < layout.branch_count(); ++branch) {
+        List *keys = NIL;
+        for (const Column *column : each<Column>(layout.columns_in(branch)))
+            if (column->groups())
+                keys = lappend(keys, translate_for_scan(shard, column->source));
+        rows += estimate_groups(shard->level->root, keys, shard->rel->rows);
+    }
+    return rows;
+}
+
+// A joined shard poses as the one of its tables by which it is pruned.
+RelOptInfo *scanned_relation(const Input *shard, PathTarget *target) {
+    const RelOptInfo *pruner = pruning_table(shard->level->root, shard->level->rel);
+    const List *tables = base_relations(shard->level->root, shard->rel);
+    const RelOptInfo *chosen = nth<RelOptInfo>(tables, 0);
+    for (const RelOptInfo *table : each<RelOptInfo>(tables))
+        if (pruner != nullptr && bms_equal(table->top_parent_relids, pruner->relids))
+            chosen = table;
+    RelOptInfo *rel = with_target(chosen, target);
+    rel->relids = shard->rel->relids;
+    rel->userid = shard->rel->userid;
+    rel->useridiscurrent = shard->rel->useridiscurrent;
+    return rel;
+}
+
+Path *shard_path(const Input *shard, const ShardStatement &statement, const Request &request) {
+    PlannerInfo *root = shard->level->root;
+    PathTarget *target = stand_in_target(root, request.layout.columns());
+    // Two columns may be the same expression in different branches. Placeholders keep them
+    // apart until the plan's references are set, and then vanish.
+    List *answer = NIL;
+    for (Expr *column : each<Expr>(statement.answer))
+        answer = lappend(answer, make_placeholder_expr(root, column, shard->rel->relids));
+    target->exprs = castNode(List, replace_nodes(as_node(statement.outputs), [&](Node *node) {
+                                 return IsA(node, Var)
+                                            ? nth<Node>(answer, castNode(Var, node)->varattno - 1)
+                                            : nullptr;
+                             }));
+    RelOptInfo *rel = scanned_relation(shard, target);
+    rel->baserestrictinfo = own_gates(shard, statement.gates, request);
+    const double row_bytes = 2.0 * target->width + fetched_row_overhead;
+    const auto rows_in_memory = static_cast<int>(
+        std::min(work_mem * 1024.0 / request.shard_count / row_bytes, double{INT_MAX}));
+    Path *path =
+        shard_scan_path(root, rel, {statement.sql, statement.parameters, answer, rows_in_memory});
+    path->rows = rows_sent_by(shard, request.layout);
+    path->startup_cost = round_trip_cost + shard->rel->rows * cpu_tuple_cost;
+    path->total_cost = path->startup_cost + path->rows * 2 * cpu_tuple_cost;
+    return path;
+}
+
+} // namespace
+
+Offer offer_from_shard(const Input *input, const Request &request) {
+    if (!input->is_foreign())
+        return {};
+    const ShardStatement statement = write_statement(input, request);
+    if (statement.refusal != nullptr)
+        return Offer::refusal(input, statement.refusal);
+    Path *path = shard_path(input, statement, request);
+    Offer offer = Offer::of(path);
+    offer.terms.shards = list_make1(palloc_copy(AskedShard{input, path->rows}));
+    offer.terms.functions =
+        add_functions_in(NIL, as_node(list_make2(statement.conditions, statement.answer)));
+    offer.terms.lacks_init_plans = statement.lacks_init_plans;
+    return offer;
+}
+
+} // namespace partials

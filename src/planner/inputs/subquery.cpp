@@ -1,0 +1,41 @@
+// A subquery that only filters, projects and appends: the first phase moves inside it.
+#include "exec/presenter.hpp"
+#include "planner/inputs/first_phase.hpp"
+#include "planner/paths.hpp"
+
+extern "C" {
+#include "nodes/makefuncs.h"
+#include "optimizer/tlist.h"
+}
+
+namespace partials {
+
+Offer offer_from_subquery(const Input *input, const Request &request) {
+    if (input->inside == nullptr)
+        return {};
+    const FirstPhase inside(input->inside, request);
+    if (inside.terms().shards == NIL)
+        return {NIL, {.refusals = inside.terms().refusals}};
+
+    // The subquery now yields the layout, which its scan passes on by position.
+    Path *rows = inside.bare_path();
+    List *outputs = make_tlist_from_pathtarget(rows->pathtarget);
+    PathTarget *target = create_empty_pathtarget();
+    for (TargetEntry *column : each<TargetEntry>(outputs))
+        add_column_to_pathtarget(
+            target, as_expr(makeVarFromTargetEntry(static_cast<int>(input->rel->relid), column)),
+            0);
+    target->width = rows->pathtarget->width;
+    RelOptInfo *rel = with_target(input->rel, target);
+    rel->reloptkind = RELOPT_UPPER_REL; // or the scan might list the subquery's old columns
+    rel->baserestrictinfo = own_gates(input, rel->baserestrictinfo, request);
+    rel->consider_parallel = false;
+    rel->rows = rows->rows;
+
+    Offer offer = Offer::of(subquery_scan_path(input->level->root, rel, rows));
+    offer.terms.subqueries = list_make1(palloc_copy(SubqueryOutputs{input->inside->root, outputs}));
+    offer.terms.add(inside.terms());
+    return offer;
+}
+
+} // namespace partials

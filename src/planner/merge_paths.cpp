@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "planner/merge_paths.hpp"
+
+#include "planner/estimate.hpp"
+#include "planner/paths.hpp"
+
+extern "C" {
+#include "optimizer/cost.h"
+}
+
+namespace partials {
+
+List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first) {
+    PlannerInfo *root = grouping.level->root;
+    List *keys = NIL;
+    for (const Column *column : each<Column>(merge.layout.columns()))
+        if (column->group_ref != 0)
+            keys = lappend(keys, column->source);
+    const AggShape shape{
+        with_target(grouping.result, merge.target), grouping.clauses != NIL,
+        grouping.needed_clauses, merge.having,
+        std::min(first->rows, estimate_groups(root, keys, grouping.level->rel->rows))};
+    if (!grouping.has_sets) {
+        List *paths = aggregate_paths(root, shape, first);
+        // Sorting wins by a hair where few groups are expected, and loses heavily to the server's
+        // own plan where that estimate is wrong. The hashed path comes first.
+        return foreign_inputs(grouping.level) == NIL && enable_hashagg ? list_truncate(paths, 1)
+                                                                       : paths;
+    }
+    List *paths = NIL;
+    for (const GroupingSetsPath *model : each<GroupingSetsPath>(grouping_sets_models(grouping)))
+        paths = lappend(paths, grouping_sets_path(root, shape, model, first));
+    return paths;
+}
+
+List *grouping_sets_models(const Grouping &grouping) {
+    List *models = NIL;
+    for (Path *path : each<Path>(grouping.result->pathlist))
+        if (IsA(path, GroupingSetsPath))
+            models = lappend(models, path);
+    return models;
+}
+
+} // namespace partials

@@ -1,0 +1,14 @@
+// The paths of the second phase.
+#pragma once
+
+#include "planner/merge.hpp"
+
+namespace partials {
+
+// The ways to merge the rows of `first`.
+List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first);
+
+// The server's own paths for the grouping sets, which the merge imitates.
+List *grouping_sets_models(const Grouping &grouping);
+
+} // namespace partials

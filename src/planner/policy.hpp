@@ -1,0 +1,21 @@
+// When a two-phase plan is worth having.
+#pragma once
+
+#include "planner/grouping.hpp"
+#include "planner/inputs/offer.hpp"
+
+namespace partials {
+
+// A cheap test, for a query that reads no shard, of whether to plan any further.
+bool might_gain_locally(const Grouping &grouping);
+
+// True if the server's join reads shards that no row of the other side can match.
+bool pairing_spares_shards(const QueryLevel *level);
+
+// Why the shards had better send rows, or null.
+const char *little_reduction(const List *asked_shards);
+
+// postgres_fdw's own path for the whole aggregation, if it has one and that is better than ours.
+Path *better_whole_pushdown(const Grouping &grouping, const Layout &layout);
+
+} // namespace partials

@@ -1,0 +1,206 @@
+#include "planner/shard_sql/from_clause.hpp"
+
+#include "plan/postgres_fdw.hpp"
+#include "planner/colocation/joins.hpp"
+#include "planner/conditions.hpp"
+#include "planner/shard_sql/texts.hpp"
+
+extern "C" {
+#include "optimizer/clauses.h"
+#include "parser/parsetree.h"
+}
+
+namespace partials {
+namespace {
+
+const char *all_of(const List *conditions) {
+    return conditions == NIL ? "true" : joined(conditions, " AND ");
+}
+
+// A shard runs conditions in any order, unless they are the arms of a CASE.
+const char *in_turn(const List *conditions) {
+    if (list_length(conditions) == 1)
+        return nth<char>(conditions, 0);
+    const List *earlier = list_truncate(list_copy(conditions), list_length(conditions) - 1);
+    return psprintf("CASE WHEN %s IS NOT TRUE THEN false ELSE %s END",
+                    joined(earlier, " IS NOT TRUE THEN false WHEN "),
+                    static_cast<char *>(llast(conditions)));
+}
+
+// A FROM item, and the conditions on its rows.
+struct FromItem {
+    const char *from = "";
+    List *conditions = NIL; // yet to be placed in WHERE or ON
+    List *known = NIL;      // those and the placed ones: all hold for each of its rows
+    List *waiting = NIL; // they may fail or leak, and so run only on rows that pass all the others
+
+    void add(const char *condition, bool waits) {
+        if (waits) {
+            waiting = append_text(waiting, condition);
+        } else {
+            conditions = append_text(conditions, condition);
+            known = append_text(known, condition);
+        }
+    }
+
+    FromItem settled() const {
+        if (waiting == NIL)
+            return *this;
+        List *all = list_concat_copy(known, waiting);
+        return {from, append_text(list_copy(conditions), in_turn(all)), all};
+    }
+};
+
+int by_security_level(const ListCell *left, const ListCell *right) {
+    const auto level = [](const ListCell *cell) {
+        return static_cast<int>(static_cast<RestrictInfo *>(lfirst(cell))->security_level);
+    };
+    return level(left) - level(right);
+}
+
+// After a refusal it writes on with empty texts, and the clause is thrown away.
+class FromWriter {
+public:
+    FromWriter(const Input *shard, RemoteScope &scope) : shard_(shard), scope_(scope) {}
+
+    FromClause write() {
+        FromItem rows = item(shard_->rel);
+        for (Expr *condition : each<Expr>(outer_conditions(shard_))) {
+            if (reads_hidden_table(scope_.root, shard_->rel, as_node(condition)))
+                refuse("it reads the missing side of an anti join");
+            rows.add(condition_text(condition, false), contain_leaked_vars(as_node(condition)));
+        }
+        rows = rows.settled();
+        return {rows.from, rows.conditions, conditions_, gates_, refusal_};
+    }
+
+private:
+    FromItem item(RelOptInfo *rel) {
+        if (!bms_is_empty(rel->lateral_relids))
+            return refuse("it is read laterally");
+        return IS_SIMPLE_REL(rel) ? table(rel) : join(rel);
+    }
+
+    FromItem table(RelOptInfo *rel) {
+        if (planner_rt_fetch(rel->relid, scope_.root)->inh)
+            return refuse("its join reads a foreign table that has children");
+        List *conditions = NIL;
+        for (RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo)) {
+            if (condition->pseudoconstant && rel == shard_->rel)
+                gates_ = lappend(gates_, condition);
+            else
+                conditions = lappend(conditions, condition);
+        }
+        // postgres_fdw tests the conditions that it keeps only on the rows that pass those it
+        // sends.
+        List *sent = NIL;
+        List *kept = NIL;
+        Index first_level = UINT_MAX;
+        for (RestrictInfo *condition :
+             each<RestrictInfo>(in_server_order(scope_.root, conditions))) {
+            List *&place = postgres_fdw_sends(rel, condition) ? sent : kept;
+            place = lappend(place, condition);
+            first_level = Min(first_level, condition->security_level);
+        }
+        FromItem rows{checked(remote_table(scope_, rel->relid))};
+        List *after_policies = NIL;
+        for (RestrictInfo *condition : each<RestrictInfo>(list_concat_copy(sent, kept))) {
+            const bool is_sent = list_member_ptr(sent, condition);
+            if (condition->security_level > first_level &&
+                contain_leaked_vars(as_node(condition->clause)))
+                after_policies = lappend(after_policies, condition);
+            else
+                rows.add(condition_text(condition->clause, is_sent),
+                         !is_sent && may_fail_on_a_row(condition->clause));
+        }
+        list_sort(after_policies, by_security_level);
+        for (RestrictInfo *condition : each<RestrictInfo>(after_policies))
+            rows.add(condition_text(condition->clause, list_member_ptr(sent, condition)), true);
+        if (IS_DUMMY_REL(rel)) // the condition that emptied it may not have been kept
+            rows.add("false", false);
+        return rows.settled();
+    }
+
+    FromItem join(const RelOptInfo *rel) {
+        const ShardJoin *join = find_shard_join(scope_.root, rel);
+        if (join == nullptr)
+            return refuse("its join is not one that the shard can make alone");
+        const bool is_inner = join->type == JOIN_INNER;
+        const FromItem outer = is_inner ? item(join->outer) : item(join->outer).settled();
+        const FromItem inner = is_inner ? item(join->inner) : item(join->inner).settled();
+        FromItem on{"", inner.conditions, list_concat_copy(outer.known, inner.known),
+                    list_concat_copy(outer.waiting, inner.waiting)};
+        FromItem rows{outer.from, outer.conditions, join->type == JOIN_FULL ? NIL : outer.known};
+        bool has_later_conditions = false;
+        for (const RestrictInfo *condition :
+             each<RestrictInfo>(in_server_order(scope_.root, join->conditions))) {
+            // An index scan on the shard may test it before a policy.
+            if (condition->security_level > 0 && contain_leaked_vars(as_node(condition->clause)))
+                return refuse("a join condition might reveal rows that a policy hides");
+            const bool is_later =
+                IS_OUTER_JOIN(join->type) && RINFO_IS_PUSHED_DOWN(condition, rel->relids);
+            const bool is_sent = postgres_fdw_sends(shard_->rel, condition);
+            const bool pairs_rows =
+                OidIsValid(condition->hashjoinoperator) || condition->mergeopfamilies != NIL;
+            (is_later ? rows : on)
+                .add(condition_text(condition->clause, is_sent),
+                     !is_sent && !pairs_rows && may_fail_on_a_row(condition->clause));
+            has_later_conditions = has_later_conditions || is_later;
+        }
+        if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
+            return refuse("a side of its full join has conditions of its own");
+        if (join->type == JOIN_ANTI && has_later_conditions)
+            return refuse("a condition reads the missing side of its anti join");
+        if (is_inner)
+            return {
+                psprintf("(%s INNER JOIN %s ON %s)", outer.from, inner.from, all_of(on.conditions)),
+                rows.conditions, on.known, on.waiting};
+        const char *match = all_of(on.settled().conditions);
+        if (join->type == JOIN_SEMI || join->type == JOIN_ANTI)
+            rows.add(psprintf("%sEXISTS (SELECT FROM %s WHERE %s)",
+                              join->type == JOIN_ANTI ? "NOT " : "", inner.from, match),
+                     false);
+        else
+            rows.from = psprintf("(%s %s JOIN %s ON %s)", outer.from,
+                                 join->type == JOIN_LEFT ? "LEFT" : "FULL", inner.from, match);
+        return rows;
+    }
+
+    // What the server's own plan has the shard test keeps the shard's meaning.
+    const char *condition_text(Expr *condition, bool is_sent) {
+        conditions_ = lappend(conditions_, condition);
+        return checked(is_sent ? remote_condition_as_stock(scope_, condition)
+                               : remote_expression(scope_, condition));
+    }
+
+    const char *checked(const char *text) {
+        if (text == nullptr)
+            refuse(scope_.refusal);
+        return text != nullptr ? text : "";
+    }
+
+    FromItem refuse(const char *why) {
+        if (refusal_ == nullptr)
+            refusal_ = why;
+        return {};
+    }
+
+    const Input *shard_;
+    RemoteScope &scope_;
+    const char *refusal_ = nullptr;
+    List *conditions_ = NIL;
+    List *gates_ = NIL;
+};
+
+} // namespace
+
+const char *FromClause::text(const char *condition) const {
+    const List *all = condition != nullptr ? append_text(list_copy(where), condition) : where;
+    return all == NIL ? tables : psprintf("%s WHERE %s", tables, all_of(all));
+}
+
+FromClause write_from_clause(const Input *shard, RemoteScope &scope) {
+    return FromWriter(shard, scope).write();
+}
+
+} // namespace partials
