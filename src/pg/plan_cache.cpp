@@ -15,6 +15,7 @@ namespace {
 
 // Any hash but zero will do. A function that shares it only has its callers planned again.
 constexpr uint32 hash_of_zone_settings = 0x7a6f6e65;
+constexpr uint32 hash_of_own_settings = 0x70617274;
 
 config_string *string_setting(const char *name) {
 #if PG_VERSION_NUM >= 160000
@@ -40,6 +41,13 @@ void watch() {
     };
 }
 
+void depend_on(PlannerInfo *root, uint32 hash) {
+    PlanInvalItem *item = makeNode(PlanInvalItem);
+    item->cacheId = PROCOID;
+    item->hashValue = hash;
+    root->glob->invalItems = lappend(root->glob->invalItems, item);
+}
+
 constexpr char zone_setting[] = "TimeZone";
 constexpr char abbreviations_setting[] = "timezone_abbreviations";
 
@@ -48,10 +56,15 @@ constexpr char abbreviations_setting[] = "timezone_abbreviations";
 void record_plan_zone_dependency(PlannerInfo *root) {
     watch<zone_setting>();
     watch<abbreviations_setting>();
-    PlanInvalItem *item = makeNode(PlanInvalItem);
-    item->cacheId = PROCOID;
-    item->hashValue = hash_of_zone_settings;
-    root->glob->invalItems = lappend(root->glob->invalItems, item);
+    depend_on(root, hash_of_zone_settings);
+}
+
+void record_plan_settings_dependency(PlannerInfo *root) {
+    depend_on(root, hash_of_own_settings);
+}
+
+void announce_settings_change() {
+    CallSyscacheCallbacks(PROCOID, hash_of_own_settings);
 }
 
 } // namespace partials

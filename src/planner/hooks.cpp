@@ -1,5 +1,6 @@
 #include "planner/hooks.hpp"
 
+#include "pg/plan_cache.hpp"
 #include "pg/planning.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/settings.hpp"
@@ -34,6 +35,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
     // A partition's own aggregation is covered by its parent's.
     if (stage != UPPERREL_GROUP_AGG || IS_OTHER_REL(output) || IS_DUMMY_REL(input))
         return;
+    record_plan_settings_dependency(root);
     if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_wanted())
         return;
     plan_in_two_phases(grouping_of(root, input, output, static_cast<GroupPathExtraData *>(extra)));

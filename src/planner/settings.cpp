@@ -2,11 +2,10 @@
 
 #include "planner/settings.hpp"
 
-#include "pg/server.hpp"
+#include "pg/plan_cache.hpp"
 
 extern "C" {
 #include "utils/guc.h"
-#include "utils/plancache.h"
 }
 
 namespace partials {
@@ -27,13 +26,6 @@ constexpr std::array spellings{
     spelling("1", Pushdown::on, true),      config_enum_entry{},
 };
 
-// Otherwise a statement that was prepared earlier would not heed the change.
-template <auto &Setting, typename Value>
-void replan_on_change(Value value, void * /*extra*/) {
-    if (value != Setting)
-        ResetPlanCache();
-}
-
 } // namespace
 
 Pushdown pushdown_setting() {
@@ -48,11 +40,12 @@ void register_planner_settings() {
     DefineCustomBoolVariable("partials.fused_scan",
                              "Lets the planner scan, filter and aggregate a table in one step.",
                              nullptr, &fused_scan, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
-                             replan_on_change<fused_scan>, nullptr);
-    DefineCustomEnumVariable(
-        "partials.pushdown", "Asks foreign shards for partial totals instead of rows.",
-        "With \"require\", an aggregate that would pull rows is an error.", &pushdown, pushdown,
-        spellings.data(), PGC_USERSET, GUC_EXPLAIN, nullptr, replan_on_change<pushdown>, nullptr);
+                             replan_on_change<bool, fused_scan>, nullptr);
+    DefineCustomEnumVariable("partials.pushdown",
+                             "Asks foreign shards for partial totals instead of rows.",
+                             "With \"require\", an aggregate that would pull rows is an error.",
+                             &pushdown, pushdown, spellings.data(), PGC_USERSET, GUC_EXPLAIN,
+                             nullptr, replan_on_change<int, pushdown>, nullptr);
 }
 
 } // namespace partials

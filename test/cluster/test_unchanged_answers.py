@@ -36,7 +36,8 @@ def cluster():
         cluster.create_table("a", 'id int, x text, c text COLLATE "C"', "RANGE (id)", HALVES)
         cluster.create_table("b", "id int, qty int, y text, s text", "RANGE (id)", HALVES)
         cluster.on_shards("""
-            ALTER TABLE a ALTER x TYPE text COLLATE "en-x-icu", ALTER c TYPE text COLLATE "en-x-icu";
+            ALTER TABLE a ALTER x TYPE text COLLATE "en-x-icu";
+            ALTER TABLE a ALTER c TYPE text COLLATE "en-x-icu";
             ALTER TABLE b ALTER y TYPE text COLLATE "en-x-icu";
             CREATE TABLE names (name text COLLATE "en-x-icu");
             INSERT INTO names VALUES ('apple'), ('Banana'), ('cherry'), ('Date')""")
@@ -44,7 +45,8 @@ def cluster():
             CREATE DOMAIN present AS int NOT NULL; ALTER TABLE b ALTER qty TYPE present;
             INSERT INTO a SELECT i + j, 'apple', 'apple'
             FROM generate_series(1, 10) i, (VALUES (0), (100)) half (j);
-            INSERT INTO b SELECT i + j, i % 2, 'Banana', CASE WHEN i < 11 THEN i::text ELSE 'n/a' END
+            INSERT INTO b
+            SELECT i + j, i % 2, 'Banana', CASE WHEN i < 11 THEN i::text ELSE 'n/a' END
             FROM generate_series(6, 15) i, (VALUES (0), (100)) half (j);
             CREATE FOREIGN TABLE names (name text) SERVER shard0;
             CREATE TABLE short (name varchar(20)); INSERT INTO short VALUES ('7');
@@ -77,7 +79,8 @@ def test_what_we_leave_alone_has_stocks_plan(db, sql, answer):
 
 
 @pytest.mark.parametrize("sql, answer", [
-    ("SELECT count(*) FROM (TABLE names UNION ALL TABLE short) u WHERE name COLLATE \"C\" < 'b'", 4),
+    ("SELECT count(*) FROM (TABLE names UNION ALL TABLE short) u"
+     " WHERE name COLLATE \"C\" < 'b'", 4),
     ("SELECT count(*) FROM (SELECT s FROM a JOIN b USING (id) UNION ALL TABLE short) u"
      " WHERE s::int > 6", 9),
     ("SELECT sum(s::int) FROM (SELECT s FROM b WHERE md5(md5(md5(s))) <> md5(md5(md5('n/a')))"
@@ -150,7 +153,8 @@ def test_a_tallys_count_needs_no_tally(make_cluster):
     cluster.create_table("cells", "id int, s numeric_tally", "HASH (id)")
     db = cluster.coordinator
     db.execute("""INSERT INTO cells
-                  SELECT n % 300, tally(n * 7919::bigint) FROM generate_series(1, 30000) n GROUP BY 1;
+                  SELECT n % 300, tally(n * 7919::bigint)
+                  FROM generate_series(1, 30000) n GROUP BY 1;
                   SET partials.max_tally_size = '64kB'""")
     assert pushed(db, "SELECT total_count(s), total_count(s) FILTER (WHERE id < 0) FROM cells") == [
         (30000, 0)]
@@ -171,3 +175,11 @@ def test_cached_plans_follow_settings_and_declarations(make_cluster):
     assert db.explain("EXECUTE fused").nodes("Fused Scan")
     db.execute("SET partials.fused_scan = off")
     assert not db.explain("EXECUTE fused").nodes("Fused Scan")
+
+
+@pytest.mark.parametrize("setting", ["pushdown = off", "fused_scan = off", "direct_reads = on"])
+def test_a_setting_does_not_have_literals_read_again(db, setting):
+    db.execute("""PREPARE moment AS SELECT extract(epoch FROM timestamptz '1970-01-01');
+                  SET TimeZone = 'Asia/Tokyo'""")
+    db.execute(f"SET partials.{setting}")
+    assert db.value("EXECUTE moment") == 0

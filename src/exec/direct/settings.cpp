@@ -2,11 +2,10 @@
 
 #include <climits>
 
-#include "pg/server.hpp"
+#include "pg/plan_cache.hpp"
 
 extern "C" {
 #include "utils/guc.h"
-#include "utils/plancache.h"
 }
 
 namespace partials::direct {
@@ -18,7 +17,7 @@ namespace {
 // The planner takes over a lone foreign table's aggregate only if it will be read directly.
 void replan_on_change(bool value, void * /*extra*/) {
     if (value != settings.direct_reads)
-        ResetPlanCache();
+        announce_settings_change();
 }
 
 } // namespace

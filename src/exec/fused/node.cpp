@@ -130,8 +130,7 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
         show_mean("Rows Removed by Filter", counts->nfiltered1);
     if (keys != NIL) {
         show_mean("Early Flushes", counts->nfiltered2);
-        ExplainPropertyUInteger("Memory Usage", "kB", (loop->peak_memory() + 1023) / 1024,
-                                output);
+        ExplainPropertyUInteger("Memory Usage", "kB", (loop->peak_memory() + 1023) / 1024, output);
     }
 }
 
