@@ -94,6 +94,8 @@ def shards_asked(plan):
     "SELECT arm, stddev(x) FROM barrier WHERE k = 1 GROUP BY ROLLUP (arm)",
     "SELECT count(*) FROM arms WHERE arm = (SELECT 2)",
     "SELECT count(*) FROM barrier WHERE (SELECT false)",
+    "SELECT count(*) FROM (SELECT id FROM a WHERE k > 1 OFFSET 0) s",
+    "SELECT k, avg(x) FROM (SELECT * FROM a WHERE k <> 0 LIMIT ALL) s WHERE 4 / k > 1 GROUP BY k",
     "SELECT t, max(v), count(DISTINCT v) FROM (SELECT t::varchar(2), id * 65537 FROM a_0 UNION ALL"
     " SELECT t::varchar(3), k::real FROM a_1 UNION ALL SELECT t, k::float8 FROM a_2) s (t, v)"
     " GROUP BY t",
@@ -149,6 +151,17 @@ def test_joins(db, join):
     "SELECT count(*) FROM a JOIN b USING (k) WHERE a.id < 20 AND b.id BETWEEN 1000 AND 1020",
 ])
 def test_what_may_not_push_is_still_right(db, sql):
+    assert_stock_answer(db, sql)
+
+
+@pytest.mark.parametrize("sql", [
+    "SELECT count(*) FROM (SELECT id FROM a_3 WHERE k > 1 OFFSET 0) s",
+    "SELECT k, avg(x) FROM (SELECT * FROM a_3 WHERE k <> 0 OFFSET 0) s WHERE 4 / k > 1 GROUP BY k",
+    "SELECT t, sum(k) FROM (SELECT t::varchar(1), k FROM a_3 UNION ALL SELECT t, x FROM b_3) s"
+    " GROUP BY t",
+])
+def test_subqueries_are_fused(db, sql):
+    assert db.explain(sql).nodes("Fused Scan")
     assert_stock_answer(db, sql)
 
 

@@ -11,6 +11,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 }
@@ -19,10 +20,9 @@ namespace partials {
 namespace {
 
 bool only_filters_and_projects(const PlannerInfo *root) {
-    const Query *query = root->parse;
+    Query *query = root->parse;
     return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-           query->distinctClause == NIL && query->sortClause == NIL &&
-           query->limitCount == nullptr && query->limitOffset == nullptr &&
+           query->distinctClause == NIL && query->sortClause == NIL && !limit_needed(query) &&
            query->rowMarks == NIL && !contain_volatile_functions(as_node(root->processed_tlist));
 }
 

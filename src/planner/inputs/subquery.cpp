@@ -14,7 +14,7 @@ Offer offer_from_subquery(const Input *input, const Request &request) {
     if (input->inside == nullptr)
         return {};
     const FirstPhase inside(input->inside, request);
-    if (inside.terms().shards == NIL)
+    if (inside.terms().shards == NIL && !inside.terms().is_fused)
         return {NIL, {.refusals = inside.terms().refusals}};
 
     // The subquery now yields the layout, which its scan passes on by position.
