@@ -1,0 +1,26 @@
+// How a shard lowers the columns of the layout: what it selects, and what is made of that here.
+#pragma once
+
+#include "plan/layout.hpp"
+#include "planner/inputs/levels.hpp"
+#include "planner/shard_sql/expression.hpp"
+
+namespace partials {
+
+// A column of the shard's answer.
+struct Selected {
+    const Column *column; // of the layout, which it serves
+    Expr *value;
+    const char *text;
+    bool groups; // the shard groups by it, in its column's branch
+};
+
+struct SelectList {
+    List *selected; // Selected
+    List *outputs;  // Expr for each column of the layout; Var n of no table is the nth selected
+    const char *refusal;
+};
+
+SelectList write_select_list(const Input *shard, RemoteScope &scope, const Layout &layout);
+
+} // namespace partials
