@@ -61,8 +61,7 @@ const char *little_reduction(const List *asked_shards) {
     for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
         const Input *shard = asked->input;
         // Only our own scans fail over to a replica.
-        if (pushdown_setting() == Pushdown::require || !has_statistics(shard) ||
-            reads_directly(shard->rel->serverid))
+        if (pushes_regardless() || !has_statistics(shard) || reads_directly(shard->rel->serverid))
             return nullptr;
         rows += shard->rel->rows;
         sent += asked->rows_sent;

@@ -19,17 +19,27 @@ constexpr config_enum_entry spelling(const char *name, Pushdown value, bool hidd
 }
 
 constexpr std::array spellings{
-    spelling("off", Pushdown::off),         spelling("on", Pushdown::on),
-    spelling("require", Pushdown::require), spelling("false", Pushdown::off, true),
-    spelling("true", Pushdown::on, true),   spelling("no", Pushdown::off, true),
-    spelling("yes", Pushdown::on, true),    spelling("0", Pushdown::off, true),
-    spelling("1", Pushdown::on, true),      config_enum_entry{},
+    spelling("off", Pushdown::off),
+    spelling("on", Pushdown::on),
+    spelling("always", Pushdown::always),
+    spelling("require", Pushdown::require),
+    spelling("false", Pushdown::off, true),
+    spelling("true", Pushdown::on, true),
+    spelling("no", Pushdown::off, true),
+    spelling("yes", Pushdown::on, true),
+    spelling("0", Pushdown::off, true),
+    spelling("1", Pushdown::on, true),
+    config_enum_entry{},
 };
 
 } // namespace
 
 Pushdown pushdown_setting() {
     return static_cast<Pushdown>(pushdown);
+}
+
+bool pushes_regardless() {
+    return pushdown_setting() == Pushdown::always || pushdown_setting() == Pushdown::require;
 }
 
 bool fused_scan_enabled() {
@@ -43,7 +53,8 @@ void register_planner_settings() {
                              replan_on_change<bool, fused_scan>, nullptr);
     DefineCustomEnumVariable("partials.pushdown",
                              "Asks foreign shards for partial totals instead of rows.",
-                             "With \"require\", an aggregate that would pull rows is an error.",
+                             "\"always\" ignores estimates. So does \"require\", with which an "
+                             "aggregate that would pull rows is an error.",
                              &pushdown, pushdown, spellings.data(), PGC_USERSET, GUC_EXPLAIN,
                              nullptr, replan_on_change<int, pushdown>, nullptr);
 }

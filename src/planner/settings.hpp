@@ -3,9 +3,12 @@
 
 namespace partials {
 
-enum class Pushdown { off, on, require };
+enum class Pushdown { off, on, always, require };
 
 Pushdown pushdown_setting();
+
+// True if shards are to send totals whatever the estimates say.
+bool pushes_regardless();
 
 // True unless partials.fused_scan is off, or the server is of a newer version than it knows.
 bool fused_scan_enabled();

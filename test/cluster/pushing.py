@@ -5,6 +5,7 @@ from generator import Query, assert_same
 from generator.aggregates import FAMILIES
 
 REQUIRE = {"partials.pushdown": "require"}
+ALWAYS = {"partials.pushdown": "always"}
 ON = {"partials.pushdown": "on"}
 OFF = {"partials.pushdown": "off"}
 _NAMES = [name for names, _ in FAMILIES.values() for name in names]

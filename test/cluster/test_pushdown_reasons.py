@@ -3,7 +3,7 @@ import pytest
 
 from harness import Cluster
 from harness.fixtures import fresh_cluster
-from pushing import OFF, REQUIRE, refused, sends_totals, verdicts
+from pushing import ALWAYS, OFF, REQUIRE, refused, sends_totals, verdicts
 
 MEAN = "SELECT avg(id) FROM orders"
 
@@ -57,6 +57,17 @@ def test_require_raises_the_reason(db, sql, words):
     assert error.sqlstate == "0A000"
     assert reason.lower() in f"{error.message_primary} {error.message_detail}".lower()
     assert verdicts(db, sql)[0] == (False, reason)
+
+
+def test_always_ignores_estimates_and_raises_nothing(cluster):
+    create_orders(cluster)
+    db = cluster.coordinator
+    db.execute("INSERT INTO orders SELECT n FROM generate_series(32, 600) n; ANALYZE orders")
+    unique = "SELECT id, count(*) FROM orders GROUP BY id"
+    assert "little reduction" in refused(db, unique)
+    db.set(ALWAYS)
+    assert verdicts(db, unique) == [(True, None)] * 3
+    assert db.value("SELECT count(*) FROM orders WHERE random() < 2") == 600
 
 
 def test_require_leaves_other_queries_alone(db):
