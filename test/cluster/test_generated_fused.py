@@ -6,14 +6,13 @@ from random import Random
 
 import pytest
 
-from fusing import OFF, ON, SMALL_TABLES
-from generator import Queries, assert_same, create_sample, seeds
+from fusing import ON
+from generator import assert_same, create_sample, seeds
+from generator.scenes import FIRST_RELEASE, local_query
 from generator.storage import weather
+from harness.fixtures import fresh_database
 
 QUERIES_PER_SEED = 40
-FAMILIES = ["count", "sum", "avg", "extreme", "spread"] * 4 + ["continuous", "discrete"]
-NUMBERS_AND_KEYS = ["small", "whole", "amount", "huge", "edge", "price", "loose", "odd", "single",
-                    "ratio", "wild", "flag", "word", "padded", "day", "wall", "at", "token"]
 
 
 def partition(db, table):
@@ -31,6 +30,12 @@ def secure(db, table):
                    CREATE POLICY visible ON {table} USING (id % 4 <> 0); SET ROLE reader""")
 
 
+@pytest.fixture
+def db(server, seed):
+    with fresh_database(server, version=FIRST_RELEASE if seed % 5 == 1 else None) as database:
+        yield database
+
+
 @pytest.mark.parametrize("seed", seeds(4))
 def test_generated_queries(db, seed):
     random = Random(seed)
@@ -42,12 +47,8 @@ def test_generated_queries(db, seed):
         secure(db, "facts")
     if seed % 4 == 3:
         db.force_parallel(1)
-    db.set(SMALL_TABLES)
 
     fused = 0
     for _ in range(QUERIES_PER_SEED):
-        query = Queries(random, "facts", aggregates=FAMILIES, depth=random.randint(0, 2),
-                        columns=random.choice([NUMBERS_AND_KEYS] * 3 + [None])).next()
-        memory = {"work_mem": random.choice(["64kB", "4MB"])}
-        fused += bool(assert_same(db, query, ON | memory, OFF).nodes("Fused Scan"))
+        fused += bool(assert_same(db, local_query(random, "facts"), ON).nodes("Fused Scan"))
     assert fused > QUERIES_PER_SEED / 4

@@ -78,7 +78,7 @@ def run_pytest(paths: list[Path], options: list[str], **environment: str) -> boo
     return _succeeds(sys.executable, "-m", "pytest", *paths, *options, **environment)
 
 
-def _majors(text: str) -> list[int]:
+def listed_majors(text: str) -> list[int]:
     majors = list(SUPPORTED_MAJORS) if text == "all" else [int(part) for part in text.split(",")]
     if not set(majors) <= set(SUPPORTED_MAJORS):
         raise argparse.ArgumentTypeError(f"the supported versions are {SUPPORTED_MAJORS}")
@@ -87,7 +87,7 @@ def _majors(text: str) -> list[int]:
 
 def main(words: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="scripts/test", description=__doc__)
-    parser.add_argument("--pg", type=_majors, metavar="14,18|all",
+    parser.add_argument("--pg", type=listed_majors, metavar="14,18|all",
                         help="PostgreSQL versions (default: pg_config's)")
     parser.add_argument("--accept", action="store_true",
                         help="make the actual output of sql/ and docs/ the expected one")

@@ -1,7 +1,7 @@
-"""Seeded schemas and queries, and the comparison of their answers under two sets of settings."""
+"""Seeded schemas and queries, and the comparison of their answers and plans with stock's."""
 from .columns import create_sample
-from .comparison import assert_same, seeds
-from .layouts import LAYOUTS
-from .queries import Queries, Query
+from .comparison import STOCK, assert_same, seeds
+from .queries import Queries
+from .running import Query
 
-__all__ = ["LAYOUTS", "Queries", "Query", "assert_same", "create_sample", "seeds"]
+__all__ = ["STOCK", "Queries", "Query", "assert_same", "create_sample", "seeds"]

@@ -1,4 +1,4 @@
-"""Random calls of every built-in aggregate that splits, by family."""
+"""Random calls of every built-in aggregate that splits, by family, and of some that do not."""
 
 _EXACT = ["integer", "big", "numeric", "odd numeric"]
 _NUMBERS = [*_EXACT, "float", "odd float"]
@@ -24,6 +24,22 @@ FAMILIES = {
 }
 _FRACTIONS = ["0.5", "0", "1", "0.33", "0.999", "NULL::float8", "ARRAY[0.75, NULL, 0.1]"]
 
+# They order their input or ignore its order, so that each has one right answer.
+_UNSPLIT = [
+    ("array_agg({0} ORDER BY {0})", ["integer", "numeric", "text", "date", "enum"]),
+    ("array_agg(DISTINCT {0})", ["integer", "text", "boolean"]),
+    ("cardinality(array_agg({0}))", ["integer", "text"]),
+    ("string_agg({0}, ',' ORDER BY {0} DESC)", ["text", "c text"]),
+    ("jsonb_agg({0} ORDER BY {0})", ["integer", "text", "jsonb"]),
+    ("rank(5) WITHIN GROUP (ORDER BY {0})", ["integer", "numeric"]),
+]
+
+
+def unsplit_aggregate(expressions, depth):
+    template, kinds = expressions.random.choice(_UNSPLIT)
+    return template.format(expressions.sort_key(expressions.random.choice(kinds),
+                                                expressions.random.randint(0, depth)))
+
 
 def aggregate(expressions, families, depth, distinct):
     random = expressions.random
@@ -34,8 +50,9 @@ def aggregate(expressions, families, depth, distinct):
     is_distinct = distinct and random.random() < 0.15
 
     def argument():
-        chooses_a_value = is_distinct or family in ("extreme", "continuous", "discrete")
-        write = expressions.comparable if chooses_a_value else expressions.of
+        chooses_a_value = family in ("extreme", "continuous", "discrete")
+        write = (expressions.sort_key if is_distinct
+                 else expressions.comparable if chooses_a_value else expressions.of)
         return write(random.choice(kinds), random.randint(0, depth))
 
     if family in ("continuous", "discrete"):

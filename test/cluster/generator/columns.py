@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 TYPES = """CREATE TYPE mood AS ENUM ('sad', 'so so', 'happy');
-           CREATE DOMAIN quantity AS integer CHECK (VALUE >= 0)"""
+           CREATE DOMAIN quantity AS integer CHECK (VALUE >= 0);
+           CREATE DOMAIN pack AS integer NOT NULL CHECK (VALUE > 0);
+           CREATE DOMAIN label AS text NOT NULL CHECK (length(VALUE) < 9)"""
 
 # Clock changes in New York, Berlin, Lord Howe, São Paulo (at midnight) and Apia (a whole day).
 _CHANGES = ["2024-03-10 07:00", "2024-11-03 06:00", "2024-03-31 01:00", "2024-10-27 01:00",
@@ -60,9 +62,14 @@ COLUMNS = [
     Column("address", "inet", "inet", ["10.0.0.1", "10.1.0.0/16", "::1"]),
     Column("blob", "bytea", "bytea", ["\\x", "\\x00ff", "\\x27"]),
 ]
+#: Stock raises an error when a shard's outer join sends a NULL for one of these.
+NEVER_NULL = [Column("units", "pack", "integer", [1, 6, 12]),
+              Column("title", "label", "text", WORDS)]
+#: The rows in which the column `digits` holds a number.
+SOUND = "{}.id % 5 <> 0"
 ZONES = 6  # values of the column `zone`, by which layouts divide the rows
-DEFINITIONS = ["id integer NOT NULL", "zone integer NOT NULL",
-               *(f"{column.name} {column.type}" for column in COLUMNS)]
+DEFINITIONS = ["id integer NOT NULL", "zone integer NOT NULL", "digits text",
+               *(f"{column.name} {column.type}" for column in NEVER_NULL + COLUMNS)]
 
 
 def create_types(db):
@@ -80,7 +87,8 @@ def create_sample(db, random, name, rows=300):
 
     def row(number):
         zone = random.choice([sparse, *others, others[0]])
-        return [number, zone, *(
+        digits = random.randrange(20) if number % 5 else "n/a"
+        return [number, zone, digits, *(random.choice(column.values) for column in NEVER_NULL), *(
             None if random.random() < share or (zone == sparse and column in absent)
             else random.choice(column.values) for column, share in zip(COLUMNS, null_share))]
 

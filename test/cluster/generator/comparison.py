@@ -1,10 +1,23 @@
-"""Runs a query under two sets of settings and demands the same types, digits and rows."""
-import math
+"""Demands stock's types, digits and rows of a query, and stock's plan where we take no part."""
+import contextlib
+import difflib
 import os
 
 import psycopg
 
-_FLOAT_TYPES = {700: 1e-5, 701: 1e-9}  # OID: what another order of summation may change
+from . import running
+from .rounding import float_tolerances
+
+STOCK = {"partials.pushdown": "off", "partials.fused_scan": "off"}
+NODES = ("Partials", "Fused Scan", "Foreign Scan", "Direct Read")
+
+# Bad data, a domain's constraint, and postgres_fdw 14 rewinding the cursor of a newer shard.
+_EXPECTED_OF_STOCK = (psycopg.DataError, psycopg.IntegrityError,
+                      psycopg.errors.ObjectNotInPrerequisiteState)
+
+
+class StockFailed(Exception):
+    """There is no answer to compare with."""
 
 
 def seeds(count):
@@ -13,59 +26,59 @@ def seeds(count):
     return range(int(first), int(last or first) + 1)
 
 
-def _cells(result):
-    return [[result.get_value(row, column) for column in range(result.nfields)]
-            for row in range(result.ntuples)]
+def our_nodes(plan):
+    """Those of NODES that the plan has. A Foreign Scan is ours if it sends totals to be merged."""
+    found = {name for name in NODES if name != "Foreign Scan" and plan.nodes(name)}
+    if found and any(scan.get("Relations", "").startswith("Aggregate on")
+                     for scan in plan.nodes("Foreign Scan")):
+        found.add("Foreign Scan")
+    return found
 
 
-def _run(db, query, settings, explain):
-    """The answer's types and rows, and the plan. The transaction takes the settings with it."""
-    settings = {**query.settings, **settings}
-    statement = query.sql
+def _checked_plan(db, query, ours):
+    # In one transaction, because estimates depend on now().
     with db.connection.transaction():
-        if query.arguments is not None:
-            settings["plan_cache_mode"] = "force_generic_plan"
-            db.execute(f"DEALLOCATE ALL; PREPARE generated AS {query.sql}")
-            listed = ", ".join(query.arguments)
-            statement = f"EXECUTE generated({listed})" if listed else "EXECUTE generated"
-        db.execute("SELECT set_config(name, value, true) "
-                   "FROM unnest(%s::text[], %s::text[]) setting (name, value)",
-                   [list(settings), [str(value) for value in settings.values()]])
-        if query.fetch:
-            statement = f"DECLARE generated CURSOR FOR {statement}"
-        plan = db.explain(statement) if explain else None
-        result = db.execute(statement).pgresult
-        rows = _cells(result)
-        while query.fetch:
-            result = db.execute(f"FETCH {query.fetch} FROM generated").pgresult
-            rows += _cells(result)
-            if result.ntuples < query.fetch:
-                break
-        return [(result.ftype(n), result.fmod(n)) for n in range(result.nfields)], rows, plan
+        plan = running.plan(db, query, ours)
+        stock_plan = plan if our_nodes(plan) else running.plan(db, query, STOCK)
+    if plan.root != stock_plan.root:
+        difference = difflib.unified_diff(repr(stock_plan).splitlines(), repr(plan).splitlines(),
+                                          "stock", "ours", n=1, lineterm="")
+        raise AssertionError("\n".join(["the plan has no node of ours, yet is not stock's",
+                                        *(line[:200] for line in list(difference)[:30])]))
+    return plan
 
 
-def _same_cell(ours, stock, type_oid):
-    if ours == stock or ours is None or stock is None or type_oid not in _FLOAT_TYPES:
-        return ours == stock
-    tolerance = _FLOAT_TYPES[type_oid]
-    return math.isclose(float(ours), float(stock), rel_tol=tolerance, abs_tol=100 * tolerance)
+def _assert_same_answer(query, ours, stock):
+    assert ours.types == stock.types, f"the types are {ours.types}, not {stock.types}"
+    assert len(ours.rows) == len(stock.rows), f"{len(ours.rows)} rows, not {len(stock.rows)}"
+    inexact = float_tolerances(query, [oid for oid, _ in stock.types])
+    if not query.ordered:
+        exact_first = sorted(range(len(stock.types)), key=lambda column: column in inexact)
+        for rows in ours.rows, stock.rows:
+            rows.sort(key=lambda row: [(row[n] is None, row[n]) for n in exact_first])
+    for row, stock_row in zip(ours.rows, stock.rows):
+        for column, (cell, expected) in enumerate(zip(row, stock_row)):
+            assert cell == expected or (
+                column in inexact and cell and expected and inexact[column].allows(cell, expected)
+            ), f"column {column} is {cell!r:.200}, not {expected!r:.200}, in {row!r:.500}"
 
 
-def assert_same(db, query, ours, stock):
+def _stock_answer(db, query, ours, stock):
+    try:
+        return running.answer(db, query, stock)
+    except psycopg.Error as error:
+        if query.may_fail and isinstance(error, _EXPECTED_OF_STOCK):
+            with contextlib.suppress(*_EXPECTED_OF_STOCK):  # planning evaluates constants
+                _checked_plan(db, query, ours)
+            raise StockFailed(error) from error
+        raise AssertionError(f"in stock: {error}") from error
+
+
+def assert_same(db, query, ours, stock=STOCK):
     """Returns the plan under `ours`, for the caller to check that it is the one under test."""
     try:
-        stock_types, stock_rows, _ = _run(db, query, stock, explain=False)
-        types, rows, plan = _run(db, query, ours, explain=True)
-    except psycopg.Error as error:
-        raise AssertionError(f"{error}\n{query}") from error
-    assert types == stock_types, query
-    assert len(rows) == len(stock_rows), f"{len(rows)} rows, not {len(stock_rows)}\n{query}"
-    if not query.ordered:
-        # Keys come first and differ in every row, so inexact values never decide the order.
-        for each in rows, stock_rows:
-            each.sort(key=lambda row: [(cell is None, cell) for cell in row])
-    for row, stock_row in zip(rows, stock_rows):
-        assert all(_same_cell(cell, expected, oid)
-                   for cell, expected, (oid, _) in zip(row, stock_row, types)), \
-            f"{row}, not {stock_row}\n{query}"
-    return plan
+        expected = _stock_answer(db, query, ours, stock)
+        _assert_same_answer(query, running.answer(db, query, ours), expected)
+        return _checked_plan(db, query, ours)
+    except (AssertionError, psycopg.Error) as error:
+        raise AssertionError(f"{error}\n-- under {ours}\n{query}") from error

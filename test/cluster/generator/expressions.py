@@ -84,16 +84,18 @@ _CONDITIONALS = ["CASE WHEN <boolean> THEN <{0}> ELSE <{0}> END", "COALESCE(<{0}
 # What makes equal values of a kind print alike, where arithmetic can yield 1.0 and 1.00, or -0.
 _CANONICAL = {"numeric": "round({}, 3)", "odd numeric": "round({}, 3)", "float": "({} + 0::float8)",
               "interval": "make_interval(secs => extract(epoch FROM {}))"}
+_COLLATED = ("text", "char", "text array", "jsonb")
 
 
 class Expressions:
     """Writes the expressions of one query. With `prepared`, constants become its `arguments`."""
 
-    def __init__(self, random, aliases, columns, prepared):
+    def __init__(self, random, aliases, columns, prepared, unlike_collations):
         self.random = random
         self.aliases = aliases
         self.columns = columns
         self.prepared = prepared
+        self.unlike_collations = unlike_collations
         self.arguments = []
         self.kinds = sorted({column.kind for column in columns})
 
@@ -107,14 +109,26 @@ class Expressions:
         template = self.random.choice(choices)
         if isinstance(template, list):
             template = self.random.choice(template)
+        return self.fill(template, depth - 1)
+
+    def fill(self, template, depth):
         return re.sub(r"<(=?)([a-z][a-z ]*)>",
                       lambda hole: self.constant(hole[2]) if hole[1]
-                      else self.of(hole[2], depth - 1), template)
+                      else self.of(hole[2], depth), template)
 
     def comparable(self, kind, depth):
         """An expression whose equal values are indistinguishable."""
         text = self.of(kind, depth)
         return text if re.fullmatch(r"\w+\.\w+", text) else _CANONICAL.get(kind, "{}").format(text)
+
+    def sort_key(self, kind, depth):
+        return self.sorted_here(self.comparable(kind, depth), kind)
+
+    def sorted_here(self, text, kind):
+        """postgres_fdw would merge rows that shards sorted their own way, but sends no COALESCE."""
+        if self.unlike_collations and kind in _COLLATED:
+            return f"COALESCE({text}, {self.constant(kind)})"
+        return text
 
     def column(self, kind):
         names = [column.name for column in self.columns if column.kind == kind]

@@ -91,3 +91,6 @@ LAYOUTS = {
     "union": _union,
     "lone": _lone,
 }
+JOINABLE = ("range", "list", "hash", "mixed", "nested", "lone")
+
+local_partitions = _partitioned("RANGE (zone)", _RANGES, [None] * 3)

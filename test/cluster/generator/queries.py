@@ -1,9 +1,9 @@
 """Random aggregate queries, each with the session settings to run it under."""
-from dataclasses import dataclass, field
-
 from .aggregates import FAMILIES, aggregate
 from .columns import COLUMNS, ZONES
 from .expressions import Expressions
+from .rounding import tolerances
+from .running import Query
 
 TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe", "Asia/Kathmandu",
               "America/Sao_Paulo", "Pacific/Apia", "CET", "EST5EDT", "-7", "+05:30",
@@ -12,20 +12,25 @@ SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "ct
           "prepared"]
 
 
-@dataclass
-class Query:
-    sql: str
-    settings: dict = field(default_factory=dict)
-    arguments: list | None = None  # for a prepared statement with a generic plan
-    ordered: bool = False
-    fetch: int | None = None  # rows at a time, through a cursor
+def select(outputs, source, conditions, grouping=""):
+    listed = ", ".join(f"{text} AS c{n}" for n, text in enumerate(outputs))
+    where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+    return f"SELECT {listed} FROM {source}{where}" + (f" GROUP BY {grouping}" if grouping else "")
+
+
+def positions(keys):
+    return ", ".join(str(n + 1) for n in range(len(keys)))
 
 
 class Queries:
-    """Queries over `table`; with `partner`, some join it to that table on `id` and `zone`."""
+    """Queries over `table` that every shard can aggregate.
+
+    With `partner`, some join it to that table on `id` and `zone`. With `unlike_collations`, they
+    avoid the plans in which stock sorts or aggregates under a shard's collation.
+    """
 
     def __init__(self, random, table, *, partner=None, columns=None, aggregates=tuple(FAMILIES),
-                 shapes=SHAPES, depth=2, distinct=True):
+                 shapes=SHAPES, depth=2, distinct=True, unlike_collations=False):
         self.random = random
         self.table = table
         self.partner = partner
@@ -34,16 +39,17 @@ class Queries:
         self.shapes = list(shapes)
         self.depth = depth
         self.distinct = distinct
+        self.unlike_collations = unlike_collations
 
     def next(self):
+        return self._shaped(self.random.choice(self.shapes))
+
+    def _shaped(self, shape):
         random = self.random
-        shape = random.choice(self.shapes)
-        source, aliases = self._source()
-        write = Expressions(random, aliases, self.columns, prepared=shape == "prepared")
+        source, write = self._start(prepared=shape == "prepared")
         needs_keys = shape in ("grouping sets", "limit", "window")
         keys = self._keys(write, random.choice([1, 1, 2, 3] if needs_keys else [0, 0, 1, 1, 2]))
-        values = [aggregate(write, self.families, self.depth, self.distinct)
-                  for _ in range(random.choice([1, 1, 2, 3, 5]))]
+        values = self._values(write)
         grouping = ", ".join(keys)
         if shape == "grouping sets":
             values.insert(0, f"GROUPING({grouping})")
@@ -53,22 +59,26 @@ class Queries:
         if shape == "window":
             values += ["rank() OVER (ORDER BY count(*))", "sum(count(*)) OVER ()"]
 
-        outputs = ", ".join(f"{text} AS c{n}" for n, text in enumerate(keys + values))
-        sql = f"SELECT {outputs} FROM {source}{self._where(write, source)}"
-        if keys:
-            sql += f" GROUP BY {grouping}"
+        sql = select(keys + values, source, self._conditions(write, source), grouping)
         if shape == "having":
             sql += " HAVING " + random.choice(
                 ["count(*) > 1", "count(*) % 2 = 0", f"sum({write.of('integer', self.depth)}) > 9"])
         if shape == "limit":
-            positions = ", ".join(str(n + 1) for n in range(len(keys)))
-            sql += f" ORDER BY count(*) DESC, {positions} LIMIT 4 OFFSET {random.randint(0, 1)}"
+            sql += (f" ORDER BY count(*) DESC, {positions(keys)}"
+                    f" LIMIT 4 OFFSET {random.randint(0, 1)}")
         if shape == "subquery":
             sql = f"SELECT * FROM ({sql}) inside, (VALUES (1), (2)) twice"
         if shape == "cte":
             sql = f"WITH totals AS {random.choice(['', 'MATERIALIZED'])} ({sql}) TABLE totals"
         return Query(sql, self._settings(), write.arguments if shape == "prepared" else None,
-                     ordered=shape == "limit", fetch=3 if shape == "cursor" else None)
+                     ordered=shape == "limit", fetch=3 if shape == "cursor" else None,
+                     tolerances=tolerances(keys + values))
+
+    def _start(self, prepared=False):
+        """A FROM list, and a writer of expressions over it."""
+        source, aliases = self._source()
+        return source, Expressions(self.random, aliases, self.columns, prepared,
+                                   self.unlike_collations)
 
     def _source(self):
         if self.partner and self.random.random() < 0.5:
@@ -82,13 +92,19 @@ class Queries:
 
     def _keys(self, write, count):
         random = self.random
-        keys = [write.comparable(random.choice(write.kinds), random.randint(0, self.depth))
+        keys = [write.sort_key(random.choice(write.kinds), random.randint(0, self.depth))
                 if random.random() < 0.85 else "a.zone" for _ in range(count)]
         # GROUP BY would take a constant for a position or reject it.
         return list(dict.fromkeys(key if "a." in key or "b." in key or "$" in key else "a.zone"
                                   for key in keys))
 
-    def _where(self, write, source):
+    def _values(self, write):
+        values = [aggregate(write, self.families, self.depth, self.distinct)
+                  for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
+        # postgres_fdw sends all of a query's aggregates or none, and never this one.
+        return values + ["count(COALESCE(a.zone + 0, 0))"] * self.unlike_collations
+
+    def _conditions(self, write, source):
         conditions = [write.of("boolean", max(self.depth, 1))
                       for _ in range(self.random.choice([0, 0, 1, 1, 2]))]
         if self.random.random() < 0.2:
@@ -96,7 +112,7 @@ class Queries:
             # Only inner joins still pair partitions when the key is fixed at run time.
             late = [] if "LEFT" in source or "EXISTS" in source else ["= (SELECT {})"]
             conditions.append("a.zone " + self.random.choice(["< {}", "= {}", *late]).format(zone))
-        return " WHERE " + " AND ".join(conditions) if conditions else ""
+        return conditions
 
     def _settings(self):
         choice = self.random.choice
