@@ -63,5 +63,11 @@ def chosen_major() -> int:
     return int(os.environ.get("PARTIALS_PG") or system_release().major)
 
 
+def chosen_majors() -> list[int]:
+    """The versions that tests across versions use: those of `scripts/test --pg`."""
+    listed = os.environ.get("PARTIALS_MAJORS", str(chosen_major()))
+    return [int(major) for major in listed.split(",")]
+
+
 def extension_version() -> str:
     return (CHECKOUT / "partials.control").read_text().split("default_version = '")[1].split("'")[0]

@@ -3,7 +3,6 @@
 `scripts/test --pg` chooses the versions. Data moves from an older one to the newest.
 """
 import json
-import os
 import time
 
 import pytest
@@ -11,9 +10,9 @@ import pytest
 from harness import CHECKOUT, Cluster, Server, scratch
 from harness.commands import run
 from harness.fixtures import fresh_database
-from harness.release import chosen_major
+from harness.release import chosen_majors
 
-MAJORS = [int(major) for major in os.environ.get("PARTIALS_MAJORS", str(chosen_major())).split(",")]
+MAJORS = chosen_majors()
 OLD, NEW = 15 if 15 in MAJORS else min(MAJORS), max(MAJORS)
 FROZEN = json.loads((CHECKOUT / "test/fixtures/states.json").read_text())
 TYPES = sorted({state["type"] for state in FROZEN})

@@ -221,6 +221,10 @@ Sql RemoteWriter::invoke(const Callee &callee, const List *expressions, Oid coll
 Sql RemoteWriter::function(const FuncExpr *call) {
     if (const std::optional<Sql> text = zoned_call(call->funcid, call->args))
         return *text;
+    if (const std::optional<Sql> text = versioned_call(call->funcid, call->args))
+        return *text;
+    if (const std::optional<Sql> text = json_cast(call))
+        return *text;
     if (call->funcid == F_CONCAT || call->funcid == F_CONCAT_WS)
         return concatenation(call);
     if (is_built_in(call->funcid) && is_cast(call))
@@ -267,6 +271,8 @@ Sql RemoteWriter::concatenation(const FuncExpr *call) {
 
 Sql RemoteWriter::operation(const OpExpr *call, bool is_condition) {
     if (const std::optional<Sql> text = zoned_call(get_opcode(call->opno), call->args))
+        return *text;
+    if (const std::optional<Sql> text = versioned_call(get_opcode(call->opno), call->args))
         return *text;
     if (const std::optional<Sql> text = zoned_comparison(call, is_condition))
         return *text;
@@ -350,13 +356,15 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
                any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
     Sql text = "";
     if (expressions == NIL)
-        text = sql("%s(*)", callee.sql);
+        text = sql("%s(*)%s", callee.sql, filter);
+    else if (const std::optional<Sql> ages = over_ages(call->aggfnoid, expressions, filter))
+        text = *ages;
     else if (call->aggfnoid == F_COUNT_ANY)
-        text = sql("count(%s)", nullable(nth<Expr>(expressions, 0)));
+        text = sql("count(%s)%s", nullable(nth<Expr>(expressions, 0)), filter);
     else
-        text = invoke(callee, expressions, collation, call->aggvariadic);
+        text = sql("%s%s", invoke(callee, expressions, collation, call->aggvariadic), filter);
     guarded_ = false;
-    return sql("%s%s", text, filter);
+    return text;
 }
 
 } // namespace partials

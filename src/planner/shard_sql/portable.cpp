@@ -35,15 +35,15 @@ bool among_names(std::string_view name, std::initializer_list<std::string_view> 
     return among(name, names);
 }
 
-// Left out are types that name catalog objects, and jsonpath and xml, which vary with the
-// server's locale and build.
+// Left out are types that name catalog objects; jsonpath and xml, which vary with the server's
+// locale and build; and "char", whose text changed in version 15.
 bool is_portable_scalar(Oid type) {
     return has_fixed_input(type) ||
-           among<Oid>(type, {CHAROID,      BYTEAOID,    CASHOID,      BITOID,       VARBITOID,
-                             DATEOID,      TIMEOID,     TIMETZOID,    TIMESTAMPOID, TIMESTAMPTZOID,
-                             INTERVALOID,  PG_LSNOID,   TIDOID,       POINTOID,     BOXOID,
-                             CIRCLEOID,    POLYGONOID,  TSVECTOROID,  TSQUERYOID,   INT4RANGEOID,
-                             INT8RANGEOID, NUMRANGEOID, DATERANGEOID, TSRANGEOID,   TSTZRANGEOID});
+           among<Oid>(type, {BYTEAOID,    CASHOID,      BITOID,       VARBITOID,      DATEOID,
+                             TIMEOID,     TIMETZOID,    TIMESTAMPOID, TIMESTAMPTZOID, INTERVALOID,
+                             PG_LSNOID,   TIDOID,       POINTOID,     BOXOID,         CIRCLEOID,
+                             POLYGONOID,  TSVECTOROID,  TSQUERYOID,   INT4RANGEOID,   INT8RANGEOID,
+                             NUMRANGEOID, DATERANGEOID, TSRANGEOID,   TSTZRANGEOID});
 }
 
 bool sorts_like_c(Oid collation) {
@@ -115,9 +115,11 @@ bool has_fixed_input(Oid type) {
 }
 
 bool is_in_every_version(Oid function) {
-    // Version 16 changed how many digits a power of numerics has.
+    // Version 16 changed how many digits a power of numerics has. Version 14 has the distance
+    // between polygons only in name.
     return function <= last_function_of_version_14 &&
-           !among<Oid>(function, {F_NUMERIC_POWER, F_POWER_NUMERIC_NUMERIC, F_POW_NUMERIC_NUMERIC});
+           !among<Oid>(function, {F_NUMERIC_POWER, F_POWER_NUMERIC_NUMERIC, F_POW_NUMERIC_NUMERIC,
+                                  F_POLY_DISTANCE});
 }
 
 bool find_portable_function(const char *name, CollationUse *use) {

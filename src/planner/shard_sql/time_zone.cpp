@@ -4,8 +4,10 @@
 // timezone(zone, x) turns an instant into a wall-clock time, or the reverse. Going there and back
 // would merge the two passes through the hour that repeats in autumn, so each rewrite converts
 // only where the original function does.
+#include <cstdlib>
 #include <initializer_list>
 
+#include "pg/behavior.hpp"
 #include "pg/plan_cache.hpp"
 #include "planner/shard_sql/writer.hpp"
 #include "planner/shard_sql/zone_names.hpp"
@@ -16,6 +18,7 @@ extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
+#include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -56,6 +59,17 @@ char *lowercase(const char *text) {
     return downcase_identifier(text, static_cast<int>(strlen(text)), false, false);
 }
 
+// True for a date or a wall-clock time that is known to be an instant in every zone.
+bool is_ordinary_constant(const Expr *local) {
+    const auto *value = reinterpret_cast<const Const *>(local);
+    if (!IsA(local, Const) || value->constisnull)
+        return false;
+    const int64 days = base_type(local) == DATEOID
+                           ? DatumGetDateADT(value->constvalue)
+                           : DatumGetTimestamp(value->constvalue) / USECS_PER_DAY;
+    return std::abs(days) < POSTGRES_EPOCH_JDATE - DAYS_PER_MONTH;
+}
+
 // The DTK_ code of a field such as "hour", or -1.
 int field_code(const char *field) {
     int code = 0;
@@ -85,7 +99,9 @@ Sql RemoteWriter::named_zone(Expr *zone) {
         return refuse("a time zone that changes from row to row may be an abbreviation, whose "
                       "meaning depends on the session");
     if (const char *name = constant_text(zone)) {
-        if (strchr(name, '/') != nullptr || pg_strcasecmp(name, "UTC") == 0)
+        // Even UTC is the session's to define, with a zone such as UTC+3.
+        if (strchr(name, '/') != nullptr ||
+            (pg_strcasecmp(name, "UTC") == 0 && !behavior::has_session_zone_abbreviations))
             return write(zone);
         record_plan_zone_dependency(scope_.root);
         if (portable_zone(name) == nullptr)
@@ -120,7 +136,9 @@ Sql RemoteWriter::shifted(Expr *instant, Expr *span, const char *sign) {
         return in_session_zone(sql("%s %s %s", in_session_zone(from), sign, step));
     };
     Sql start = write(instant);
-    if (IsA(span, Const) && !castNode(Const, span)->constisnull) {
+    const bool subtracts = strcmp(sign, "-") == 0;
+    if (IsA(span, Const) && !castNode(Const, span)->constisnull &&
+        !(subtracts && needs_negation_check(span))) {
         write(span); // refuses an infinite one
         const Interval *parts = DatumGetIntervalP(castNode(Const, span)->constvalue);
         if (parts->month != 0)
@@ -144,9 +162,7 @@ Sql RemoteWriter::shifted(Expr *instant, Expr *span, const char *sign) {
                    whole, unless_zero(unless_zero(from, months), days), sign, whole, whole, from,
                    sign, whole);
     };
-    return reusing(start, [&](Sql from) {
-        return reusing(write(span), [&](Sql whole) { return in_steps(from, whole); });
-    });
+    return reusing(start, subtracts ? subtracted(span) : write(span), in_steps);
 }
 
 Sql RemoteWriter::formatted(Expr *value, Expr *format) {
@@ -156,6 +172,8 @@ Sql RemoteWriter::formatted(Expr *value, Expr *format) {
     for (const char *mark : {"tm", "tz", "of"})
         if (strstr(lowercase(pattern), mark) != nullptr)
             return refuse("to_char() with TM, TZ or OF in its format depends on the session");
+    if (base_type(value) == INTERVALOID && strstr(lowercase(pattern), "ssss") != nullptr)
+        return refuse("SSSS in the format of an interval overflows on PostgreSQL 14");
     const Sql text = write(value);
     return sql("to_char(%s, %s)", base_type(value) == TIMESTAMPTZOID ? in_session_zone(text) : text,
                write(format));
@@ -175,14 +193,10 @@ std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments)
         return cast(in_session_zone(write(argument(0))), DATEOID);
     case F_TIME_TIMESTAMPTZ:
         return cast(in_session_zone(write(argument(0))), TIMEOID);
-    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ: {
-        const Sql unit_and_value = comma_list(arguments);
-        return sql("date_trunc(%s, %s)", unit_and_value, session_zone());
-    }
-    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT: {
-        const Sql unit_and_value = comma_list(list_truncate(list_copy(arguments), 2));
-        return sql("date_trunc(%s, %s)", unit_and_value, named_zone(argument(2)));
-    }
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+        return truncated(arguments, sql(", %s", session_zone()));
+    case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+        return truncated(arguments, sql(", %s", named_zone(argument(2))));
     case F_TIMEZONE_TEXT_TIMESTAMP:
     case F_TIMEZONE_TEXT_TIMESTAMPTZ: {
         const Sql zone = named_zone(argument(0));
@@ -211,6 +225,27 @@ std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments)
     }
 }
 
+// A date or a wall-clock time can lie beyond all instants, where converting it is an error and
+// comparing it is not. There the zone does not matter, unless the instant is near the end too.
+Sql RemoteWriter::compared_in_zone(Expr *local, const char *comparison, Expr *instant) {
+    const Oid type = base_type(local);
+    if (is_ordinary_constant(local))
+        return sql(
+            "%s %s %s",
+            write(call_of(type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {local})),
+            comparison, write(instant));
+    const Sql local_text = write(local);
+    return reusing(local_text, write(instant), [&](Sql wall, Sql at) {
+        const Sql converted = in_session_zone(type == DATEOID ? cast(wall, TIMESTAMPOID) : wall);
+        return sql("(CASE WHEN %s BETWEEN '4713-01-01 BC' AND '294276-12-01' OR NOT isfinite(%s) "
+                   "THEN %s %s %s "
+                   "WHEN %s BETWEEN '4713-02-01 BC' AND '294276-11-01' OR NOT isfinite(%s) "
+                   "THEN %s %s %s ELSE %s END)",
+                   wall, wall, converted, comparison, at, at, at, wall, comparison, at,
+                   failure_about("too near the end of time to compare", wall, at, "boolean"));
+    });
+}
+
 // An instant against a date or a wall-clock time, which the server first turns into an instant.
 std::optional<Sql> RemoteWriter::zoned_comparison(const OpExpr *call, bool is_condition) {
     if (call->opresulttype != BOOLOID || list_length(call->args) != 2 || !is_built_in(call->opno))
@@ -224,9 +259,7 @@ std::optional<Sql> RemoteWriter::zoned_comparison(const OpExpr *call, bool is_co
         return std::nullopt;
 
     const char *name = get_opname(instant_first ? get_commutator(call->opno) : call->opno);
-    const Sql converted = write(
-        call_of(local_type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {local}));
-    const Sql test = sql("%s %s %s", converted, name, write(instant));
+    const Sql test = compared_in_zone(local, name, instant);
     if (!is_condition || !IsA(local, Var) || !is_row_independent(instant) ||
         strcmp(name, "<>") == 0)
         return sql("(%s)", test);

@@ -76,7 +76,13 @@ const char *RemoteWriter::type_name(Oid type, int32 modifier) {
 }
 
 Sql RemoteWriter::cast(Sql text, Oid type, int32 modifier) {
-    return sql("%s::%s", text, type_name(type, modifier));
+    const Oid base = getBaseTypeAndTypmod(type, &modifier);
+    if (!has_unusual_scale(base, modifier))
+        return sql("%s::%s", text, type_name(base, modifier));
+    if (base == NUMERICOID)
+        return with_unusual_scale(text, modifier);
+    return refuse("shards before PostgreSQL 15 have no type %s",
+                  format_type_with_typemod(base, modifier));
 }
 
 Sql RemoteWriter::bare_column(const Var *column) {
@@ -140,17 +146,18 @@ Sql RemoteWriter::text_cast(const CoerceViaIO *node) {
     if (!(has_fixed_output(source) || type_is_enum(source)) || !has_fixed_input(target))
         return refuse("the cast from %s to %s depends on the session's settings or catalogs",
                       format_type_be(source), format_type_be(target));
-    return cast(text, target);
+    return parsed(text, target);
 }
 
 Sql RemoteWriter::array_cast(const ArrayCoerceExpr *node) {
     const Sql text = write(node->arg);
     // The shard picks the same cast for the elements, so it is enough that one could be written.
-    const Expr *element = node->elemexpr;
+    Expr *element = node->elemexpr;
     const bool portable =
         form_of(node->arg) == TypeForm::built_in && form_of(as_expr(node)) == TypeForm::built_in &&
         has_fixed_output(get_element_type(getBaseType(exprType(as_node(node->arg))))) &&
         has_fixed_input(exprType(as_node(element))) &&
+        (as_stock_ || casts_alike_in_every_version(element)) &&
         (node->resulttypmod < 0 || node->coerceformat == COERCE_EXPLICIT_CAST);
     if (!portable)
         return refuse("the cast from %s to %s cannot be sent to a shard",

@@ -8,6 +8,7 @@
 //   - A call that reads the session's zone is rewritten to take it as a parameter.
 //   - A cached plan outlives names and settings, so the text takes them as parameters, or the plan
 //     is made to depend on them.
+//   - A call on which versions differ is rewritten to do what this one does.
 // Everything else must be on the lists in portable.cpp.
 //
 // Each piece of text is self-contained: a cast, COLLATE or an operator may follow it directly.
@@ -68,6 +69,12 @@ private:
             .as_query_level();
     }
 
+    template <typename Use>
+    Sql reusing(Sql first, Sql second, Use use) {
+        return reusing(first,
+                       [&](Sql a) { return reusing(second, [&](Sql b) { return use(a, b); }); });
+    }
+
     // values.cpp
     const char *type_name(Oid type, int32 modifier = -1);
     Sql cast(Sql text, Oid type, int32 modifier = -1);
@@ -124,12 +131,25 @@ private:
     // time_zone.cpp: nothing for a call that has nothing to do with zones.
     std::optional<Sql> zoned_call(Oid function, const List *arguments);
     std::optional<Sql> zoned_comparison(const OpExpr *call, bool is_condition);
+    Sql compared_in_zone(Expr *local, const char *comparison, Expr *instant);
     Sql session_zone();
     Sql in_session_zone(Sql text);
     Sql named_zone(Expr *zone);
     Sql field_of(const char *function, Expr *field, Expr *source);
     Sql shifted(Expr *instant, Expr *span, const char *sign);
     Sql formatted(Expr *value, Expr *format);
+
+    // versioned_calls.cpp: nothing for a call that all versions compute alike.
+    std::optional<Sql> versioned_call(Oid function, const List *arguments);
+    std::optional<Sql> over_ages(Oid aggregate, const List *arguments, Sql filter);
+    std::optional<Sql> made_interval(const List *parts);
+    Sql truncated(const List *arguments, Sql zone);
+    Sql subtracted(Expr *span);
+
+    // versioned_casts.cpp
+    std::optional<Sql> json_cast(const FuncExpr *call);
+    Sql parsed(Sql value, Oid type);
+    Sql with_unusual_scale(Sql number, int32 modifier);
 
     // Room for a column, or a call or two on columns. What repeats it is soon longer than this.
     static constexpr size_t longest_repeated_operand = 120;
@@ -147,5 +167,17 @@ private:
 
 // The text of a non-null constant of a string type; otherwise null.
 const char *constant_text(const Expr *expression);
+
+// An expression that raises an error which names both values, or is NULL if either is.
+Sql failure_about(const char *complaint, Sql a, Sql b, const char *type);
+
+// True if subtracting this interval may be an error here and not on a shard.
+bool needs_negation_check(const Expr *span);
+
+// True for a numeric, or an array of them, whose scale is negative or above its precision.
+bool has_unusual_scale(Oid type, int32 modifier);
+
+// False if the cast of one array element would have to be rewritten.
+bool casts_alike_in_every_version(Expr *cast);
 
 } // namespace partials

@@ -1,9 +1,11 @@
 // AT TIME ZONE first looks a word up among the abbreviations, which are a setting of the session
-// and, from version 18, also those of the session's zone.
+// and, from version 18, also those of the session's zone. Those need not be words: in
+// America/Sao_Paulo, -03 is west of Greenwich, while elsewhere it is a POSIX rule for the east.
 #include <cstdlib>
 
 #include "planner/shard_sql/zone_names.hpp"
 
+#include "pg/behavior.hpp"
 #include "pg/extension.hpp"
 
 extern "C" {
@@ -32,7 +34,7 @@ int decode_abbreviation(char *word, int *offset, pg_tz **zone) {
 
 bool has_default_meaning(const pg_tz *zone) {
     return pg_strcasecmp(GetConfigOption("timezone_abbreviations", false, false), "Default") == 0 &&
-           (PG_VERSION_NUM < 180000 || zone != session_timezone);
+           (!behavior::has_session_zone_abbreviations || zone != session_timezone);
 }
 
 } // namespace
@@ -40,15 +42,19 @@ bool has_default_meaning(const pg_tz *zone) {
 const char *portable_zone(const char *name) {
     const size_t length = strlen(name);
     char *word = downcase_identifier(name, static_cast<int>(length), false, false);
-    if (length == 0 || strspn(word, "abcdefghijklmnopqrstuvwxyz") != length)
-        return name;
     int east = 0;
     pg_tz *zone = nullptr;
     const int kind = decode_abbreviation(word, &east, &zone);
-    if (kind == UNKNOWN_FIELD) // a leading colon marks the name of a zone file
-        return psprintf(":%s", name);
+    if (kind == UNKNOWN_FIELD) {
+        // A leading colon marks the name of a zone file, which a shard might otherwise take for
+        // one of its own abbreviations.
+        const bool is_word = length > 0 && strspn(word, "abcdefghijklmnopqrstuvwxyz") == length;
+        return is_word ? psprintf(":%s", name) : name;
+    }
     if (kind == DYNTZ)
         return has_default_meaning(zone) ? name : nullptr;
+    if (east == 0 && strcmp(word, "utc") == 0) // as an index on the shard may spell it
+        return name;
     // POSIX counts westwards.
     const int seconds = std::abs(east);
     return psprintf("UTC%c%d:%02d:%02d", east > 0 ? '-' : '+', seconds / SECS_PER_HOUR,
