@@ -66,19 +66,30 @@ def differences(sent, expected, found):
         and not (found[case] == ERROR and is_exotic(sent.call, case))]
 
 
-@pytest.mark.parametrize("major", MAJORS)
-def test_shards_agree_with_a_coordinator(major, evaluators, sent_by):
-    def run(server):
-        return [on_shard(evaluators[server], sent) for sent in sent_by[major]]
+@pytest.fixture(scope="module")
+def evaluated(evaluators, sent_by):
+    """Evaluators remember their outcomes, so let all the servers work on them at once."""
+    def work(server):
+        for major, calls in sent_by.items():
+            for sent in calls:
+                on_shard(evaluators[server], sent)
+                if major == server:
+                    on_coordinator(evaluators[server], sent)
 
-    expected = [on_coordinator(evaluators[major], sent) for sent in sent_by[major]]
-    complaints = []
     with ThreadPoolExecutor() as pool:
-        for shard, results in zip(MAJORS, pool.map(run, MAJORS)):
-            for sent, right, found in zip(sent_by[major], expected, results):
-                if wrong := differences(sent, right, found):
-                    complaints.append(f"{sent.call} in {sent.zone} on shard {shard}, {len(wrong)} "
-                                      f"cases, such as {wrong[0]}")
+        list(pool.map(work, MAJORS))
+    return evaluators
+
+
+@pytest.mark.parametrize("major", MAJORS)
+def test_shards_agree_with_a_coordinator(major, evaluated, sent_by):
+    complaints = []
+    for sent in sent_by[major]:
+        expected = on_coordinator(evaluated[major], sent)
+        for shard in MAJORS:
+            if wrong := differences(sent, expected, on_shard(evaluated[shard], sent)):
+                complaints.append(f"{sent.call} in {sent.zone} on shard {shard}, {len(wrong)} "
+                                  f"cases, such as {wrong[0]}")
     assert not complaints, "\n".join(complaints)
 
 
