@@ -19,6 +19,14 @@ List *needed_group_clauses(const PlannerInfo *root) {
 #endif
 }
 
+List *needed_distinct_clauses(const PlannerInfo *root) {
+#if PG_VERSION_NUM >= 160000
+    return root->processed_distinctClause;
+#else
+    return root->parse->distinctClause;
+#endif
+}
+
 Node *before_grouping_sets([[maybe_unused]] const PlannerInfo *root, Node *expression) {
 #if PG_VERSION_NUM >= 180000
     if (root->parse->groupingSets != NIL && root->group_rtindex > 0)

@@ -13,6 +13,9 @@ namespace partials {
 // The GROUP BY clauses that remain once the server has dropped those that it finds needless.
 List *needed_group_clauses(const PlannerInfo *root);
 
+// Likewise for DISTINCT.
+List *needed_distinct_clauses(const PlannerInfo *root);
+
 // An expression from above grouping sets, as the rows below them have it.
 Node *before_grouping_sets(const PlannerInfo *root, Node *expression);
 

@@ -1,4 +1,4 @@
-// An aggregation that the server has planned, and that we may plan in two phases.
+// An aggregation or a DISTINCT that the server has planned, and that we may plan in two phases.
 #pragma once
 
 #include "planner/inputs/levels.hpp"

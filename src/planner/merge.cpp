@@ -7,6 +7,7 @@
 #include "plan/postgres_fdw.hpp"
 #include "planner/shard_sql/expression.hpp"
 #include "planner/splits/declared_splits.hpp"
+#include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
 
 extern "C" {
@@ -42,7 +43,7 @@ public:
 private:
     Node *replacement(Node *node) {
         if (IsA(node, Aggref))
-            return merged(castNode(Aggref, node));
+            return merged(castNode(Aggref, with_rows_counted(root_, node)));
         if (IsA(node, GroupingFunc))
             return over_keys(castNode(GroupingFunc, node));
         Node *plain = before_grouping_sets(root_, node);

@@ -27,7 +27,7 @@ bool has_statistics(const Input *shard) {
     PlannerInfo *root = shard->level->root;
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, shard->rel))) {
         HeapTuple row = SearchSysCacheCopy1(RELOID, planner_rt_fetch(table->relid, root)->relid);
-        if (reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->reltuples <= 0)
+        if (reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->reltuples < 0)
             return false;
     }
     return true;

@@ -4,9 +4,11 @@
 
 extern "C" {
 #include "catalog/pg_class.h"
+#include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 }
 
 namespace partials {
@@ -36,6 +38,16 @@ PlannerInfo *planner_of_cte(PlannerInfo *root, const RangeTblEntry *reference) {
     return nullptr;
 }
 
+// The shards that send their rows to a query's DISTINCT, and so to any aggregate above that.
+struct DistinctVerdicts {
+    List *verdicts;
+};
+
+// They are kept in an upper relation over range table entry 0, which the server never asks for.
+void *&distinct_verdicts_of(PlannerInfo *root) {
+    return fetch_upper_rel(root, UPPERREL_DISTINCT, bms_make_singleton(0))->fdw_private;
+}
+
 List *foreign_tables_under(PlannerInfo *root, const RelOptInfo *rel);
 
 // Those of a subquery, unless it aggregates them itself and has had its own verdicts.
@@ -43,6 +55,8 @@ List *foreign_tables_of_query(PlannerInfo *root) {
     List *tables = NIL;
     if (root == nullptr || is_aggregating(root->parse))
         return NIL;
+    if (const auto *distinct = static_cast<DistinctVerdicts *>(distinct_verdicts_of(root)))
+        return distinct->verdicts;
     for (int index = 1; index < root->simple_rel_array_size; ++index) {
         const RelOptInfo *rel = root->simple_rel_array[index];
         if (rel != nullptr && rel->reloptkind == RELOPT_BASEREL)
@@ -51,14 +65,15 @@ List *foreign_tables_of_query(PlannerInfo *root) {
     return tables;
 }
 
-// The OIDs of the foreign tables whose rows a table, subquery or join reads.
+// A Verdict for each foreign table whose rows a table, subquery or join reads. It has a reason if a
+// DISTINCT on the way has given one.
 List *foreign_tables_under(PlannerInfo *root, const RelOptInfo *rel) {
     List *tables = NIL;
     for (RelOptInfo *base : each<RelOptInfo>(base_relations(root, rel)))
         for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, base))) {
             const RangeTblEntry *entry = planner_rt_fetch(leaf->relid, root);
             if (OidIsValid(leaf->serverid))
-                tables = lappend_oid(tables, entry->relid);
+                tables = lappend(tables, palloc_copy(Verdict{entry->relid, nullptr}));
             else if (entry->rtekind == RTE_SUBQUERY)
                 tables = list_concat(tables, foreign_tables_of_query(leaf->subroot));
             else if (entry->rtekind == RTE_CTE && !entry->self_reference)
@@ -70,6 +85,9 @@ List *foreign_tables_under(PlannerInfo *root, const RelOptInfo *rel) {
 // Why an input that reads foreign tables is not itself one shard.
 const char *reason_for_shape(const Input *input) {
     PlannerInfo *root = input->level->root;
+    if (awaits_offset(input))
+        return "it is read through a subquery whose OFFSET is a parameter, and only a plan made "
+               "for the value 0 can aggregate inside that";
     if (!IS_JOIN_REL(input->rel))
         return input->rel->rtekind == RTE_CTE
                    ? "it is read through a materialized WITH query"
@@ -96,10 +114,18 @@ const char *refusal_of(const Input *input, const Terms &terms) {
     return nullptr;
 }
 
-void report(const PlannerInfo *root, Oid table, const char *reason) {
-    if (is_listened_to(root))
-        listener->verdicts = lappend(listener->verdicts, palloc_copy(Verdict{table, reason}));
-    else if (pushdown_setting() == Pushdown::require)
+// DISTINCT is no aggregate. And the plan cache makes a generic plan just to compare its cost with
+// that of the plans for known values, which it then goes on using.
+bool may_pull_rows(const PlannerInfo *top, const Input *input) {
+    return !is_aggregating(top->parse) ||
+           (awaits_offset(input) && plan_cache_mode != PLAN_CACHE_MODE_FORCE_GENERIC_PLAN);
+}
+
+void report(const PlannerInfo *top, const Input *input, Verdict *verdict) {
+    const auto [table, reason] = *verdict;
+    if (is_listened_to(top))
+        listener->verdicts = lappend(listener->verdicts, verdict);
+    else if (pushdown_setting() == Pushdown::require && !may_pull_rows(top, input))
         ereport(
             ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot push the aggregation down to \"%s\": %s", get_rel_name(table), reason),
@@ -115,17 +141,23 @@ bool verdicts_are_wanted() {
 }
 
 void report_pulled_shards(const QueryLevel *level, const Terms &terms, const char *reason) {
+    List *verdicts = NIL;
     for (const Input *input : each<Input>(leaf_inputs(level))) {
-        PlannerInfo *root = input->level->root;
-        const List *tables = foreign_tables_under(root, input->rel);
+        const List *tables = foreign_tables_under(input->level->root, input->rel);
         if (tables == NIL)
             continue;
         const char *own = input->is_foreign() ? refusal_of(input, terms) : reason_for_shape(input);
         if (own == nullptr && reason == nullptr)
             continue;
-        for (int index = 0; index < list_length(tables); ++index)
-            report(root, list_nth_oid(tables, index), own != nullptr ? own : reason);
+        for (Verdict *verdict : each<Verdict>(tables)) {
+            if (verdict->reason == nullptr)
+                verdict->reason = own != nullptr ? own : reason;
+            report(level->root, input, verdict);
+            verdicts = lappend(verdicts, verdict);
+        }
     }
+    if (!is_aggregating(level->root->parse))
+        distinct_verdicts_of(level->root) = palloc_copy(DistinctVerdicts{verdicts});
 }
 
 PlannedStmt *plan_with_verdicts(Query *query, const char *text, List **verdicts) {

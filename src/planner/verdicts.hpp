@@ -20,7 +20,7 @@ bool verdicts_are_wanted();
 // Reports the shards under `level` that do not take part. `reason`, if given, holds for them all.
 void report_pulled_shards(const QueryLevel *level, const Terms &terms, const char *reason);
 
-// Plans a query and lists a Verdict for each shard that sends rows to an aggregate.
+// Plans a query and lists a Verdict for each shard that sends rows to an aggregate or a DISTINCT.
 PlannedStmt *plan_with_verdicts(Query *query, const char *text, List **verdicts);
 
 } // namespace partials

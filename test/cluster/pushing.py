@@ -9,7 +9,7 @@ ALWAYS = {"partials.pushdown": "always"}
 ON = {"partials.pushdown": "on"}
 OFF = {"partials.pushdown": "off"}
 _NAMES = [name for names, _ in FAMILIES.values() for name in names]
-_AGGREGATES = re.compile(rf"GROUP BY|\b({'|'.join(_NAMES)}|summarize|summarize_pair)\(")
+_AGGREGATES = re.compile(rf"GROUP BY|DISTINCT ON|\b({'|'.join(_NAMES)}|summarize|summarize_pair)\(")
 
 
 def sends_totals(remote_sql):

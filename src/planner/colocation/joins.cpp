@@ -117,7 +117,8 @@ void note_join_from_paths(PlannerInfo *root, RelOptInfo *join) {
 }
 
 bool feeds_aggregate(const PlannerInfo *root) {
-    return root != nullptr && (is_aggregating(root->parse) || feeds_aggregate(root->parent_root));
+    return root != nullptr && (is_aggregating(root->parse) || root->parse->distinctClause != NIL ||
+                               feeds_aggregate(root->parent_root));
 }
 
 RelOptInfo *search_as_usual(PlannerInfo *root, int levels, List *rels) {

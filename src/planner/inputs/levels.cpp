@@ -5,6 +5,8 @@
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
 #include "planner/inputs/unions.hpp"
+#include "planner/splits/row_counts.hpp"
+#include "planner/splits/split.hpp"
 
 extern "C" {
 #include "miscadmin.h"
@@ -19,11 +21,47 @@ extern "C" {
 namespace partials {
 namespace {
 
+// Its ORDER BY, LIMIT and OFFSET aside.
 bool only_filters_and_projects(const PlannerInfo *root) {
     Query *query = root->parse;
     return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-           query->distinctClause == NIL && query->sortClause == NIL && !limit_needed(query) &&
-           query->rowMarks == NIL && !contain_volatile_functions(as_node(root->processed_tlist));
+           query->distinctClause == NIL && query->rowMarks == NIL &&
+           !contain_volatile_functions(as_node(root->processed_tlist));
+}
+
+bool is_plain_subquery(const RelOptInfo *rel) {
+    return IS_SIMPLE_REL(rel) && rel->rtekind == RTE_SUBQUERY && rel->subroot != nullptr &&
+           only_filters_and_projects(rel->subroot);
+}
+
+Node *results_of(const PlannerInfo *root) {
+    return as_node(list_make2(root->processed_tlist, root->parse->havingQual));
+}
+
+// SQL promises no such thing, but queries do count on a subquery's order to choose a row.
+bool heeds_order(const QueryLevel *level) {
+    while (level->through != nullptr)
+        level = level->through->level;
+    return level->root->parse->hasDistinctOn || any_node(results_of(level->root), [](Node *node) {
+               return IsA(node, Aggref) && !ignores_order(castNode(Aggref, node));
+           });
+}
+
+bool reads_whole_row(Node *expression) {
+    return any_node(expression, [](Node *node) {
+        return IsA(node, Var) && castNode(Var, node)->varattno <= 0;
+    });
+}
+
+// What is read of an input. The server also asks for a row that is only counted.
+Node *columns_read(const Input *input) {
+    Node *asked = as_node(input->rel->reltarget->exprs);
+    const PlannerInfo *root = input->level->root;
+    if (input->level->through != nullptr || !reads_whole_row(asked))
+        return asked;
+    return within(input, as_node(pull_var_clause(with_rows_counted(root, results_of(root)),
+                                                 PVC_RECURSE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+                                                     PVC_INCLUDE_PLACEHOLDERS)));
 }
 
 // The conditions that the server could not move into a subquery.
@@ -35,18 +73,34 @@ List *conditions_kept_outside(const Input *subquery) {
 // True for a subquery that the aggregate can be moved into.
 bool can_enter(const Input *input) {
     const RelOptInfo *rel = input->rel;
-    if (!IS_SIMPLE_REL(rel) || rel->rtekind != RTE_SUBQUERY || rel->subroot == nullptr ||
-        !only_filters_and_projects(rel->subroot))
+    if (!is_plain_subquery(rel) || limit_needed(rel->subroot->parse) ||
+        (rel->subroot->parse->sortClause != NIL && heeds_order(input->level)))
         return false;
     const List *kept = conditions_kept_outside(input);
     if (kept != NIL && rel->subroot->parse->setOperations == nullptr &&
         planner_rt_fetch(rel->relid, input->level->root)->security_barrier)
         return false;
-    Node *used = as_node(
-        list_make3(const_cast<List *>(kept), rel->reltarget->exprs, outer_conditions(input)));
-    return !contain_volatile_functions(used) && !any_node(used, [](Node *node) {
-        return IsA(node, Var) && castNode(Var, node)->varattno <= 0;
-    });
+    Node *used =
+        as_node(list_make3(const_cast<List *>(kept), columns_read(input), outer_conditions(input)));
+    return !contain_volatile_functions(used) && !reads_whole_row(used);
+}
+
+// The path's input, if all that it does is to order or project that.
+const Path *reordered_input(const Path *path) {
+    if (IsA(path, SortPath) || IsA(path, IncrementalSortPath))
+        return reinterpret_cast<const SortPath *>(path)->subpath;
+    if (IsA(path, GatherMergePath))
+        return reinterpret_cast<const GatherMergePath *>(path)->subpath;
+    return IsA(path, ProjectionPath) ? reinterpret_cast<const ProjectionPath *>(path)->subpath
+                                     : nullptr;
+}
+
+// The scan, join or set operation that makes a plain subquery's rows.
+RelOptInfo *source_of_rows(PlannerInfo *subquery) {
+    const Path *rows = fetch_upper_rel(subquery, UPPERREL_FINAL, nullptr)->cheapest_total_path;
+    while (IS_UPPER_REL(rows->parent) && reordered_input(rows) != nullptr)
+        rows = reordered_input(rows);
+    return rows->parent;
 }
 
 Node *with_columns(Node *expression, const List *columns) {
@@ -68,11 +122,8 @@ QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through)
 
 void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
     Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
-    if (can_enter(input)) {
-        const Path *rows =
-            fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr)->cheapest_total_path;
-        input->inside = find_level(rel->subroot, rows->parent, input);
-    }
+    if (can_enter(input))
+        input->inside = find_level(rel->subroot, source_of_rows(rel->subroot), input);
     level->inputs = lappend(level->inputs, input);
 }
 
@@ -127,6 +178,15 @@ List *foreign_inputs(const QueryLevel *level) {
         if (input->is_foreign())
             found = lappend(found, input);
     return found;
+}
+
+bool awaits_offset(const Input *input) {
+    if (!is_plain_subquery(input->rel))
+        return false;
+    const Query *query = input->rel->subroot->parse;
+    return query->limitCount == nullptr && any_node(query->limitOffset, [](Node *node) {
+               return IsA(node, Param) && castNode(Param, node)->paramkind == PARAM_EXTERN;
+           });
 }
 
 Node *translate(const QueryLevel *level, const Node *expression) {

@@ -37,6 +37,9 @@ QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel);
 List *leaf_inputs(const QueryLevel *level);
 List *foreign_inputs(const QueryLevel *level);
 
+// True for a subquery that might be entered if its OFFSET, a parameter, were known to be 0.
+bool awaits_offset(const Input *input);
+
 // An expression of the aggregate's query, rewritten over the input's own columns.
 Node *translate(const Input *input, const Node *expression);
 

@@ -34,6 +34,8 @@ struct Rule {
     const char *finish = nullptr; // the function or aggregate that ends the formula
     bool sample = false;
     bool root = false;
+    bool sees_nulls = false;  // a NULL among its input can change its result
+    bool heeds_order = false; // so can the order of its input, by more than rounding
 };
 
 Expr *argument(const Split &split) {
@@ -192,6 +194,11 @@ Expr *by_weight(Split &split, const Rule &rule) {
     return over_weighted_values(split, rule.finish);
 }
 
+// These keep every value that they are given, so they split only with DISTINCT.
+Expr *collect(Split &split, const Rule & /*rule*/) {
+    return split.refuse("has no exact partial result");
+}
+
 constexpr std::array built_in_rules{
     Rule{"count", count},
     Rule{"sum", sum},
@@ -225,6 +232,10 @@ constexpr std::array built_in_rules{
     Rule{"percentile_cont", by_weight, "partials_percentile_cont"},
     Rule{"percentile_disc", by_weight, "partials_percentile_disc"},
     Rule{"mode", by_weight, "partials_mode"},
+    Rule{.name = "string_agg", .formula = collect, .heeds_order = true},
+    Rule{.name = "array_agg", .formula = collect, .sees_nulls = true, .heeds_order = true},
+    Rule{.name = "json_agg", .formula = collect, .sees_nulls = true, .heeds_order = true},
+    Rule{.name = "jsonb_agg", .formula = collect, .sees_nulls = true, .heeds_order = true},
 };
 
 Expr *build_state(Split &split, const Rule & /*rule*/) {
@@ -256,7 +267,7 @@ constexpr std::array own_rules{
     Rule{"summarize_pair", build_state},
     Rule{"tally", build_state},
     Rule{"total_count", other_count},
-    Rule{"combine_once", needs_every_part},
+    Rule{.name = "combine_once", .formula = needs_every_part, .sees_nulls = true},
 };
 constexpr Rule other_own_rule{"", read_states};
 
@@ -296,6 +307,11 @@ bool is_extreme(const Aggref *call) {
     return rule != nullptr && rule->formula == extreme;
 }
 
+bool ignores_order(const Aggref *call) {
+    const Rule *rule = rule_for(call->aggfnoid);
+    return call->aggdistinct != NIL || (rule != nullptr && !rule->heeds_order);
+}
+
 Expr *split_aggregate(Split &split) {
     const Aggref *call = split.call;
     const Rule *rule = rule_for(call->aggfnoid);
@@ -307,7 +323,7 @@ Expr *split_aggregate(Split &split) {
     if (rule == &other_own_rule && call->aggkind != AGGKIND_NORMAL)
         return split.refuse("has no exact partial result");
     if (call->aggdistinct != NIL)
-        return over_distinct_values(split, rule != nullptr && rule->formula != needs_every_part);
+        return over_distinct_values(split, rule != nullptr && !rule->sees_nulls);
     if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL)
         return split.refuse("asks for its input in order");
     return rule != nullptr ? rule->formula(split, *rule) : split_as_declared(split, declared_merge);

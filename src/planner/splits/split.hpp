@@ -23,4 +23,7 @@ Expr *split_aggregate(Split &split);
 // True for the built-in min and max.
 bool is_extreme(const Aggref *call);
 
+// True if the order in which rows arrive is known not to matter to the aggregate.
+bool ignores_order(const Aggref *call);
+
 } // namespace partials

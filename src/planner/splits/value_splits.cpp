@@ -41,10 +41,12 @@ void visit_travelling_parts(Expr **value, Visit &visit) {
                                visit);
 }
 
+// A constant after the first argument, such as a delimiter, stays where it is.
 template <typename Visit>
 void visit_travelling_parts(Aggref *call, Visit visit) {
     for (TargetEntry *argument : each<TargetEntry>(call->args))
-        visit_travelling_parts(&argument->expr, visit);
+        if (argument->resno == 1 || !IsA(argument->expr, Const))
+            visit_travelling_parts(&argument->expr, visit);
 }
 
 // Inputs group by the default equality, which must be the one that the aggregate uses.
