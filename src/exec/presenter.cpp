@@ -88,8 +88,8 @@ void finish_rescans(PlanState *node) {
         return;
     if (node->chgParam != nullptr)
         ExecReScan(node);
-    if (IsA(node, AppendState) || IsA(node, SubqueryScanState) || IsA(node, AggState) ||
-        IsA(node, SortState) || IsA(node, ResultState))
+    if (IsA(node, AppendState) || IsA(node, MergeAppendState) || IsA(node, SubqueryScanState) ||
+        IsA(node, AggState) || IsA(node, SortState) || IsA(node, ResultState))
         for_each_child(node, finish_rescans);
 }
 
@@ -194,7 +194,7 @@ constexpr CustomScanMethods scan_methods{node_name, create_state};
 
 // No path stands for a bare gate, so it goes into the finished plan, just above the inputs.
 void insert_gate(Plan *merge, List *gates) {
-    while (!IsA(outerPlan(merge), Append))
+    while (!IsA(outerPlan(merge), Append) && !IsA(outerPlan(merge), MergeAppend))
         merge = outerPlan(merge);
     Result *gate = makeNode(Result);
     gate->plan = *outerPlan(merge);
@@ -203,6 +203,18 @@ void insert_gate(Plan *merge, List *gates) {
     gate->plan.lefttree = outerPlan(merge);
     gate->resconstantqual = as_node(gates);
     outerPlan(merge) = &gate->plan;
+}
+
+void set_stream_order(MergeAppend *streams, List *clauses) {
+    const int count = streams->numCols = list_length(clauses);
+    streams->sortColIdx = extract_grouping_cols(clauses, streams->plan.targetlist);
+    streams->collations = extract_grouping_collations(clauses, streams->plan.targetlist);
+    streams->sortOperators = static_cast<Oid *>(palloc(count * sizeof(Oid)));
+    streams->nullsFirst = static_cast<bool *>(palloc(count * sizeof(bool)));
+    for (int index = 0; index < count; ++index) {
+        streams->sortOperators[index] = nth<SortGroupClause>(clauses, index)->sortop;
+        streams->nullsFirst[index] = nth<SortGroupClause>(clauses, index)->nulls_first;
+    }
 }
 
 struct PresenterPath {
@@ -220,6 +232,9 @@ Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
     Plan *merge = create_plan(root, presented.merge);
     root->processed_tlist = outputs;
     merge->initPlan = NIL;
+    if (IsA(outerPlan(merge), MergeAppend))
+        set_stream_order(castNode(MergeAppend, outerPlan(merge)),
+                         castNode(AggPath, presented.merge)->groupClause);
     if (presented.gates != NIL)
         insert_gate(merge, presented.gates);
     return merge;

@@ -79,6 +79,13 @@ List *Layout::columns_in(int branch) const {
     return chosen;
 }
 
+int Layout::position_of(const SortGroupClause *clause) const {
+    int position = 0;
+    while (nth<Column>(columns(), position)->group_ref != clause->tleSortGroupRef)
+        ++position;
+    return position;
+}
+
 List *Layout::sources() const {
     List *sources = NIL;
     for (const Column *column : each<Column>(columns_))

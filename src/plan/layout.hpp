@@ -42,6 +42,8 @@ public:
 
     const List *columns() const { return columns_; }
     List *columns_in(int branch) const;
+    // Of the key that a GROUP BY clause labels.
+    int position_of(const SortGroupClause *clause) const;
     List *sources() const;
     bool has_values() const { return value_sets_ != NIL; }
     int branch_count() const { return Max(1, list_length(value_sets_)); }

@@ -51,6 +51,19 @@ List *shard_options(PlannerInfo *root, const RelOptInfo *rel) {
     return options;
 }
 
+// One fetch of a stream brings the rows that are wanted, and has the shard read no less than one of
+// postgres_fdw's own would.
+int fetch_size_of(const ShardScan &scan, const char *option) {
+    const int fitting = std::clamp(scan.rows_in_memory, smallest_fetch, largest_fetch);
+    int size = scan.stream ? smallest_fetch : fitting;
+    if (option != nullptr)
+        parse_int(option, &size, 0, nullptr);
+    if (!scan.stream)
+        return size;
+    const double wanted = std::min<double>(1.1 * scan.stream->rows_wanted + 2, fitting);
+    return static_cast<int>(std::max(wanted, size / std::max(scan.stream->rows_per_group, 1.0)));
+}
+
 // EXPLAIN replaces each number by the name of that range table entry.
 const char *label_of(PlannerInfo *root, const RelOptInfo *rel) {
     StringInfoData label;
@@ -151,10 +164,8 @@ Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan)
     shard->scan = scan;
     shard->label = label_of(root, rel);
     const List *options = shard_options(root, rel);
-    shard->asynchronous = option_flag(options, "async_capable", true);
-    shard->fetch_size = std::clamp(scan.rows_in_memory, smallest_fetch, largest_fetch);
-    if (const char *fetch_size = option_text(options, "fetch_size"))
-        parse_int(fetch_size, &shard->fetch_size, 0, nullptr);
+    shard->asynchronous = !scan.stream && option_flag(options, "async_capable", true);
+    shard->fetch_size = fetch_size_of(scan, option_text(options, "fetch_size"));
     return path;
 }
 

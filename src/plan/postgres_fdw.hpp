@@ -1,6 +1,8 @@
 // Everything that depends on postgres_fdw's private plan format.
 #pragma once
 
+#include <optional>
+
 #include "pg/server.hpp"
 
 extern "C" {
@@ -42,6 +44,13 @@ struct ShardScan {
     List *parameters;   // Expr
     List *answer;       // PlaceHolderVar for each column, in terms of which the target is written
     int rows_in_memory; // how many rows one fetch may bring, unless an option says otherwise
+
+    // For a scan that is read a few rows at a time, and probably not to its end.
+    struct Stream {
+        double rows_wanted;
+        double rows_per_group; // that the shard reads for each that it sends
+    };
+    std::optional<Stream> stream{};
 };
 
 // A path on which postgres_fdw runs our SQL. `rel` is a private copy of a foreign table's, whose

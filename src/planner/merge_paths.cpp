@@ -11,7 +11,7 @@ extern "C" {
 
 namespace partials {
 
-List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first) {
+List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first, const Paging *paging) {
     PlannerInfo *root = grouping.level->root;
     List *keys = NIL;
     for (const Column *column : each<Column>(merge.layout.columns()))
@@ -21,6 +21,15 @@ List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first) {
         with_target(grouping.result, merge.target), grouping.clauses != NIL,
         grouping.needed_clauses, merge.having,
         std::min(first->rows, estimate_groups(root, keys, grouping.level->rel->rows))};
+    // Past a shard's LIMIT the groups are incomplete, and only this order keeps them from the
+    // query.
+    if (paging != nullptr) {
+        Path *merged = sorted_aggregate_path(
+            root, shape,
+            IsA(first, MergeAppendPath) ? first : sorted_by(root, paging->order, first));
+        merged->pathkeys = paging->pathkeys;
+        return list_make1(merged);
+    }
     if (!grouping.has_sets) {
         List *paths = aggregate_paths(root, shape, first);
         // Sorting wins by a hair where few groups are expected, and loses heavily to the server's

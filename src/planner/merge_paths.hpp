@@ -2,11 +2,12 @@
 #pragma once
 
 #include "planner/merge.hpp"
+#include "planner/paging.hpp"
 
 namespace partials {
 
-// The ways to merge the rows of `first`.
-List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first);
+// The ways to merge the rows of `first`. With `paging` there is one, in its order.
+List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first, const Paging *paging);
 
 // The server's own paths for the grouping sets, which the merge imitates.
 List *grouping_sets_models(const Grouping &grouping);

@@ -48,12 +48,6 @@ struct NumberedAggregates {
     }
 };
 
-Path *sorted_by(PlannerInfo *root, List *clauses, Path *input) {
-    List *order =
-        make_pathkeys_for_sortclauses(root, clauses, make_tlist_from_pathtarget(input->pathtarget));
-    return order == NIL ? input : &create_sort_path(root, input->parent, input, order, -1)->path;
-}
-
 } // namespace
 
 RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target) {
@@ -66,6 +60,22 @@ Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths) {
     Path *path = &create_append_path(root, rel, paths, NIL, NIL, nullptr, 0, false, -1)->path;
     path->pathkeys = NIL; // an only child's order is over its own columns
     return path;
+}
+
+Path *merge_append_path(PlannerInfo *root, RelOptInfo *rel, List *streams) {
+    return &create_merge_append_path(root, rel, streams, NIL, nullptr)->path;
+}
+
+Path *sorted_by(PlannerInfo *root, List *clauses, Path *input, List *known_order) {
+    List *order =
+        make_pathkeys_for_sortclauses(root, clauses, make_tlist_from_pathtarget(input->pathtarget));
+    int presorted = 0;
+    if (pathkeys_count_contained_in(order, known_order, &presorted))
+        return input;
+    if (presorted == 0)
+        return &create_sort_path(root, input->parent, input, order, -1)->path;
+    return &create_incremental_sort_path(root, input->parent, input, order, presorted, -1)
+                ->spath.path;
 }
 
 Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List *partial) {
@@ -112,6 +122,13 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input) {
     if (grouping_is_sortable(clauses))
         paths = lappend(paths, aggregate(AGG_SORTED, sorted_by(root, clauses, input)));
     return paths;
+}
+
+Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted) {
+    const NumberedAggregates numbered(root, shape);
+    return numbered.with_having(
+        create_agg_path(numbered.planner, numbered.rel, sorted, numbered.rel->reltarget, AGG_SORTED,
+                        AGGSPLIT_SIMPLE, shape.group_clauses, NIL, &numbered.costs, shape.groups));
 }
 
 Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,

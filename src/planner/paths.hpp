@@ -16,6 +16,13 @@ RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target);
 // Appends paths whose columns match `rel`'s target by position.
 Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths);
 
+// The server would look for the sort keys among the streams' own expressions, where they are not.
+// So this path has none, and the presenter gives them to its plan by position.
+Path *merge_append_path(PlannerInfo *root, RelOptInfo *rel, List *streams);
+
+// Sorts as far as `known_order`, the pathkeys that the rows are known to follow, leaves need.
+Path *sorted_by(PlannerInfo *root, List *clauses, Path *input, List *known_order = NIL);
+
 // A partial path that shares `partial` among workers and gives each of `whole` to one; or null.
 Path *parallel_append_path(PlannerInfo *root, RelOptInfo *rel, List *whole, List *partial);
 
@@ -31,6 +38,9 @@ struct AggShape {
 
 // The ways to aggregate `input`: by hashing and by sorting, where each is possible.
 List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input);
+
+// Aggregates rows that come in the order of the shape's clauses.
+Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted);
 
 // Aggregates `input` into the grouping sets of `model`, in the same manner.
 Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,

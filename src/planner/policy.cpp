@@ -23,6 +23,20 @@ constexpr double largest_useful_ratio = 0.4;
 // A shard that has this few rows answers in one round trip either way.
 constexpr double few_rows = 100;
 
+// Each aggregate takes about as long to split and to plan again, here and on a shard, as this many
+// rows take to send. A handful never matters.
+constexpr double rows_per_aggregate = 50;
+constexpr int handful_of_aggregates = 16;
+
+// Each branch adds rows and widens them all, so more than this many pay only on evidence.
+constexpr int few_branches = 8;
+constexpr int many_branches = 32;
+
+// Only our own scans fail over to a replica.
+bool must_be_asked(const Input *shard) {
+    return pushes_regardless() || reads_directly(shard->rel->serverid);
+}
+
 bool has_statistics(const Input *shard) {
     PlannerInfo *root = shard->level->root;
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, shard->rel))) {
@@ -55,18 +69,54 @@ bool pairing_spares_shards(const QueryLevel *level) {
     return level->inputs != NIL;
 }
 
-const char *little_reduction(const List *asked_shards) {
+const char *too_many_aggregates(const Grouping &grouping) {
+    const int aggregates = list_length(grouping.level->root->agginfos);
+    if (aggregates <= handful_of_aggregates)
+        return nullptr;
+    const List *shards = foreign_inputs(grouping.level);
+    for (const Input *shard : each<Input>(shards))
+        if (must_be_asked(shard) || !has_statistics(shard) ||
+            shard->rel->rows >= aggregates * rows_per_aggregate)
+            return nullptr;
+    return shards == NIL
+               ? nullptr
+               : psprintf("statistics predict too few rows to repay splitting %d aggregates",
+                          aggregates);
+}
+
+const char *too_many_branches(const Grouping &grouping, const Layout &layout) {
+    if (layout.branch_count() <= many_branches)
+        return nullptr;
+    for (const Input *shard : each<Input>(foreign_inputs(grouping.level)))
+        if (!must_be_asked(shard) && !has_statistics(shard))
+            return psprintf("it would send the distinct values of %d expressions, and has no "
+                            "statistics to show that they are few",
+                            layout.branch_count());
+    return nullptr;
+}
+
+const char *cannot_stream(const List *asked_shards, const Paging *paging) {
+    if (paging == nullptr || !paging->streams)
+        return nullptr;
+    for (const AskedShard *asked : each<AskedShard>(asked_shards))
+        if (!asked->is_paged && !must_be_asked(asked->input))
+            return "the query wants only its first groups, and the shard cannot send them in order";
+    return nullptr;
+}
+
+const char *little_reduction(const List *asked_shards, const Layout &layout) {
     double rows = 0;
     double sent = 0;
     for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
         const Input *shard = asked->input;
-        // Only our own scans fail over to a replica.
-        if (pushes_regardless() || !has_statistics(shard) || reads_directly(shard->rel->serverid))
+        if (must_be_asked(shard) || !has_statistics(shard))
             return nullptr;
         rows += shard->rel->rows;
         sent += asked->rows_sent;
     }
-    if (sent <= rows * largest_useful_ratio || rows <= few_rows * list_length(asked_shards))
+    const bool is_one_round_trip =
+        rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;
+    if (sent <= rows * largest_useful_ratio || is_one_round_trip)
         return nullptr;
     return psprintf("statistics predict little reduction: %.0f groups from %.0f rows", sent, rows);
 }

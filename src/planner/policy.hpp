@@ -12,8 +12,12 @@ bool might_gain_locally(const Grouping &grouping);
 // True if the server's join reads shards that no row of the other side can match.
 bool pairing_spares_shards(const QueryLevel *level);
 
-// Why the shards had better send rows, or null.
-const char *little_reduction(const List *asked_shards);
+// Each of these says why the shards had better send rows, or returns null. They are in the order of
+// how much planning they need.
+const char *too_many_aggregates(const Grouping &grouping);
+const char *too_many_branches(const Grouping &grouping, const Layout &layout);
+const char *cannot_stream(const List *asked_shards, const Paging *paging);
+const char *little_reduction(const List *asked_shards, const Layout &layout);
 
 // postgres_fdw's own path for the whole aggregation, if it has one and that is better than ours.
 Path *better_whole_pushdown(const Grouping &grouping, const Layout &layout);

@@ -12,8 +12,10 @@
 #include "exec/presenter.hpp"
 #include "pg/extension.hpp"
 #include "plan/rights.hpp"
+#include "planner/extremes.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/merge_paths.hpp"
+#include "planner/paths.hpp"
 #include "planner/policy.hpp"
 #include "planner/settings.hpp"
 #include "planner/verdicts.hpp"
@@ -52,6 +54,16 @@ const char *missing_right(const List *called, const Merge &merge) {
                : nullptr;
 }
 
+List *presented_paths(const Grouping &grouping, const Merge &merge, const Request &request,
+                      const FirstPhase &first, List *called) {
+    const Paging *paging = first.is_paged() ? request.paging : nullptr;
+    List *paths = NIL;
+    for (Path *path : each<Path>(merge_paths(grouping, merge, first.path(), paging)))
+        paths = lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
+                                                                first.terms().subqueries}));
+    return paths;
+}
+
 Outcome plan(const Grouping &grouping) {
     const QueryLevel *level = grouping.level;
     RelOptInfo *result = grouping.result;
@@ -66,16 +78,26 @@ Outcome plan(const Grouping &grouping) {
         return {"the extension is not installed in this database"};
     if (grouping.has_sets && grouping_sets_models(grouping) == NIL)
         return {"another extension has planned the grouping sets"};
+    if (const char *reason = too_many_aggregates(grouping))
+        return {reason};
     const Merge merge = plan_merge(grouping);
     if (merge.refusal != nullptr)
         return {merge.refusal};
+    if (const char *reason = too_many_branches(grouping, merge.layout))
+        return {reason};
 
     // A gate over each shard would keep them from running at the same time.
     Request request{merge.layout, extract_actual_clauses(level->rel->baserestrictinfo, true),
                     shard_count, false};
+    // Over local tables alone, the server's own paths are there for pages and for index probes.
+    const Paging *paging = shard_count > 0 ? paging_of(grouping) : nullptr;
+    request.paging = paging != nullptr && !paging->is_optional ? paging : nullptr;
+    request.extremes = shard_count > 0 ? extremes_of(merge) : NIL;
     const FirstPhase offered(level, request);
     const Terms &terms = offered.terms();
-    if (const char *reason = little_reduction(terms.shards))
+    if (const char *reason = cannot_stream(terms.shards, request.paging))
+        return {reason, terms};
+    if (const char *reason = little_reduction(terms.shards, merge.layout))
         return {reason, terms};
     const bool replaces = terms.shards != NIL || spares_shards;
     if (!replaces && (level->is_paired || !fused_scan_enabled() ||
@@ -91,12 +113,21 @@ Outcome plan(const Grouping &grouping) {
 
     request.is_chosen = replaces;
     const FirstPhase first = terms.lacks_init_plans ? FirstPhase(level, request) : offered;
-    const List *merges = merge_paths(grouping, merge, first.path());
+    List *paths = presented_paths(grouping, merge, request, first, called);
+    if (replaces && paging != nullptr && paging->is_optional) {
+        // A stream may be kept only for its order, so the other path must claim none.
+        Path *whole = cheapest_of(paths);
+        request.paging = paging;
+        const FirstPhase stream(level, request);
+        if (cannot_stream(stream.terms().shards, paging) == nullptr && stream.is_paged()) {
+            whole->pathkeys = NIL;
+            paths = lcons(whole, presented_paths(grouping, merge, request, stream, called));
+        }
+    }
     if (replaces)
         result->pathlist = result->partial_pathlist = NIL;
-    for (Path *path : each<Path>(merges))
-        add_path(result,
-                 presenter_path(result, {path, request.gates, called, first.terms().subqueries}));
+    for (Path *path : each<Path>(paths))
+        add_path(result, path);
     return {nullptr, terms};
 }
 

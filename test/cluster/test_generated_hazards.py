@@ -18,7 +18,7 @@ from pushing import ON
 QUERIES_PER_SEED = 40
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_generated_queries(seed):
     took_part = Counter()
     with Scene(seed, [chosen_major()]) as scene:

@@ -35,6 +35,8 @@ public:
             return replace(castNode(ForeignScan, plan));
         case T_Append:
             return replace_in_append(castNode(Append, plan));
+        case T_MergeAppend:
+            return replace_in_streams(castNode(MergeAppend, plan));
         case T_SubqueryScan:
             return with_child<SubqueryScan>(plan, [](auto *node) { return &node->subplan; });
         case T_Agg:
@@ -79,6 +81,14 @@ private:
             copy.nasyncplans += child->async_capable ? 1 : 0;
         }
         return changed ? &palloc_copy(copy)->plan : &append->plan;
+    }
+
+    Plan *replace_in_streams(const MergeAppend *streams) {
+        MergeAppend *copy = palloc_copy(*streams);
+        copy->mergeplans = NIL;
+        for (Plan *stream : each<Plan>(streams->mergeplans))
+            copy->mergeplans = lappend(copy->mergeplans, replace_in(stream));
+        return &copy->plan;
     }
 
     Plan *replace(ForeignScan *scan) {
@@ -140,6 +150,10 @@ void request_below(PlanState *node) {
         bms_free(children);
         break;
     }
+    case T_MergeAppendState: // what is read directly is no stream, and so comes last, sorted
+        if (const auto *streams = castNode(MergeAppendState, node); streams->ms_nplans > 0)
+            request_below(streams->mergeplans[streams->ms_nplans - 1]);
+        break;
     case T_SubqueryScanState:
         request_below(castNode(SubqueryScanState, node)->subplan);
         break;

@@ -9,12 +9,13 @@
 namespace partials {
 namespace {
 
-constexpr std::array input_kinds{offer_from_shard, offer_from_subquery, offer_from_heap};
+constexpr std::array input_kinds{offer_from_shard, offer_from_subquery, offer_from_index_ends,
+                                 offer_from_rows_in_order, offer_from_heap};
 
 } // namespace
 
 FirstPhase::FirstPhase(const QueryLevel *level, const Request &request)
-    : level_(level), layout_(request.layout) {
+    : level_(level), layout_(request.layout), paging_(request.paging) {
     for (Input *input : each<Input>(level->inputs)) {
         Offer offer;
         for (const auto ask : input_kinds) {
@@ -26,7 +27,9 @@ FirstPhase::FirstPhase(const QueryLevel *level, const Request &request)
         if (offer.ways == NIL)
             unoffered_ = lappend(unoffered_, input);
         for (Way *way : each<Way>(offer.ways)) {
-            if (offer.terms.shards != NIL)
+            if (way->is_stream)
+                streams_ = lappend(streams_, way->serial);
+            else if (offer.terms.shards != NIL)
                 remote_ = lappend(remote_, way->serial);
             else if (way->serial->parallel_safe)
                 shared_ = lappend(shared_, way);
@@ -34,6 +37,13 @@ FirstPhase::FirstPhase(const QueryLevel *level, const Request &request)
                 unshared_ = lappend(unshared_, way->serial);
         }
     }
+}
+
+bool FirstPhase::is_paged() const {
+    for (const AskedShard *shard : each<AskedShard>(terms_.shards))
+        if (shard->is_paged)
+            return true;
+    return streams_ != NIL;
 }
 
 Path *FirstPhase::path() const {
@@ -54,15 +64,22 @@ Path *FirstPhase::path() const {
         paths = lappend(paths, aggregated_rows(level_, unoffered_, layout_));
     // The Append prunes at run time by the conditions of its relation.
     const RelOptInfo *table = pruning_table(root, level_->rel);
-    return append_path(root, with_target(table != nullptr ? table : level_->rel, target),
-                       list_concat(paths, remote_));
+    RelOptInfo *rel = with_target(table != nullptr ? table : level_->rel, target);
+    paths = list_concat(paths, remote_);
+    if (streams_ == NIL || level_->through != nullptr)
+        return append_path(root, rel, list_concat(paths, streams_));
+    List *streams = list_copy(streams_);
+    if (paths != NIL)
+        streams = lappend(streams, sorted_by(root, paging_->order, append_path(root, rel, paths)));
+    return merge_append_path(root, rel, streams);
 }
 
-Path *FirstPhase::bare_path() const {
-    const bool is_only_shard = list_length(level_->inputs) == 1 && remote_ != NIL &&
-                               IsA(linitial(remote_), ForeignPath) &&
+Way FirstPhase::bare_way() const {
+    const List *shards = list_concat_copy(remote_, streams_);
+    const bool is_only_shard = list_length(level_->inputs) == 1 && shards != NIL &&
+                               IsA(linitial(shards), ForeignPath) &&
                                level_->rel->part_scheme == nullptr;
-    return is_only_shard ? nth<Path>(remote_, 0) : path();
+    return is_only_shard ? Way{nth<Path>(shards, 0), nullptr, streams_ != NIL} : Way{path()};
 }
 
 } // namespace partials

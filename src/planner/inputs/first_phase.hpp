@@ -12,16 +12,22 @@ public:
 
     const Terms &terms() const { return terms_; }
 
-    // An Append of the offers, and of an Agg over the rows of the inputs that made none.
+    // True if some input has taken up the request's paging.
+    bool is_paged() const;
+
+    // An Append of the offers, and of an Agg over the rows of the inputs that made none. If some
+    // offers are streams, a MergeAppend of those and of all the rest, sorted.
     Path *path() const;
 
     // The same, except that a level's only shard is left bare, to run beside other levels' shards.
-    Path *bare_path() const;
+    Way bare_way() const;
 
 private:
     const QueryLevel *level_;
     const Layout &layout_;
+    const Paging *paging_;
     Terms terms_;
+    List *streams_ = NIL;   // Path
     List *shared_ = NIL;    // Way: local, and safe for workers
     List *unshared_ = NIL;  // Path: local
     List *remote_ = NIL;    // Path

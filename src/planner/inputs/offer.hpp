@@ -6,6 +6,7 @@
 
 #include "plan/layout.hpp"
 #include "planner/inputs/levels.hpp"
+#include "planner/paging.hpp"
 
 namespace partials {
 
@@ -14,17 +15,21 @@ struct Request {
     List *gates;     // the one-time conditions that are tested above all inputs
     int shard_count; // that share work_mem
     bool is_chosen;  // the plan is sure to be used, so InitPlans may be added to the query
+    const Paging *paging = nullptr;
+    List *extremes = NIL; // Extreme, if those are all that the query asks for
 };
 
 // Some of an input's rows of the layout, as one process would make them and as workers would.
 struct Way {
     Path *serial;
     Path *partial = nullptr;
+    bool is_stream = false; // the rows come in the order of the request's paging
 };
 
 struct AskedShard {
     const Input *input;
     double rows_sent;
+    bool is_paged = false; // it need not find all of its groups
 };
 
 struct Refusal {
@@ -48,7 +53,9 @@ struct Offer {
     List *ways = NIL; // Way, which together make all the input's rows of the layout
     Terms terms{};
 
-    static Offer of(Path *path) { return {list_make1(palloc_copy(Way{path}))}; }
+    static Offer of(Path *path, bool is_stream = false) {
+        return {list_make1(palloc_copy(Way{path, nullptr, is_stream}))};
+    }
     static Offer refusal(const Input *input, const char *reason) {
         return {NIL, {.refusals = list_make1(palloc_copy(Refusal{input, reason}))}};
     }
@@ -57,6 +64,8 @@ struct Offer {
 // The kinds of input. Each answers for an input of another kind with an empty offer.
 Offer offer_from_shard(const Input *input, const Request &request);
 Offer offer_from_subquery(const Input *input, const Request &request);
+Offer offer_from_index_ends(const Input *input, const Request &request);
+Offer offer_from_rows_in_order(const Input *input, const Request &request);
 Offer offer_from_heap(const Input *input, const Request &request);
 
 // True for an ordinary table that could be read whole for less than `cost`.

@@ -49,10 +49,7 @@ public:
     }
 
     void add(const Input *input) {
-        PathTarget *target = target_of(within(input, as_node(rows_->exprs)), rows_);
-        const auto project = [&](Path *path) {
-            return &create_projection_path(level_->root, input->rel, path, target)->path;
-        };
+        const auto project = [&](Path *path) { return projected(input, path); };
         const List *partial = input->rel->partial_pathlist;
         ways_ = lappend(
             ways_, palloc_copy(Way{project(input->rel->cheapest_total_path),
@@ -60,25 +57,55 @@ public:
     }
 
     Path *path() const {
-        PlannerInfo *root = level_->root;
-        const PathTarget unlabelled{};
-        PathTarget *results = target_of(as_node(results_), &unlabelled);
-        List *having = passes_ != nullptr ? list_make1(passes_) : NIL;
         const auto aggregate = [&](Path *rows) {
-            RelOptInfo *rel = with_target(rows->parent, results);
-            rel->consider_parallel =
-                rel->consider_parallel && is_parallel_safe(root, as_node(results->exprs));
-            const AggShape shape{rel, clauses_ != NIL, clauses_, having,
-                                 estimate_groups(root, keys_, rows->rows)};
-            return cheapest_of(aggregate_paths(root, shape, rows));
+            return cheapest_of(aggregate_paths(level_->root, shape_over(rows, clauses_), rows));
         };
-        PathTarget *rows = target_of(as_node(rows_->exprs), rows_);
-        rows->cost = {};
-        return cheaper_way(root, with_target(level_->rel, rows), ways_,
-                           aggregate_cost_per_row(layout_), aggregate);
+        return cheaper_way(level_->root, rows_relation(), ways_, aggregate_cost_per_row(layout_),
+                           aggregate);
+    }
+
+    // Groups one input's rows as they come from `scan`, whose order begins as `order` does.
+    Path *stream(const Input *input, Path *scan, const List *order) const {
+        PlannerInfo *root = level_->root;
+        List *clauses = NIL;
+        List *others = list_copy(clauses_);
+        for (const SortGroupClause *wanted : each<SortGroupClause>(order)) {
+            auto *own = nth<SortGroupClause>(clauses_, layout_.position_of(wanted));
+            SortGroupClause *clause = palloc_copy(*wanted);
+            clause->tleSortGroupRef = own->tleSortGroupRef;
+            clauses = lappend(clauses, clause);
+            others = list_delete_ptr(others, own);
+        }
+        if (!grouping_is_sortable(others))
+            return nullptr;
+        clauses = list_concat(clauses, others);
+        Path *rows = append_path(root, rows_relation(), list_make1(projected(input, scan)));
+        rows = sorted_by(root, clauses, rows, scan->pathkeys);
+        return sorted_aggregate_path(root, shape_over(rows, clauses), rows);
     }
 
 private:
+    Path *projected(const Input *input, Path *scan) const {
+        PathTarget *target = target_of(within(input, as_node(rows_->exprs)), rows_);
+        return &create_projection_path(level_->root, input->rel, scan, target)->path;
+    }
+
+    RelOptInfo *rows_relation() const {
+        PathTarget *rows = target_of(as_node(rows_->exprs), rows_);
+        rows->cost = {};
+        return with_target(level_->rel, rows);
+    }
+
+    AggShape shape_over(const Path *rows, List *clauses) const {
+        PlannerInfo *root = level_->root;
+        const PathTarget unlabelled{};
+        RelOptInfo *rel = with_target(rows->parent, target_of(as_node(results_), &unlabelled));
+        rel->consider_parallel =
+            rel->consider_parallel && is_parallel_safe(root, as_node(results_));
+        return {rel, clauses != NIL, clauses, passes_ != nullptr ? list_make1(passes_) : NIL,
+                estimate_groups(root, keys_, rows->rows)};
+    }
+
     Expr *add_key(Expr *key) {
         SortGroupClause *clause = default_grouping(key);
         clause->tleSortGroupRef = list_length(clauses_) + 1;
@@ -113,6 +140,28 @@ private:
 };
 
 } // namespace
+
+Offer offer_from_rows_in_order(const Input *input, const Request &request) {
+    const Paging *paging = request.paging;
+    if (paging == nullptr || !paging->streams || input->level->through != nullptr)
+        return {};
+    const RowAggregate rows(input->level, request.layout);
+    const auto cost_of_page = [&](const Path *path) {
+        return path->startup_cost + paging->share * (path->total_cost - path->startup_cost);
+    };
+    Path *best = nullptr;
+    for (Path *scan : each<Path>(input->rel->pathlist)) {
+        if (scan->param_info != nullptr || scan->pathkeys == NIL ||
+            linitial(scan->pathkeys) != linitial(paging->pathkeys))
+            continue;
+        Path *stream = rows.stream(input, scan, paging->order);
+        if (stream != nullptr && (best == nullptr || cost_of_page(stream) < cost_of_page(best)))
+            best = stream;
+    }
+    const Path *usual = input->rel->cheapest_total_path;
+    const Cost whole = usual->total_cost + usual->rows * aggregate_cost_per_row(request.layout);
+    return best != nullptr && cost_of_page(best) < whole ? Offer::of(best, true) : Offer{};
+}
 
 Path *aggregated_rows(const QueryLevel *level, const List *inputs, const Layout &layout) {
     RowAggregate rows(level, layout);

@@ -1,5 +1,5 @@
-// The inputs that make no offer. All their rows go through one ordinary Agg, so that memory does
-// not grow with the number of partitions.
+// Plain rows, grouped by an ordinary Agg. The inputs that make no offer share one, so that memory
+// does not grow with the number of partitions. One whose rows come in order can offer a stream.
 #pragma once
 
 #include "planner/inputs/offer.hpp"

@@ -21,6 +21,9 @@ namespace {
 
 constexpr Cost round_trip_cost = 100;
 
+// Read to its end, a stream is slower: the shards take turns, and follow an index or sort.
+constexpr double stream_cost_factor = 3;
+
 // A fetched row is held as text and as a tuple, each with its headers.
 constexpr int fetched_row_overhead = 96;
 
@@ -69,11 +72,17 @@ Path *shard_path(const Input *shard, const ShardStatement &statement, const Requ
     const double row_bytes = 2.0 * target->width + fetched_row_overhead;
     const auto rows_in_memory = static_cast<int>(
         std::min(work_mem * 1024.0 / request.shard_count / row_bytes, double{INT_MAX}));
-    Path *path =
-        shard_scan_path(root, rel, {statement.sql, statement.parameters, answer, rows_in_memory});
-    path->rows = rows_sent_by(shard, request.layout);
-    path->startup_cost = round_trip_cost + shard->rel->rows * cpu_tuple_cost;
-    path->total_cost = path->startup_cost + path->rows * 2 * cpu_tuple_cost;
+    const double groups = rows_sent_by(shard, request.layout);
+    ShardScan scan{statement.sql, statement.parameters, answer, rows_in_memory};
+    if (statement.is_stream)
+        scan.stream = {request.paging->share * groups, shard->rel->rows / groups};
+    Path *path = shard_scan_path(root, rel, scan);
+    const double share = statement.is_paged && !statement.is_stream ? request.paging->share : 1;
+    const Cost reading = shard->rel->rows * cpu_tuple_cost;
+    path->rows = clamp_row_est(groups * share);
+    path->startup_cost = round_trip_cost + (statement.is_stream ? 0 : reading);
+    path->total_cost = round_trip_cost + reading * (statement.is_stream ? stream_cost_factor : 1) +
+                       path->rows * 2 * cpu_tuple_cost;
     return path;
 }
 
@@ -86,8 +95,8 @@ Offer offer_from_shard(const Input *input, const Request &request) {
     if (statement.refusal != nullptr)
         return Offer::refusal(input, statement.refusal);
     Path *path = shard_path(input, statement, request);
-    Offer offer = Offer::of(path);
-    offer.terms.shards = list_make1(palloc_copy(AskedShard{input, path->rows}));
+    Offer offer = Offer::of(path, statement.is_stream);
+    offer.terms.shards = list_make1(palloc_copy(AskedShard{input, path->rows, statement.is_paged}));
     offer.terms.functions =
         add_functions_in(NIL, as_node(list_make2(statement.conditions, statement.answer)));
     offer.terms.lacks_init_plans = statement.lacks_init_plans;

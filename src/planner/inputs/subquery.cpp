@@ -18,7 +18,8 @@ Offer offer_from_subquery(const Input *input, const Request &request) {
         return {NIL, {.refusals = inside.terms().refusals}};
 
     // The subquery now yields the layout, which its scan passes on by position.
-    Path *rows = inside.bare_path();
+    const Way way = inside.bare_way();
+    Path *rows = way.serial;
     List *outputs = make_tlist_from_pathtarget(rows->pathtarget);
     PathTarget *target = create_empty_pathtarget();
     for (TargetEntry *column : each<TargetEntry>(outputs))
@@ -32,7 +33,7 @@ Offer offer_from_subquery(const Input *input, const Request &request) {
     rel->consider_parallel = false;
     rel->rows = rows->rows;
 
-    Offer offer = Offer::of(subquery_scan_path(input->level->root, rel, rows));
+    Offer offer = Offer::of(subquery_scan_path(input->level->root, rel, rows), way.is_stream);
     offer.terms.subqueries = list_make1(palloc_copy(SubqueryOutputs{input->inside->root, outputs}));
     offer.terms.add(inside.terms());
     return offer;

@@ -1,31 +1,165 @@
 #include "planner/shard_sql/statement.hpp"
 
+#include "exec/direct/rewrite.hpp"
 #include "pg/expressions.hpp"
 #include "plan/postgres_fdw.hpp"
+#include "planner/extremes.hpp"
+#include "planner/shard_sql/branches.hpp"
 #include "planner/shard_sql/from_clause.hpp"
-#include "planner/shard_sql/select_list.hpp"
+#include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/texts.hpp"
+
+extern "C" {
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+}
 
 namespace partials {
 namespace {
 
-const char *select(RemoteScope &scope, const SelectList &list, int branch, const char *from) {
-    List *items = NIL;
-    List *positions = NIL;
-    for (const Selected *selected : each<Selected>(list.selected)) {
-        const Column *column = selected->column;
-        // The shard would take two untyped NULLs for text before it saw the third branch.
-        const char *text = column->is_in(branch) ? selected->text
-                           : column->branch < 2
-                               ? nullptr
-                               : remote_group_key(scope, null_like(selected->value));
-        items = append_text(items, text != nullptr ? text : "NULL");
-        if (column->is_in(branch) && selected->groups)
-            positions = lappend(positions, psprintf("%d", list_length(items)));
+struct Select {
+    const char *sql = nullptr;
+    bool is_paged = false;
+    bool is_stream = false;
+};
+
+class StatementWriter {
+public:
+    StatementWriter(const Input *shard, const Request &request, RemoteScope &scope,
+                    const FromClause &from, const SelectList &list)
+        : shard_(shard), request_(request), scope_(scope), from_(from), list_(list) {}
+
+    Select write() const {
+        const Select select = request_.paging != nullptr ? first_groups() : text_extremes();
+        return select.sql != nullptr ? select : Select{all_groups(nullptr)};
     }
-    return psprintf("SELECT %s FROM %s%s%s", joined(items, ", "), from,
-                    positions == NIL ? "" : " GROUP BY ", joined(positions, ", "));
-}
+
+private:
+    const char *all_groups(const char *condition) const {
+        return select_branches(list_.selected, request_.layout.branch_count(),
+                               from_.text(condition));
+    }
+
+    // `quick` for a shard with our default collation, and all the groups for any other.
+    const char *where_defaults_agree(const char *quick) const {
+        return psprintf("SELECT * FROM (%s) s UNION ALL %s", quick,
+                        all_groups(psprintf("NOT %s", defaults_agree())));
+    }
+
+    // Where the answer has a column of the layout as it is, counting from 0; otherwise -1.
+    int position_of(int column) const {
+        const Node *output = nth<Node>(list_.outputs, column);
+        while (IsA(output, RelabelType))
+            output = as_node(reinterpret_cast<const RelabelType *>(output)->arg);
+        return IsA(output, Var) ? reinterpret_cast<const Var *>(output)->varattno - 1 : -1;
+    }
+
+    ShardOrder order_of(int column) const {
+        return position_of(column) < 0
+                   ? ShardOrder::other
+                   : order_on_shard(scope_, nth<Column>(request_.layout.columns(), column)->source);
+    }
+
+    Select first_groups() const {
+        const Paging &paging = *request_.paging;
+        const Layout &layout = request_.layout;
+        if (layout.branch_count() > 1)
+            return {};
+        List *texts = texts_of(list_.selected);
+        List *order = NIL;
+        bool needs_defaults = false;
+        for (const SortGroupClause *clause : each<SortGroupClause>(paging.order)) {
+            const int key = layout.position_of(clause);
+            const char *direction =
+                direction_of(clause, nth<Column>(layout.columns(), key)->source);
+            if (direction == nullptr || order_of(key) == ShardOrder::other)
+                return {};
+            order = lappend(order, psprintf("%d%s", position_of(key) + 1, direction));
+            if (order_of(key) == ShardOrder::same_if_defaults_agree) {
+                needs_defaults = true;
+                lfirst(list_nth_cell(texts, position_of(key))) =
+                    const_cast<char *>(under_default_collation(nth<char>(texts, position_of(key))));
+            }
+        }
+        // A direct read is whole before its first row is used.
+        const bool is_stream =
+            paging.streams && !needs_defaults && !reads_directly(scope_.server->serverid) &&
+            (shard_->level->through == nullptr || list_length(shard_->level->inputs) == 1);
+        const char *limit = paging.limit != nullptr && sends_each_group_once()
+                                ? remote_expression(scope_, paging.limit)
+                                : nullptr;
+        if (!is_stream && limit == nullptr)
+            return {};
+        const char *sql = psprintf(
+            "%s ORDER BY %s%s%s",
+            grouped_select(list_.selected, texts,
+                           from_.text(needs_defaults ? defaults_agree() : nullptr)),
+            joined(order, ", "), limit != nullptr ? " LIMIT " : "", limit != nullptr ? limit : "");
+        return {needs_defaults ? where_defaults_agree(sql) : sql, true, is_stream};
+    }
+
+    // False if the shard groups by more than the keys, or tells equal keys apart.
+    bool sends_each_group_once() const {
+        int keys = 0;
+        for (const Column *column : each<Column>(request_.layout.columns()))
+            if (column->role == Column::Role::key && order_of(keys++) == ShardOrder::other)
+                return false;
+        for (const Selected *item : each<Selected>(list_.selected))
+            keys -= item->groups ? 1 : 0;
+        return keys == 0;
+    }
+
+    // The minimums and maximums of text, in a form that the shard's indexes can answer.
+    Select text_extremes() const {
+        if (request_.extremes == NIL)
+            return {};
+        const List *columns = request_.layout.columns();
+        List *items = NIL;
+        bool has_text = false;
+        for (int index = 0; index < list_length(columns); ++index) {
+            const Column *column = nth<Column>(columns, index);
+            if (position_of(index) != index || list_length(list_.selected) != list_length(columns))
+                return {};
+            const ShardOrder order = order_of(index);
+            if (order == ShardOrder::other || (column->groups() && order == ShardOrder::same))
+                return {};
+            has_text = has_text || order == ShardOrder::same_if_defaults_agree;
+            const char *text = order == ShardOrder::same
+                                   ? nth<Selected>(list_.selected, index)->text
+                                   : extremes_in(column);
+            if (text == nullptr)
+                return {};
+            items = append_text(items, text);
+        }
+        if (!has_text)
+            return {};
+        return {where_defaults_agree(
+            psprintf("SELECT %s FROM %s", joined(items, ", "), from_.text(defaults_agree())))};
+    }
+
+    // A column that serves both min and max has them in two rows.
+    const char *extremes_in(const Column *column) const {
+        List *calls = NIL;
+        for (const Extreme *extreme : each<Extreme>(request_.extremes)) {
+            if (extreme->column != column)
+                continue;
+            Expr *argument = translate_for_scan(shard_, extreme->argument);
+            const char *value = remote_group_key(scope_, argument);
+            if (value == nullptr || type_is_array(type_of(argument)))
+                return nullptr;
+            calls = lappend(calls, psprintf("%s(%s)", get_func_name(extreme->function),
+                                            under_default_collation(value)));
+        }
+        return list_length(calls) == 1 ? nth<char>(calls, 0)
+                                       : psprintf("unnest(ARRAY[%s])", joined(calls, ", "));
+    }
+
+    const Input *shard_;
+    const Request &request_;
+    RemoteScope &scope_;
+    const FromClause &from_;
+    const SelectList &list_;
+};
 
 } // namespace
 
@@ -41,16 +175,19 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
     if (list.refusal != nullptr)
         return {list.refusal};
 
-    List *branches = NIL;
-    for (int branch = 0; branch < request.layout.branch_count(); ++branch)
-        branches = append_text(branches, select(scope, list, branch, from.text()));
+    const Select select = StatementWriter(shard, request, scope, from, list).write();
     List *answer = NIL;
     for (const Selected *selected : each<Selected>(list.selected))
         answer = lappend(answer, selected->value);
-    return {nullptr,          joined(branches, " UNION ALL "),
-            scope.parameters, answer,
-            list.outputs,     from.conditions,
-            from.gates,       scope.missing_init_plans > 0};
+    return {.sql = select.sql,
+            .parameters = scope.parameters,
+            .answer = answer,
+            .outputs = list.outputs,
+            .conditions = from.conditions,
+            .gates = from.gates,
+            .lacks_init_plans = scope.missing_init_plans > 0,
+            .is_paged = select.is_paged,
+            .is_stream = select.is_stream};
 }
 
 } // namespace partials

@@ -15,6 +15,8 @@ struct ShardStatement {
     List *conditions = NIL; // Expr, those that the shard applies
     List *gates = NIL;      // RestrictInfo, the one-time conditions that the coordinator applies
     bool lacks_init_plans = false;
+    bool is_paged = false;  // the shard need not find all of its groups
+    bool is_stream = false; // it sends them in the order of the request's paging
 };
 
 ShardStatement write_statement(const Input *shard, const Request &request);

@@ -9,7 +9,7 @@ TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe",
               "America/Sao_Paulo", "Pacific/Apia", "CET", "EST5EDT", "-7", "+05:30",
               "AAA3BBB,M3.2.0,M11.1.0"]
 SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "cte", "cursor",
-          "prepared"]
+          "prepared", "page", "extremes"]
 
 
 def select(outputs, source, conditions, grouping=""):
@@ -44,7 +44,32 @@ class Queries:
     def next(self):
         return self._shaped(self.random.choice(self.shapes))
 
+    def _page(self):
+        """The first groups in the order of their keys."""
+        random = self.random
+        source, write = self._start()
+        keys = self._keys(write, random.choice([1, 1, 2]))
+        if random.random() < 0.4:
+            keys.insert(0, "a.id")
+        values = self._values(write)
+        sql = select(keys + values, source, self._conditions(write, source), ", ".join(keys))
+        sql += random.choice(["", "", " HAVING count(*) % 3 < 2"])
+        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
+        order = ", ".join(f"{n + 1}{random.choice(directions)}" for n in range(len(keys)))
+        if random.random() < 0.2:
+            sql = f"SELECT * FROM ({sql}) totals"
+        sql += f" ORDER BY {order} LIMIT {random.choice([1, 3, 9])} OFFSET {random.randint(0, 2)}"
+        return Query(sql, self._settings(), ordered=True, tolerances=tolerances(keys + values))
+
+    def _extremes(self):
+        source, write = self._start()
+        values = [aggregate(write, ["extreme"], 0, False) for _ in range(self.random.randint(1, 3))]
+        values += ["count(COALESCE(a.zone + 0, 0))"] * self.unlike_collations
+        return Query(select(values, source, self._conditions(write, source)), self._settings())
+
     def _shaped(self, shape):
+        if shape in ("page", "extremes"):
+            return self._page() if shape == "page" else self._extremes()
         random = self.random
         source, write = self._start(prepared=shape == "prepared")
         needs_keys = shape in ("grouping sets", "limit", "window")
