@@ -104,6 +104,15 @@ const char *cannot_stream(const List *asked_shards, const Paging *paging) {
     return nullptr;
 }
 
+const char *cannot_probe(const List *asked_shards, const Grouping &grouping, const Layout &layout) {
+    if (!layout.has_values() || !IsA(cheapest_of(grouping.result->pathlist), MinMaxAggPath))
+        return nullptr;
+    for (const AskedShard *asked : each<AskedShard>(asked_shards))
+        if (!asked->is_paged && !must_be_asked(asked->input))
+            return "it would send each distinct value, where its first row in order is enough";
+    return nullptr;
+}
+
 const char *little_reduction(const List *asked_shards, const Layout &layout) {
     double rows = 0;
     double sent = 0;
@@ -131,7 +140,8 @@ Path *better_whole_pushdown(const Grouping &grouping, const Layout &layout) {
         if (column->piece != nullptr && column->piece->is_state && !column->piece->can_be_sums())
             return nullptr;
     for (Path *path : each<Path>(grouping.result->pathlist))
-        if (IsA(path, ForeignPath))
+        if (IsA(path, ForeignPath) &&
+            (pushes_regardless() || path == cheapest_of(grouping.result->pathlist)))
             return path;
     return nullptr;
 }

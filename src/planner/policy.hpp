@@ -17,6 +17,7 @@ bool pairing_spares_shards(const QueryLevel *level);
 const char *too_many_aggregates(const Grouping &grouping);
 const char *too_many_branches(const Grouping &grouping, const Layout &layout);
 const char *cannot_stream(const List *asked_shards, const Paging *paging);
+const char *cannot_probe(const List *asked_shards, const Grouping &grouping, const Layout &layout);
 const char *little_reduction(const List *asked_shards, const Layout &layout);
 
 // postgres_fdw's own path for the whole aggregation, if it has one and that is better than ours.

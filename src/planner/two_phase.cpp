@@ -97,6 +97,8 @@ Outcome plan(const Grouping &grouping) {
     const Terms &terms = offered.terms();
     if (const char *reason = cannot_stream(terms.shards, request.paging))
         return {reason, terms};
+    if (const char *reason = cannot_probe(terms.shards, grouping, merge.layout))
+        return {reason, terms};
     if (const char *reason = little_reduction(terms.shards, merge.layout))
         return {reason, terms};
     const bool replaces = terms.shards != NIL || spares_shards;
@@ -104,7 +106,8 @@ Outcome plan(const Grouping &grouping) {
                       (!terms.is_fused && !merge.layout.has_values())))
         return {nullptr, terms};
     if (Path *whole = replaces ? better_whole_pushdown(grouping, merge.layout) : nullptr) {
-        result->pathlist = list_make1(whole);
+        if (pushes_regardless())
+            result->pathlist = list_make1(whole);
         return {.is_left_to_postgres_fdw = true};
     }
     List *called = functions_called(grouping, terms);

@@ -129,6 +129,15 @@ def test_extremes_keep_their_index_probes(cluster, db, sql):
         assert sent <= 4 and read < 20
 
 
+def test_a_probe_under_a_named_collation_is_left_to_stock(cluster, db):
+    require_icu(db)
+    db.execute("""
+        CREATE TABLE named (name varchar(20) COLLATE "en-x-icu"); CREATE INDEX ON named (name);
+        CREATE FOREIGN TABLE named_0 () INHERITS (named) SERVER shard0 OPTIONS (table_name 't');
+        ANALYZE named_0""")
+    assert "first row in order" in verdicts(db, "SELECT max(name) FROM named")[0][1]
+
+
 def test_a_shard_with_another_default_collation_is_not_trusted_to_sort(make_cluster):
     cluster = make_cluster(1)
     db = cluster.coordinator

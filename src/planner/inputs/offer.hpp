@@ -29,7 +29,7 @@ struct Way {
 struct AskedShard {
     const Input *input;
     double rows_sent;
-    bool is_paged = false; // it need not find all of its groups
+    bool is_paged = false; // it need not find all of its groups or values
 };
 
 struct Refusal {

@@ -77,7 +77,9 @@ Path *shard_path(const Input *shard, const ShardStatement &statement, const Requ
     if (statement.is_stream)
         scan.stream = {request.paging->share * groups, shard->rel->rows / groups};
     Path *path = shard_scan_path(root, rel, scan);
-    const double share = statement.is_paged && !statement.is_stream ? request.paging->share : 1;
+    const double share = request.paging != nullptr && statement.is_paged && !statement.is_stream
+                             ? request.paging->share
+                             : 1;
     const Cost reading = shard->rel->rows * cpu_tuple_cost;
     path->rows = clamp_row_est(groups * share);
     path->startup_cost = round_trip_cost + (statement.is_stream ? 0 : reading);

@@ -133,8 +133,9 @@ private:
         }
         if (!has_text)
             return {};
-        return {where_defaults_agree(
-            psprintf("SELECT %s FROM %s", joined(items, ", "), from_.text(defaults_agree())))};
+        return {where_defaults_agree(psprintf("SELECT %s FROM %s", joined(items, ", "),
+                                              from_.text(defaults_agree()))),
+                true};
     }
 
     // A column that serves both min and max has them in two rows.
