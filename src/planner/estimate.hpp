@@ -11,4 +11,18 @@ namespace partials {
 
 double estimate_groups(PlannerInfo *root, const List *keys, double rows);
 
+struct GroupRange {
+    double expected;
+    // Few rows make nearly as many groups. So where the server can only guess how many rows pass a
+    // condition, as with `at > $1`, this supposes that they reduce as the whole table would.
+    double fewest;
+
+    void operator+=(const GroupRange &other) {
+        expected += other.expected;
+        fewest += other.fewest;
+    }
+};
+
+GroupRange estimate_group_range(PlannerInfo *root, const List *keys, const RelOptInfo *rel);
+
 } // namespace partials

@@ -28,7 +28,7 @@ struct Way {
 
 struct AskedShard {
     const Input *input;
-    double rows_sent;
+    double rows_sent;      // as few as the evidence allows
     bool is_paged = false; // it need not find all of its groups or values
 };
 

@@ -27,14 +27,14 @@ constexpr double stream_cost_factor = 3;
 // A fetched row is held as text and as a tuple, each with its headers.
 constexpr int fetched_row_overhead = 96;
 
-double rows_sent_by(const Input *shard, const Layout &layout) {
-    double rows = 0;
+GroupRange rows_sent_by(const Input *shard, const Layout &layout) {
+    GroupRange rows{};
     for (int branch = 0; branch < layout.branch_count(); ++branch) {
         List *keys = NIL;
         for (const Column *column : each<Column>(layout.columns_in(branch)))
             if (column->groups())
                 keys = lappend(keys, translate_for_scan(shard, column->source));
-        rows += estimate_groups(shard->level->root, keys, shard->rel->rows);
+        rows += estimate_group_range(shard->level->root, keys, shard->rel);
     }
     return rows;
 }
@@ -54,7 +54,8 @@ RelOptInfo *scanned_relation(const Input *shard, PathTarget *target) {
     return rel;
 }
 
-Path *shard_path(const Input *shard, const ShardStatement &statement, const Request &request) {
+Path *shard_path(const Input *shard, const ShardStatement &statement, const Request &request,
+                 double groups) {
     PlannerInfo *root = shard->level->root;
     PathTarget *target = stand_in_target(root, request.layout.columns());
     // Two columns may be the same expression in different branches. Placeholders keep them
@@ -72,7 +73,6 @@ Path *shard_path(const Input *shard, const ShardStatement &statement, const Requ
     const double row_bytes = 2.0 * target->width + fetched_row_overhead;
     const auto rows_in_memory = static_cast<int>(
         std::min(work_mem * 1024.0 / request.shard_count / row_bytes, double{INT_MAX}));
-    const double groups = rows_sent_by(shard, request.layout);
     ShardScan scan{statement.sql, statement.parameters, answer, rows_in_memory};
     if (statement.is_stream)
         scan.stream = {request.paging->share * groups, shard->rel->rows / groups};
@@ -96,9 +96,12 @@ Offer offer_from_shard(const Input *input, const Request &request) {
     const ShardStatement statement = write_statement(input, request);
     if (statement.refusal != nullptr)
         return Offer::refusal(input, statement.refusal);
-    Path *path = shard_path(input, statement, request);
+    const GroupRange groups = rows_sent_by(input, request.layout);
+    Path *path = shard_path(input, statement, request, groups.expected);
+    const double fewest_rows = path->rows * groups.fewest / groups.expected;
     Offer offer = Offer::of(path, statement.is_stream);
-    offer.terms.shards = list_make1(palloc_copy(AskedShard{input, path->rows, statement.is_paged}));
+    offer.terms.shards =
+        list_make1(palloc_copy(AskedShard{input, fewest_rows, statement.is_paged}));
     offer.terms.functions =
         add_functions_in(NIL, as_node(list_make2(statement.conditions, statement.answer)));
     offer.terms.lacks_init_plans = statement.lacks_init_plans;
