@@ -16,6 +16,7 @@ namespace {
 // Any hash but zero will do. A function that shares it only has its callers planned again.
 constexpr uint32 hash_of_zone_settings = 0x7a6f6e65;
 constexpr uint32 hash_of_own_settings = 0x70617274;
+constexpr uint32 hash_of_enum_labels = 0x656e756d;
 
 config_string *string_setting(const char *name) {
 #if PG_VERSION_NUM >= 160000
@@ -57,6 +58,16 @@ void record_plan_zone_dependency(PlannerInfo *root) {
     watch<zone_setting>();
     watch<abbreviations_setting>();
     depend_on(root, hash_of_zone_settings);
+}
+
+void record_plan_enum_dependency(PlannerInfo *root) {
+    static bool is_watching = false;
+    if (!is_watching)
+        CacheRegisterSyscacheCallback(
+            ENUMOID,
+            [](Datum, int, uint32) { CallSyscacheCallbacks(PROCOID, hash_of_enum_labels); }, 0);
+    is_watching = true;
+    depend_on(root, hash_of_enum_labels);
 }
 
 void record_plan_settings_dependency(PlannerInfo *root) {

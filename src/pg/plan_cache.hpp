@@ -1,4 +1,4 @@
-// Lets a cached plan depend on settings, which the server's plan cache knows nothing of.
+// Lets a cached plan depend on settings and labels, which the server's plan cache knows nothing of.
 #pragma once
 
 #include "pg/server.hpp"
@@ -11,6 +11,9 @@ namespace partials {
 
 // Has the plan made again once TimeZone or timezone_abbreviations is set.
 void record_plan_zone_dependency(PlannerInfo *root);
+
+// Has the plan made again once the labels of any enum change.
+void record_plan_enum_dependency(PlannerInfo *root);
 
 // Has the plan made again once one of the extension's settings that steer the planner changes.
 void record_plan_settings_dependency(PlannerInfo *root);

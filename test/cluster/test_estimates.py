@@ -17,11 +17,12 @@ EVENTS = f"""
                               'token', md5(n::text)),
            json_build_object('kind', n % 4, 'id', n)
     FROM generate_series(1, {ROWS}) n,
-         LATERAL (SELECT timestamptz '2025-02-01 00:00Z' + (n + random()) * interval '432s') t(at)"""
+         LATERAL (SELECT timestamptz '2025-02-01Z' + (n + random()) * interval '432s') t(at)"""
 
 BUCKETS = [
     "date_trunc('day', at)", "date_trunc('HOURS', at, 'Asia/Kolkata')", "at::date",
-    "date_trunc('day', at AT TIME ZONE 'America/Chicago')::date", "coalesce(at::date, '2000-01-01')",
+    "date_trunc('day', at AT TIME ZONE 'America/Chicago')::date",
+    "coalesce(at::date, '2000-01-01')",
     "date_trunc('week', at + interval '1 day') - interval '1 day'", "date_trunc('month', day)",
     "date_bin('6 hours', at, '2001-01-01')", "trunc(extract(year FROM at))::int",
     "floor(extract(epoch FROM at) / 86400) * 86400", "extract(epoch FROM at)::bigint / 3600",
@@ -146,8 +147,8 @@ def test_a_parents_expression_statistics_speak_for_its_shards(db):
     assert not is_pushed(db, sql)
 
 
-@pytest.mark.parametrize("condition", ["at >= (SELECT min(day) FROM events) AND at < (SELECT now())",
-                                       "payload ->> 'kind' IN ('1', '2')"])
+@pytest.mark.parametrize("condition", [
+    "at >= (SELECT min(day) FROM events) AND at < (SELECT now())", "payload ->> 'kind' IN ('1', '2')"])
 def test_a_guess_at_the_rows_is_no_evidence(db, condition):
     db.execute("UPDATE pg_class SET reltuples = 50000 WHERE relname IN ('sharded_0', 'sharded_1')")
     count = "SELECT count(DISTINCT {}) FROM sharded WHERE " + condition

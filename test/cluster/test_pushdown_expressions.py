@@ -175,7 +175,9 @@ def test_enums_keep_the_coordinators_order(db):
     sql = "SELECT min(feeling), max(feeling), count(*) FILTER (WHERE feeling = 'sad') FROM items"
     pushed(db, sql)
     assert db.row(sql) == ("sad", "happy", 20)
-    assert "enum mood" in refused(db, "SELECT count(*) FROM items WHERE feeling > 'sad'")
+    sql = "SELECT count(*), min(id) FROM items WHERE feeling > 'sad'"
+    pushed(db, sql)
+    assert db.row(sql) == (20, 1)
 
 
 def test_rows_can_be_counted_by_partition(db):

@@ -225,6 +225,8 @@ Sql RemoteWriter::function(const FuncExpr *call) {
         return *text;
     if (const std::optional<Sql> text = json_cast(call))
         return *text;
+    if (const std::optional<Sql> text = money_cast(call))
+        return *text;
     if (call->funcid == F_CONCAT || call->funcid == F_CONCAT_WS)
         return concatenation(call);
     if (is_built_in(call->funcid) && is_cast(call))
@@ -276,6 +278,8 @@ Sql RemoteWriter::operation(const OpExpr *call, bool is_condition) {
         return *text;
     if (const std::optional<Sql> text = zoned_comparison(call, is_condition))
         return *text;
+    if (const std::optional<Sql> text = enum_comparison(call))
+        return *text;
     const Callee callee = operator_callee(call->opno, call->args);
     check_arguments(callee, call->args);
     return applied(callee, call, write_each(call->args), is_condition);
@@ -301,6 +305,8 @@ Sql RemoteWriter::compared_value(const OpExpr *test) {
 }
 
 Sql RemoteWriter::array_operation(const ScalarArrayOpExpr *call, bool is_condition) {
+    if (const std::optional<Sql> text = among_amounts(call))
+        return *text;
     const Callee callee = operator_callee(call->opno, call->args);
     check_arguments(callee, call->args);
     const SqlList operands = write_each(call->args);
@@ -331,6 +337,8 @@ Sql RemoteWriter::equality_form(const OpExpr *call) {
 
 Sql RemoteWriter::extreme(const MinMaxExpr *call) {
     const char *name = call->op == IS_GREATEST ? "GREATEST" : "LEAST";
+    if (const std::optional<Sql> text = enum_extreme(call, name))
+        return *text;
     return invoke({"function", name, name, CollationUse::order}, call->args, call->inputcollid,
                   false);
 }
@@ -352,8 +360,8 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
     const Sql filter =
         call->aggfilter != nullptr ? sql(" FILTER (WHERE %s)", write(call->aggfilter)) : "";
     // Without rows, an argument such as x * (100 / $1) is never evaluated.
-    guarded_ = call->aggfilter != nullptr ||
-               any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
+    is_conditional_ = call->aggfilter != nullptr ||
+                      any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
     Sql text = "";
     if (expressions == NIL)
         text = sql("%s(*)%s", callee.sql, filter);
@@ -363,7 +371,7 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
         text = sql("count(%s)%s", nullable(nth<Expr>(expressions, 0)), filter);
     else
         text = sql("%s%s", invoke(callee, expressions, collation, call->aggvariadic), filter);
-    guarded_ = false;
+    is_conditional_ = false;
     return text;
 }
 

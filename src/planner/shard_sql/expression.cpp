@@ -1,6 +1,7 @@
 // The entry points, and expressions that only arrange other expressions.
 #include <utility>
 
+#include "pg/calls.hpp"
 #include "planner/shard_sql/writer.hpp"
 
 extern "C" {
@@ -76,12 +77,6 @@ bool is_nulled_by_outer_join(const PlannerInfo *root, const PlaceHolderVar *valu
     return false;
 }
 
-Expr *without_relabeling(Expr *expression) {
-    while (IsA(expression, RelabelType))
-        expression = castNode(RelabelType, expression)->arg;
-    return expression;
-}
-
 // True if a shard that reads `CASE operand WHEN value` arrives at this very test.
 bool is_implied_equality(Expr *test, Oid operand_type) {
     if (!IsA(test, OpExpr) || list_length(castNode(OpExpr, test)->args) != 2)
@@ -154,6 +149,8 @@ const char *RemoteWriter::finish(Sql text) {
     traits_.clear();
     if (text.is_too_deep())
         refuse("%s", too_deep);
+    if (makes_money_ && has_money_array_)
+        refuse("an array of money is spelt as each server's lc_monetary says");
     if (refusal_ == nullptr)
         return text.text();
     scope_.refusal = refusal_;
@@ -270,10 +267,10 @@ Sql RemoteWriter::structure(Expr *expression) {
 }
 
 // An expression that only some rows reach.
-Sql RemoteWriter::guarded(Expr *expression) {
-    const bool outer = std::exchange(guarded_, true);
+Sql RemoteWriter::conditional(Expr *expression) {
+    const bool outer = std::exchange(is_conditional_, true);
     const Sql text = write(expression);
-    guarded_ = outer;
+    is_conditional_ = outer;
     return text;
 }
 
@@ -306,7 +303,7 @@ Sql RemoteWriter::boolean(const BoolExpr *node, bool is_condition) {
     for (Expr *arm : each<Expr>(node->args)) {
         arms.append(is_condition ? condition(arm) : write(arm));
         // In `$1 = '' OR id = $1::integer`, the cast must not run on an empty string.
-        if (!guarded_ && refusal_ == nullptr && is_row_independent(arm))
+        if (!is_conditional_ && refusal_ == nullptr && is_row_independent(arm))
             earlier.tests = lappend(earlier.tests, undecided_by(arm, node->boolop));
     }
     preconditions_ = earlier.outer;
@@ -326,24 +323,24 @@ Sql RemoteWriter::case_of(const CaseExpr *node) {
 
 Sql RemoteWriter::case_arms(const CaseExpr *node, std::optional<Sql> operand, bool is_simple) {
     const std::optional<Sql> outer_operand = case_operand_;
-    const bool outer_guarded = guarded_;
+    const bool was_conditional = is_conditional_;
     SqlList arms;
     for (const CaseWhen *arm : each<CaseWhen>(node->args)) {
         case_operand_ = operand;
         const Sql test = is_simple ? compared_value(castNode(OpExpr, arm->expr)) : write(arm->expr);
         case_operand_ = outer_operand;
-        guarded_ = true;
+        is_conditional_ = true;
         arms.append(sql("WHEN %s THEN %s", test, write(arm->result)));
     }
     arms.append(sql("ELSE %s", write(node->defresult)));
-    guarded_ = outer_guarded;
+    is_conditional_ = was_conditional;
     return arms.joined(" ");
 }
 
 Sql RemoteWriter::coalesce(const CoalesceExpr *node) {
     SqlList choices;
     for (Expr *choice : each<Expr>(node->args))
-        choices.append(choices.size() == 0 ? write(choice) : guarded(choice));
+        choices.append(choices.size() == 0 ? write(choice) : conditional(choice));
     return sql("COALESCE(%s)", choices.joined(", "));
 }
 

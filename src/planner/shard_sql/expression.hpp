@@ -40,6 +40,13 @@ const char *remote_group_key(RemoteScope &scope, Expr *key);
 // and settings, as it would there, so pushing it changes no answer.
 const char *remote_condition_as_stock(RemoteScope &scope, Expr *condition);
 
+// True for money that a shard computes. A plain column travels as it would among rows, and so keeps
+// its index.
+bool travels_as_amount(const Expr *value);
+
+// The text of some money, as the numeric that this session casts back to the same money.
+const char *remote_amount(RemoteScope &scope, const char *money);
+
 // A FROM item with the alias that expressions use for the table's columns.
 const char *remote_table(RemoteScope &scope, Index table);
 

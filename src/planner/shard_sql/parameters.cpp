@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 #include "planner/shard_sql/writer.hpp"
 #include "planner/shard_sql/zone_names.hpp"
@@ -263,7 +264,7 @@ std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
     if (!is_row_independent(expression))
         return std::nullopt;
     if (traits_of(as_node(expression)).may_fail) {
-        if (guarded_)
+        if (is_conditional_)
             return std::nullopt;
         if (Expr *precondition = all_of(preconditions_))
             expression = only_when(precondition, expression);
@@ -271,10 +272,12 @@ std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
     if (any_node(as_node(expression), reads_overridden_setting))
         expression = computed_beforehand(scope_, expression);
     // The shard folds calls on parameters while planning, before any guard; a subquery stops it.
-    return guarded_ ? sql("(SELECT %s)", parameter(expression)) : parameter(expression);
+    return is_conditional_ ? sql("(SELECT %s)", parameter(expression)) : parameter(expression);
 }
 
 Sql RemoteWriter::parameter(Expr *expression) {
+    if (!as_stock_ && getBaseType(type_of(expression)) == CASHOID)
+        return money_of(parameter(cast_to(NUMERICOID, expression)));
     int &number = scope_.parameter_numbers[expression];
     if (number == 0) {
         scope_.parameters = lappend(scope_.parameters, expression);

@@ -5,6 +5,7 @@
 #include "planner/shard_sql/portable.hpp"
 
 #include "pg/list.hpp"
+#include "pg/locale.hpp"
 #include "planner/shard_sql/expression.hpp"
 
 extern "C" {
@@ -16,7 +17,6 @@ extern "C" {
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
 #include "utils/varlena.h"
 }
 
@@ -44,22 +44,6 @@ bool is_portable_scalar(Oid type) {
                              PG_LSNOID,   TIDOID,       POINTOID,     BOXOID,         CIRCLEOID,
                              POLYGONOID,  TSVECTOROID,  TSQUERYOID,   INT4RANGEOID,   INT8RANGEOID,
                              NUMRANGEOID, DATERANGEOID, TSRANGEOID,   TSTZRANGEOID});
-}
-
-bool sorts_like_c(Oid collation) {
-#if PG_VERSION_NUM >= 180000
-    return pg_newlocale_from_collation(collation)->collate_is_c;
-#else
-    return lc_collate_is_c(collation);
-#endif
-}
-
-bool has_letters_of_c(Oid collation) {
-#if PG_VERSION_NUM >= 180000
-    return pg_newlocale_from_collation(collation)->ctype_is_c;
-#else
-    return lc_ctype_is_c(collation);
-#endif
 }
 
 } // namespace

@@ -87,6 +87,10 @@ private:
     Expr *add_selected(const Column *column, Expr *value, const char *text) {
         // An outer join may put NULL in a domain that forbids it.
         Expr *plain = without_domain(value);
+        if (travels_as_amount(value))
+            return typed_like(value,
+                              cast_to(CASHOID, add_selected(column, cast_to(NUMERICOID, plain),
+                                                            checked(remote_amount(scope_, text)))));
         selected_ =
             lappend(selected_, palloc_copy(Selected{column, plain, text, column->groups()}));
         const Node *node = as_node(plain);

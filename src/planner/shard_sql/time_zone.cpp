@@ -9,6 +9,7 @@
 
 #include "pg/behavior.hpp"
 #include "pg/plan_cache.hpp"
+#include "plan/buckets.hpp"
 #include "planner/shard_sql/writer.hpp"
 #include "planner/shard_sql/zone_names.hpp"
 
@@ -70,15 +71,6 @@ bool is_ordinary_constant(const Expr *local) {
     return std::abs(days) < POSTGRES_EPOCH_JDATE - DAYS_PER_MONTH;
 }
 
-// The DTK_ code of a field such as "hour", or -1.
-int field_code(const char *field) {
-    int code = 0;
-    int kind = DecodeUnits(0, lowercase(field), &code);
-    if (kind == UNKNOWN_FIELD)
-        kind = DecodeSpecial(0, lowercase(field), &code);
-    return kind == UNITS || kind == RESERV ? code : -1;
-}
-
 } // namespace
 
 // timezone() would read CET as the abbreviation, which has no summer time. A leading colon makes
@@ -115,7 +107,7 @@ Sql RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
     const char *name = constant_text(field);
     if (name == nullptr)
         return refuse("the field of %s() is not a constant", function);
-    const int code = field_code(name);
+    const int code = time_field_code(name);
     const Sql value = write(source);
     const auto extract = [&](const char *unit, Sql from) {
         return sql("%s(%s::text, %s)", quote_identifier(function), quote_literal_cstr(unit), from);

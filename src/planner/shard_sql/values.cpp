@@ -4,7 +4,7 @@
 
 extern "C" {
 #include "access/sysattr.h"
-#include "commands/defrem.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planmain.h"
 #include "utils/builtins.h"
@@ -13,13 +13,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-const char *find_option(const List *options, const char *name) {
-    for (DefElem *option : each<DefElem>(options))
-        if (strcmp(option->defname, name) == 0)
-            return defGetString(option);
-    return nullptr;
-}
 
 Oid relation_of(const RemoteScope &scope, Index table) {
     return scope.root->simple_rte_array[table]->relid;
@@ -37,8 +30,8 @@ bool has_lasting_text(const ForeignServer *server, Oid type) {
 const char *remote_table(RemoteScope &scope, Index table) {
     const Oid relation = relation_of(scope, table);
     const List *options = GetForeignTable(relation)->options;
-    const char *schema = find_option(options, "schema_name");
-    const char *name = find_option(options, "table_name");
+    const char *schema = option_text(options, "schema_name");
+    const char *name = option_text(options, "table_name");
     return psprintf(
         "%s r%u",
         quote_qualified_identifier(
@@ -64,6 +57,7 @@ TypeForm RemoteWriter::form_of(const Expr *expression) const {
 const char *RemoteWriter::type_name(Oid type, int32 modifier) {
     const Oid base = getBaseTypeAndTypmod(type, &modifier);
     const TypeForm form = type_form(scope_.server, base);
+    has_money_array_ = has_money_array_ || base == MONEYARRAYOID;
     if (form == TypeForm::extension)
         record_plan_type_dependency(scope_.root, base);
     if (form != TypeForm::unknown || (as_stock_ && is_built_in(base)))
@@ -96,7 +90,7 @@ Sql RemoteWriter::bare_column(const Var *column) {
     if (column->varattno < 0)
         return refuse("system column \"%s\" means something else on a shard", name);
     const char *remote_name =
-        find_option(GetForeignColumnOptions(relation, column->varattno), "column_name");
+        option_text(GetForeignColumnOptions(relation, column->varattno), "column_name");
     return psprintf("r%u.%s", table, quote_identifier(remote_name != nullptr ? remote_name : name));
 }
 

@@ -6,6 +6,7 @@
 //   - What is the same for every row but not constant is computed here, as a parameter.
 //   - A call that consults a collation is told to use "C", where that gives the same answer.
 //   - A call that reads the session's zone is rewritten to take it as a parameter.
+//   - Money has the session's decimals, and an enum the order that it has here.
 //   - A cached plan outlives names and settings, so the text takes them as parameters, or the plan
 //     is made to depend on them.
 //   - A call on which versions differ is rewritten to do what this one does.
@@ -43,11 +44,14 @@ public:
     // `text` if nothing was refused; otherwise null, with the scope's parameters as they were.
     const char *finish(Sql text);
 
+    // money.cpp: the numeric that the session would cast it to.
+    Sql amount_of(Sql money);
+
 private:
     // expression.cpp
     const char *refuse(const char *format, ...) pg_attribute_printf(2, 3);
     Sql structure(Expr *expression);
-    Sql guarded(Expr *expression);
+    Sql conditional(Expr *expression);
     SqlList write_each(const List *expressions);
     Sql comma_list(const List *expressions);
     Sql boolean(const BoolExpr *node, bool is_condition);
@@ -139,6 +143,19 @@ private:
     Sql shifted(Expr *instant, Expr *span, const char *sign);
     Sql formatted(Expr *value, Expr *format);
 
+    // money.cpp: nothing for a call that reads no lc_monetary.
+    std::optional<Sql> money_cast(const FuncExpr *call);
+    std::optional<Sql> among_amounts(const ScalarArrayOpExpr *call);
+    Sql money_of(Sql amount);
+    Sql session_decimals();
+
+    // enum_order.cpp: nothing unless it orders the values of an enum that travels as labels.
+    std::optional<Sql> enum_comparison(const OpExpr *call);
+    std::optional<Sql> enum_extreme(const MinMaxExpr *call, const char *name);
+    struct Labels;
+    std::optional<Labels> labels_of(const Expr *value);
+    Sql position_among(const Labels &labels, Expr *value);
+
     // versioned_calls.cpp: nothing for a call that all versions compute alike.
     std::optional<Sql> versioned_call(Oid function, const List *arguments);
     std::optional<Sql> over_ages(Oid aggregate, const List *arguments, Sql filter);
@@ -159,8 +176,10 @@ private:
     int earlier_parameters_;
     const char *refusal_ = nullptr;
     std::optional<Sql> case_operand_; // what the innermost `CASE x WHEN` tests
-    bool guarded_ = false;            // whether a row decides if the current node is evaluated
+    bool is_conditional_ = false;     // whether a row decides if the current node is evaluated
     Preconditions *preconditions_ = nullptr; // what must hold for it to be evaluated
+    bool makes_money_ = false;
+    bool has_money_array_ = false;
     int bound_operands_ = 0;
     ExpressionMap<Traits, SameExpression::by_address> traits_;
 };

@@ -7,6 +7,7 @@
 
 #include "pg/behavior.hpp"
 #include "pg/extension.hpp"
+#include "pg/locale.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -18,19 +19,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-// TZ or DTZ, with seconds east; DYNTZ, with the zone whose history it follows; or UNKNOWN_FIELD.
-int decode_abbreviation(char *word, int *offset, pg_tz **zone) {
-#if PG_VERSION_NUM >= 160000
-    int kind = UNKNOWN_FIELD;
-    DateTimeErrorExtra extra;
-    if (const int error = DecodeTimezoneAbbrev(0, word, &kind, offset, zone, &extra))
-        DateTimeParseError(error, &extra, word, "timestamp", nullptr);
-    return kind;
-#else
-    return DecodeTimezoneAbbrev(0, word, offset, zone);
-#endif
-}
 
 bool has_default_meaning(const pg_tz *zone) {
     return pg_strcasecmp(GetConfigOption("timezone_abbreviations", false, false), "Default") == 0 &&

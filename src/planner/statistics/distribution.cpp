@@ -22,7 +22,7 @@ namespace {
 
 // The values of one table. The common ones are listed, and a histogram has the rare ones.
 struct Part {
-    Node *column;
+    Node *column; // that has the statistics
     Restriction range;
     bool has_positions;
     double common_count;
@@ -156,7 +156,7 @@ Part *part_of(PlannerInfo *root, const RelOptInfo *table, Node *column, Guesses 
     for (const float4 share : std::span(common.numbers, common.nnumbers))
         rare_rows -= share;
 
-    Part part{column, restriction_of(root, table, column, guesses), false,
+    Part part{statistics.var, restriction_of(root, table, column, guesses), false,
               static_cast<double>(common.nvalues), std::max(values - common.nvalues, 0.0)};
     if (rare_rows > part.range.share)
         part.rare_kept = part.range.share / rare_rows;

@@ -14,7 +14,7 @@ _SPANS = ["1 day", "24 hours", "1 month", "1 mon 1 day 1 hour", "-7 days", "30 m
 _ZONES = ["UTC", "Asia/Tokyo", "America/New_York", "CET", "PDT", "UTC+3"]
 _COMPARISONS = ["=", "<>", "<", "<=", ">", ">="]
 _ORDERED = ["integer", "big", "numeric", "odd numeric", "float", "odd float", "c text", "date",
-            "timestamp", "timestamptz", "time", "interval", "uuid", "money", "inet"]
+            "timestamp", "timestamptz", "time", "interval", "uuid", "money", "inet", "enum"]
 _MIXED = [("date", "timestamptz"), ("timestamp", "timestamptz"), ("timestamptz", "date"),
           ("timestamptz", "timestamp"), ("date", "timestamp"), ("integer", "numeric"),
           ("float", "integer")]
@@ -33,7 +33,9 @@ TEMPLATES = {
         "round(<numeric>, 1)", "(<integer>)::numeric(8,3)", "(<big>)::numeric", "floor(<numeric>)",
         [f"extract({field} FROM <timestamptz>)" for field in _FIELDS],
         [f"extract({field} FROM <timestamp>)" for field in _FIELDS],
-        "extract(year FROM <date>)", "extract(epoch FROM <interval>)"],
+        "extract(year FROM <date>)", "extract(epoch FROM <interval>)", "(<money>)::numeric",
+        "(floor(extract(epoch FROM <timestamptz>) / 3600) * 3600)"],
+    "money": ["(<numeric>)::money", "(<integer>)::money", "(<money> + <=money>)"],
     "float": ["(<float> + <float>)", "(<float> * 0.5::float8)", "(<integer>)::float8",
               [f"date_part('{field}', <timestamptz>)" for field in _FIELDS[:-1]]],
     "text": [
@@ -63,7 +65,8 @@ TEMPLATES = {
         [f"(<{one}> {test} <{mark}{other}>)"
          for one, other in _MIXED for test in _COMPARISONS for mark in ("", "=")],
         [f"(<{kind}> {test} (<={kind}>, <={kind}>, <={kind}>))"
-         for kind in ("integer", "text", "enum", "date", "char") for test in ("IN", "NOT IN")],
+         for kind in ("integer", "text", "enum", "date", "char", "money")
+         for test in ("IN", "NOT IN")],
         [f"(<{kind}> {test} <={kind}>)" for kind in ("text", "enum", "char", "jsonb", "bytea")
          for test in ("=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM")],
         [f"(<{column.kind}> IS {word}NULL)" for column in COLUMNS for word in ("", "NOT ")],
