@@ -33,6 +33,10 @@ Oid type_of(const Expr *expression) {
     return exprType(as_node(expression));
 }
 
+bool is_integer_type(Oid type) {
+    return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
 Expr *call_function(Oid function, Arguments arguments) {
     return as_expr(makeFuncExpr(function, get_func_rettype(function), list_of(arguments),
                                 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
@@ -157,6 +161,12 @@ Expr *only_where(Expr *condition, Expr *value) {
     choice->defresult = null_like(value);
     choice->location = -1;
     return as_expr(choice);
+}
+
+Expr *if_else(Expr *condition, Expr *value, Expr *otherwise) {
+    Expr *choice = only_where(condition, value);
+    castNode(CaseExpr, choice)->defresult = otherwise;
+    return choice;
 }
 
 } // namespace partials

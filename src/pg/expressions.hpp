@@ -10,6 +10,7 @@ namespace partials {
 using Arguments = std::initializer_list<Expr *>;
 
 Oid type_of(const Expr *expression);
+bool is_integer_type(Oid type);
 
 Expr *call_function(Oid function, Arguments arguments);
 Aggref *call_aggregate(Oid aggregate, Arguments arguments, Expr *filter = nullptr);
@@ -36,5 +37,8 @@ Expr *typed_like(const Expr *model, Expr *value);
 
 // CASE WHEN condition THEN value END, or the value itself without a condition.
 Expr *only_where(Expr *condition, Expr *value);
+
+// CASE WHEN condition THEN value ELSE otherwise END.
+Expr *if_else(Expr *condition, Expr *value, Expr *otherwise);
 
 } // namespace partials

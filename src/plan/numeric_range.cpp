@@ -103,9 +103,7 @@ Expr *is_extraordinary(Expr *number) {
     // Far lower than need be, because the shard's SQL spells out every digit.
     Expr *is_large =
         apply_operator(">", call_function(F_ABS_NUMERIC, {number}), numeric_constant("1e100"));
-    CaseExpr *test = castNode(CaseExpr, only_where(apply_operator("<=", scale, limit), is_large));
-    test->defresult = is_not_null(scale);
-    return as_expr(test);
+    return if_else(apply_operator("<=", scale, limit), is_large, is_not_null(scale));
 }
 
 } // namespace

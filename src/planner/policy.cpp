@@ -105,10 +105,11 @@ const char *cannot_stream(const List *asked_shards, const Paging *paging) {
 }
 
 const char *cannot_probe(const List *asked_shards, const Grouping &grouping, const Layout &layout) {
-    if (!layout.has_values() || !IsA(cheapest_of(grouping.result->pathlist), MinMaxAggPath))
+    if (!IsA(cheapest_of(grouping.result->pathlist), MinMaxAggPath))
         return nullptr;
     for (const AskedShard *asked : each<AskedShard>(asked_shards))
-        if (!asked->is_paged && !must_be_asked(asked->input))
+        if ((layout.has_values() || asked->why_finished != nullptr) && !asked->is_paged &&
+            !must_be_asked(asked->input))
             return "it would send each distinct value, where its first row in order is enough";
     return nullptr;
 }
@@ -116,18 +117,23 @@ const char *cannot_probe(const List *asked_shards, const Grouping &grouping, con
 const char *little_reduction(const List *asked_shards, const Layout &layout) {
     double rows = 0;
     double sent = 0;
+    const char *cause = "";
     for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
         const Input *shard = asked->input;
         if (must_be_asked(shard) || !has_statistics(shard))
             return nullptr;
         rows += shard->rel->rows;
         sent += asked->rows_sent;
+        if (asked->why_finished != nullptr)
+            cause = psprintf("; shards must also group by an expression's operands, because %s",
+                             asked->why_finished);
     }
     const bool is_one_round_trip =
         rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;
     if (sent <= rows * largest_useful_ratio || is_one_round_trip)
         return nullptr;
-    return psprintf("statistics predict little reduction: %.0f groups from %.0f rows", sent, rows);
+    return psprintf("statistics predict little reduction: %.0f groups from %.0f rows%s", sent, rows,
+                    cause);
 }
 
 // postgres_fdw can send a lone table the whole aggregation, with its ORDER BY and LIMIT. That is

@@ -160,7 +160,7 @@ def test_an_abbreviation_that_may_no_longer_be_sent(shop):
     db = shop.coordinator
     db.execute("SET TimeZone = UTC; PREPARE bystander AS SELECT timestamptz '2024-01-01 00:00'")
     midnight = db.value("EXECUTE bystander")
-    prepared = Prepared(db, ["SELECT min(at AT TIME ZONE 'MSK') FROM items"])
+    prepared = Prepared(db, where("at AT TIME ZONE 'MSK' > now()::timestamp"))
     with db.settings({"TimeZone": "Asia/Tokyo", "timezone_abbreviations": "India"}):
         prepared.check(pushed=False)
         assert db.value("EXECUTE bystander") == midnight

@@ -201,7 +201,8 @@ def test_rows_can_be_counted_by_partition(db):
     ("to_char(at, 'TMDay') = 'Monday'", "TM"),
     ("id > (SELECT highest FROM limits WHERE highest <> id)", "subquery")])
 def test_what_may_differ_on_a_shard_is_refused(db, condition, reason):
-    assert reason in refused(db, f"SELECT avg(price) FILTER (WHERE {condition}) FROM items")
+    # A sum of intervals is not finished on the coordinator, as one of prices is.
+    assert reason in refused(db, f"SELECT avg(span) FILTER (WHERE {condition}) FROM items")
 
 
 @pytest.mark.parametrize("condition", [
@@ -227,7 +228,8 @@ def test_types_of_other_extensions(cluster):
     for number in range(3):
         db.execute(f"ALTER SERVER shard{number} OPTIONS (extensions 'citext, HSTORE')")
     assert "OPERATOR(more.->)" in pushed(db, sql).remote_sql[0]
-    assert "collation" in refused(db, "SELECT avg(id) FILTER (WHERE name = 'ann') FROM mail")
+    assert "collation" in refused(db, "SELECT corr(id, id) FILTER (WHERE name = 'ann') FROM mail")
+    pushed(db, "SELECT avg(id) FILTER (WHERE name = 'ann'), sum(length(tags::text)) FROM mail")
     pushed(db, "SELECT avg(id) FROM mail WHERE name = 'ann'")
 
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from harness import Cluster, Server, scratch
-from pushing import REQUIRE, refused
+from pushing import REQUIRE, pushed
 
 DECIMALS = {"whole": 0, "mills": 3}
 CURRENCY = """LC_MONETARY
@@ -83,4 +83,4 @@ def test_too_much_money_is_an_error(db):
 
 def test_an_array_of_amounts_is_not_spelt_by_a_shard(db):
     sql = "SELECT ARRAY[price::money], count(*) FROM sharded GROUP BY 1"
-    assert "lc_monetary" in refused(db, sql)
+    assert "ARRAY" not in pushed(db, sql).remote_sql[0]

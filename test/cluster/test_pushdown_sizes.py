@@ -9,7 +9,7 @@ import pytest
 
 import fusing
 from harness.fixtures import fresh_cluster
-from pushing import OFF, ON, attach, pushed, refused
+from pushing import OFF, ON, attach, pushed
 
 COLUMNS = """id integer, price numeric, word text, code varchar(9), padded char(3), flag boolean,
              day date, at timestamptz, span interval"""
@@ -141,9 +141,10 @@ def stacked(db, level, innermost, levels):
     ("CASE WHEN id > 0 THEN @ END", "id", 1000), ("(@ + interval '1 day')", "at", 820),
     ("replace(word, 'x', @)", "word", 1100), ("CASE @ WHEN 1.0 THEN 2 ELSE 1 END", "id", 80)])
 def test_what_is_too_deep_for_a_shard_stays_here(db, level, innermost, deepest):
-    pushed(db, stacked(db, level, innermost, deepest))
+    assert "GROUP BY" not in pushed(db, stacked(db, level, innermost, deepest)).remote_sql[0]
     db.execute("DISCARD TEMP")
-    assert "too deeply" in refused(db, stacked(db, level, innermost, deepest * 11 // 10 + 10))
+    deeper = stacked(db, level, innermost, deepest * 11 // 10 + 10)
+    assert len(pushed(db, deeper).remote_sql[0]) < 500
 
 
 @pytest.mark.parametrize("table", ["items", "here"])

@@ -28,8 +28,9 @@ struct Way {
 
 struct AskedShard {
     const Input *input;
-    double rows_sent;      // as few as the evidence allows
-    bool is_paged = false; // it need not find all of its groups or values
+    double rows_sent;                   // as few as the evidence allows
+    bool is_paged = false;              // it need not find all of its groups or values
+    const char *why_finished = nullptr; // why it also groups by an expression's operands
 };
 
 struct Refusal {

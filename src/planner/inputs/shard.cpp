@@ -27,15 +27,10 @@ constexpr double stream_cost_factor = 3;
 // A fetched row is held as text and as a tuple, each with its headers.
 constexpr int fetched_row_overhead = 96;
 
-GroupRange rows_sent_by(const Input *shard, const Layout &layout) {
+GroupRange rows_sent_by(const Input *shard, const ShardStatement &statement) {
     GroupRange rows{};
-    for (int branch = 0; branch < layout.branch_count(); ++branch) {
-        List *keys = NIL;
-        for (const Column *column : each<Column>(layout.columns_in(branch)))
-            if (column->groups())
-                keys = lappend(keys, translate_for_scan(shard, column->source));
+    for (const List *keys : each<List>(statement.branch_keys))
         rows += estimate_group_range(shard->level->root, keys, shard->rel);
-    }
     return rows;
 }
 
@@ -96,14 +91,14 @@ Offer offer_from_shard(const Input *input, const Request &request) {
     const ShardStatement statement = write_statement(input, request);
     if (statement.refusal != nullptr)
         return Offer::refusal(input, statement.refusal);
-    const GroupRange groups = rows_sent_by(input, request.layout);
+    const GroupRange groups = rows_sent_by(input, statement);
     Path *path = shard_path(input, statement, request, groups.expected);
     const double fewest_rows = path->rows * groups.fewest / groups.expected;
     Offer offer = Offer::of(path, statement.is_stream);
-    offer.terms.shards =
-        list_make1(palloc_copy(AskedShard{input, fewest_rows, statement.is_paged}));
-    offer.terms.functions =
-        add_functions_in(NIL, as_node(list_make2(statement.conditions, statement.answer)));
+    offer.terms.shards = list_make1(
+        palloc_copy(AskedShard{input, fewest_rows, statement.is_paged, statement.why_finished}));
+    offer.terms.functions = add_functions_in(
+        NIL, as_node(list_make3(statement.conditions, statement.answer, statement.outputs)));
     offer.terms.lacks_init_plans = statement.lacks_init_plans;
     return offer;
 }

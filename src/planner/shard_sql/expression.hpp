@@ -47,6 +47,9 @@ bool travels_as_amount(const Expr *value);
 // The text of some money, as the numeric that this session casts back to the same money.
 const char *remote_amount(RemoteScope &scope, const char *money);
 
+// True if this node, whatever its operands do, can raise an error when a parameter is computed.
+bool may_fail_as_parameter(Node *node);
+
 // A FROM item with the alias that expressions use for the table's columns.
 const char *remote_table(RemoteScope &scope, Index table);
 

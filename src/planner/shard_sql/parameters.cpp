@@ -217,6 +217,10 @@ Expr *computed_beforehand(RemoteScope &scope, Expr *expression) {
 
 } // namespace
 
+bool may_fail_as_parameter(Node *node) {
+    return may_fail(node);
+}
+
 // Remembered for each node, since every level of the writer asks about all that is below it.
 RemoteWriter::Traits RemoteWriter::traits_of(Node *node) {
     if (varies_by_itself(node))

@@ -180,6 +180,9 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
     List *answer = NIL;
     for (const Selected *selected : each<Selected>(list.selected))
         answer = lappend(answer, selected->value);
+    List *branch_keys = NIL;
+    for (int branch = 0; branch < request.layout.branch_count(); ++branch)
+        branch_keys = lappend(branch_keys, estimated_keys(list, branch));
     return {.sql = select.sql,
             .parameters = scope.parameters,
             .answer = answer,
@@ -188,7 +191,9 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
             .gates = from.gates,
             .lacks_init_plans = scope.missing_init_plans > 0,
             .is_paged = select.is_paged,
-            .is_stream = select.is_stream};
+            .is_stream = select.is_stream,
+            .branch_keys = branch_keys,
+            .why_finished = list.why_finished};
 }
 
 } // namespace partials

@@ -15,8 +15,10 @@ struct ShardStatement {
     List *conditions = NIL; // Expr, those that the shard applies
     List *gates = NIL;      // RestrictInfo, the one-time conditions that the coordinator applies
     bool lacks_init_plans = false;
-    bool is_paged = false;  // the shard need not find all of its groups
-    bool is_stream = false; // it sends them in the order of the request's paging
+    bool is_paged = false;              // the shard need not find all of its groups
+    bool is_stream = false;             // it sends them in the order of the request's paging
+    List *branch_keys = NIL;            // for each branch, a List of what to estimate its rows by
+    const char *why_finished = nullptr; // why the shard also groups by operands, if it does
 };
 
 ShardStatement write_statement(const Input *shard, const Request &request);

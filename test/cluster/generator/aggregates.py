@@ -24,6 +24,11 @@ FAMILIES = {
 }
 _FRACTIONS = ["0.5", "0", "1", "0.33", "0.999", "NULL::float8", "ARRAY[0.75, NULL, 0.1]"]
 
+# What no shard can compute, around an argument; and the kinds that each family then takes.
+_FINISHED = ["CASE WHEN unsent(<boolean>) THEN @ END", "CASE unsent(<integer>) WHEN 1 THEN @ END"]
+_FINISHED_NUMBERS = ["(unsent(<integer>) * @)", "COALESCE(@, unsent(<integer>))"]
+_FINISHED_KINDS = {"sum": _EXACT, "avg": _EXACT, "spread": ["integer", "big"], "pair": []}
+
 # They order their input or ignore its order, so that each has one right answer.
 _UNSPLIT = [
     ("array_agg({0} ORDER BY {0})", ["integer", "numeric", "text", "date", "enum"]),
@@ -49,11 +54,23 @@ def aggregate(expressions, families, depth, distinct):
     kinds = [kind for kind in kinds if kind in expressions.kinds] or kinds
     is_distinct = distinct and random.random() < 0.15
 
+    finished_kinds = [kind for kind in kinds if kind in _FINISHED_KINDS.get(family, kinds)]
+    is_finished = finished_kinds and random.random() < 0.1
+    if is_finished:
+        kinds = finished_kinds
+
     def argument():
         chooses_a_value = family in ("extreme", "continuous", "discrete")
         write = (expressions.sort_key if is_distinct
                  else expressions.comparable if chooses_a_value else expressions.of)
-        return write(random.choice(kinds), random.randint(0, depth))
+        kind = random.choice(kinds)
+        text = write(kind, random.randint(0, depth))
+        if not is_finished or random.random() < 0.3:
+            return text
+        is_term = kind == "integer" or (kind in ("numeric", "odd numeric") and family == "sum"
+                                        and not is_distinct)
+        template = random.choice(_FINISHED + _FINISHED_NUMBERS * is_term)
+        return text.join(expressions.fill(part, 1) for part in template.split("@"))
 
     if family in ("continuous", "discrete"):
         fraction = "" if name == "mode" else random.choice(_FRACTIONS)
@@ -66,6 +83,8 @@ def aggregate(expressions, families, depth, distinct):
     else:
         listed = ", ".join(argument() for _ in range(2 if family == "pair" else 1))
         call = f"{name}({'DISTINCT ' * is_distinct}{listed})"
-    if random.random() < 0.25:
+    if is_finished and random.random() < 0.4:
+        call += f" FILTER (WHERE {expressions.fill('unsent(<boolean>) AND <boolean>', 1)})"
+    elif random.random() < 0.25:
         call += f" FILTER (WHERE {expressions.of('boolean', max(depth, 1))})"
     return call

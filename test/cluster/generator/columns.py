@@ -9,7 +9,11 @@ from datetime import datetime, timedelta
 TYPES = """CREATE TYPE mood AS ENUM ('sad', 'so so', 'happy');
            CREATE DOMAIN quantity AS integer CHECK (VALUE >= 0);
            CREATE DOMAIN pack AS integer NOT NULL CHECK (VALUE > 0);
-           CREATE DOMAIN label AS text NOT NULL CHECK (length(VALUE) < 9)"""
+           CREATE DOMAIN label AS text NOT NULL CHECK (length(VALUE) < 9);
+           CREATE FUNCTION unsent(x boolean) RETURNS boolean IMMUTABLE PARALLEL SAFE
+               LANGUAGE plpgsql AS 'BEGIN RETURN x; END';
+           CREATE FUNCTION unsent(x integer) RETURNS integer STABLE PARALLEL SAFE
+               LANGUAGE plpgsql AS 'BEGIN RETURN x % 7; END'"""
 
 # Clock changes in New York, Berlin, Lord Howe, São Paulo (at midnight) and Apia (a whole day).
 _CHANGES = ["2024-03-10 07:00", "2024-11-03 06:00", "2024-03-31 01:00", "2024-10-27 01:00",

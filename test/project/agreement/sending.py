@@ -71,8 +71,9 @@ class Coordinator:
         return self.tables[first]
 
     def _query(self, call):
-        # COALESCE hides the call from any rewrite of the aggregate around it.
-        output = call.sql if call.is_aggregate else f"count(COALESCE({call.sql}))"
+        # COALESCE hides the call from any rewrite, and this FILTER is either sent or refused.
+        output = call.sql if call.is_aggregate else \
+            f"sum(interval '1 day') FILTER (WHERE COALESCE({call.sql}) IS NULL)"
         return f"SELECT {output} FROM {self._table(call)} r"
 
     def _verdicts(self, asked):
@@ -107,7 +108,7 @@ class Coordinator:
             self.database.set({"TimeZone": zone})
             for call, (statement, _) in verdicts.items():
                 pattern = r"SELECT (.*) FROM \S+ r\d+" if call.is_aggregate else \
-                    r"SELECT count\((.*)\) FROM \S+ r\d+"
+                    r"SELECT sum\(.*?\) FILTER \(WHERE \((.*) IS NULL\)\) FROM \S+ r\d+"
                 # An aggregate that takes each distinct value has the shard compute nothing.
                 if not statement or call.is_aggregate and "GROUP BY" in statement:
                     continue
