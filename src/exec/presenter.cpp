@@ -5,6 +5,7 @@
 #include "exec/presenter.hpp"
 
 #include "exec/direct/rewrite.hpp"
+#include "exec/fallback.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
@@ -27,12 +28,18 @@ constexpr const char *node_name = "Partials";
 struct PresenterState {
     CustomScanState scan;
     Bitmapset *sent_parameters; // the PARAM_EXEC values that go to shards
+    Fallback *fallback;         // or null
     bool projects;
     bool started;
 };
 
 PresenterState *state_of(CustomScanState *node) {
     return reinterpret_cast<PresenterState *>(node);
+}
+
+Fallback *taken_fallback(CustomScanState *node) {
+    Fallback *fallback = state_of(node)->fallback;
+    return fallback != nullptr && fallback->is_taken() ? fallback : nullptr;
 }
 
 // The target list was matched to the scan's columns by equality, which mistakes one random() for
@@ -119,6 +126,21 @@ void begin(CustomScanState *node, EState *estate, int flags) {
     outerPlanState(node) =
         ExecInitNode(direct_reads_plan(outerPlan(scan), estate, flags), estate, flags);
     guard_shard_scans(outerPlanState(node));
+    state_of(node)->fallback = Fallback::of(node, flags);
+}
+
+// Until this row is out, the merge may give way to the fallback.
+TupleTableSlot *first_row(PresenterState *state) {
+    compute_parameters(state);
+    start_direct_reads(outerPlanState(state));
+    Fallback *fallback = state->fallback;
+    if (fallback == nullptr)
+        return ExecProcNode(outerPlanState(state));
+    fallback->can_abandon = true;
+    fallback->finished = 0;
+    TupleTableSlot *row = ExecProcNode(outerPlanState(state));
+    fallback->can_abandon = false;
+    return fallback->is_taken() ? fallback->next_row() : row;
 }
 
 // A row recheck never concerns the tables under an aggregate. It is hidden from them, because some
@@ -126,12 +148,13 @@ void begin(CustomScanState *node, EState *estate, int flags) {
 TupleTableSlot *next_merged_row(PresenterState *state) {
     EPQState *&recheck = state->scan.ss.ps.state->es_epq_active;
     EPQState *const hidden = std::exchange(recheck, nullptr);
-    if (!state->started) {
-        state->started = true;
-        compute_parameters(state);
-        start_direct_reads(outerPlanState(state));
-    }
-    TupleTableSlot *row = ExecProcNode(outerPlanState(state));
+    TupleTableSlot *row = nullptr;
+    if (Fallback *fallback = taken_fallback(&state->scan))
+        row = fallback->next_row();
+    else if (std::exchange(state->started, true))
+        row = ExecProcNode(outerPlanState(state));
+    else
+        row = first_row(state);
     recheck = hidden;
     return row;
 }
@@ -148,16 +171,29 @@ TupleTableSlot *next_row(CustomScanState *node) {
 }
 
 void rescan(CustomScanState *node) {
+    if (Fallback *fallback = taken_fallback(node))
+        return fallback->rescan();
     state_of(node)->started = false;
     ExecReScan(outerPlanState(node));
 }
 
-void end(CustomScanState *node) {
-    ExecEndNode(outerPlanState(node));
+void shut_down(CustomScanState *node) {
+    if (Fallback *fallback = taken_fallback(node))
+        fallback->shut_down();
 }
 
-// With VERBOSE, each shard's own node shows its SQL.
+void end(CustomScanState *node) {
+    ExecEndNode(outerPlanState(node));
+    if (Fallback *fallback = taken_fallback(node))
+        fallback->end();
+}
+
 void explain(CustomScanState *node, List * /*ancestors*/, ExplainState *output) {
+    if (Fallback *fallback = taken_fallback(node)) {
+        ExplainPropertyText("Fallback", "the groups did not pay, so the second plan ran", output);
+        fallback->show_as_child();
+    }
+    // With VERBOSE, each shard's own node shows its SQL.
     if (output->verbose)
         return;
     List *statements = NIL;
@@ -179,6 +215,7 @@ constexpr CustomExecMethods execution_methods = [] {
     methods.ExecCustomScan = next_row;
     methods.EndCustomScan = end;
     methods.ReScanCustomScan = rescan;
+    methods.ShutdownCustomScan = shut_down;
     methods.ExplainCustomScan = explain;
     return methods;
 }();
@@ -226,6 +263,7 @@ struct PresenterPath {
 Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
     for (const SubqueryOutputs *subquery : each<SubqueryOutputs>(presented.subqueries))
         subquery->planner->processed_tlist = subquery->outputs;
+    root->grouping_map = nullptr; // the fallback's, which has no use for it
     // create_plan() takes its path for the query's top: it labels the columns and adds InitPlans.
     List *const outputs = std::exchange(root->processed_tlist,
                                         make_tlist_from_pathtarget(presented.merge->pathtarget));
@@ -241,13 +279,14 @@ Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
 }
 
 Plan *make_presenter(PlannerInfo *root, RelOptInfo *grouped, CustomPath *path, List *target,
-                     List * /*conditions*/, List * /*children*/) {
+                     List * /*conditions*/, List *fallback) {
     const Presented &presented = reinterpret_cast<PresenterPath *>(path)->presented;
     Plan *merge = plan_merge(root, presented);
     CustomScan *scan = makeNode(CustomScan);
     scan->methods = &scan_methods;
     scan->scan.plan.targetlist = target;
     scan->scan.plan.lefttree = merge;
+    scan->custom_plans = fallback;
     // Not `target`, which 14 may have replaced by a projection.
     scan->custom_scan_tlist = deep_copy(make_tlist_from_pathtarget(grouped->reltarget));
     // Citus reads the first member of every custom_private as a node, so it cannot be NIL either.
@@ -267,11 +306,16 @@ Path *presenter_path(RelOptInfo *grouped, const Presented &presented) {
     presenter->path.parent = grouped;
     presenter->path.pathtarget = grouped->reltarget;
     presenter->methods = &path_methods;
+    if (presented.fallback != nullptr) {
+        presenter->custom_paths = list_make1(presented.fallback);
+        presenter->path.parallel_safe &= presented.fallback->parallel_safe;
+    }
     return &presenter->path;
 }
 
 void register_presenter() {
     RegisterCustomScanMethods(&scan_methods);
+    register_fallback_setting();
 }
 
 } // namespace partials

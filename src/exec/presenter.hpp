@@ -20,6 +20,7 @@ struct Presented {
     List *gates;      // tested once, before any input is read
     List *functions;  // EXECUTE on these is required at each execution
     List *subqueries; // SubqueryOutputs
+    Path *fallback;   // or null: see fallback.hpp
 };
 
 // Presents the merge's columns as `grouped`'s own.

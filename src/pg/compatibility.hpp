@@ -9,7 +9,7 @@ extern "C" {
 
 namespace partials {
 
-bool may_execute(Oid function);
+bool may_execute(Oid function, Oid role);
 
 // Adds to pg_stat_all_tables.seq_tup_read, if a scan has already counted a tuple there.
 void count_tuples_read(Relation table, int tuples);

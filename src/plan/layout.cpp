@@ -13,13 +13,13 @@ extern "C" {
 namespace partials {
 
 Column *Layout::add(Column::Role role, Expr *source, int branch) {
-    int position = 0;
-    for (Column *column : each<Column>(columns_)) {
-        if (role != Column::Role::key && column->role == role && column->branch == branch &&
-            equal(column->source, source))
+    List *&alike = by_source_[source];
+    for (Column *column : each<Column>(alike))
+        if (role != Column::Role::key && column->role == role && column->branch == branch)
             return column;
-        position += column->role <= role ? 1 : 0;
-    }
+    int position = list_length(columns_);
+    while (position > 0 && nth<Column>(columns_, position - 1)->role > role)
+        --position;
     // A Var of no table, as in set operations: it can be mistaken for nothing in the query.
     const Node *node = as_node(source);
     Var *stand_in = makeVar(0, static_cast<AttrNumber>(list_length(columns_) + 1), exprType(node),
@@ -27,6 +27,7 @@ Column *Layout::add(Column::Role role, Expr *source, int branch) {
     Column *column = palloc_copy(
         Column{.role = role, .source = source, .stand_in = as_expr(stand_in), .branch = branch});
     columns_ = list_insert_nth(columns_, position, column);
+    alike = lappend(alike, column);
     return column;
 }
 
@@ -37,9 +38,12 @@ void Layout::add_key(Expr *key, Index group_ref) {
 }
 
 bool Layout::has_key(const Node *expression) const {
-    for (const Column *column : each<Column>(columns_))
-        if (column->role == Column::Role::key && equal(column->source, expression))
+    for (const Column *column : each<Column>(columns_)) {
+        if (column->role != Column::Role::key)
+            break;
+        if (equal(column->source, expression))
             return true;
+    }
     return false;
 }
 

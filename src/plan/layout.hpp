@@ -6,6 +6,7 @@
 // values gets a branch of rows to itself, with NULL in the other sets. Pieces go in branch 0.
 #pragma once
 
+#include "pg/expression_map.hpp"
 #include "plan/piece.hpp"
 
 extern "C" {
@@ -54,6 +55,7 @@ private:
 
     List *columns_ = NIL; // Column, ordered by role
     List *value_sets_ = NIL;
+    ExpressionMap<List *> by_source_; // Column
 };
 
 // A target of these columns' stand-ins.

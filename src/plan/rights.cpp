@@ -6,8 +6,10 @@
 extern "C" {
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 }
 
 namespace partials {
@@ -29,7 +31,7 @@ List *add_functions_in(List *functions, const Node *expression) {
 
 Oid first_forbidden(const List *functions) {
     for (int index = 0; index < list_length(functions); ++index)
-        if (!may_execute(list_nth_oid(functions, index)))
+        if (!may_execute(list_nth_oid(functions, index), GetUserId()))
             return list_nth_oid(functions, index);
     return InvalidOid;
 }
@@ -42,6 +44,13 @@ void require_execute(const List *functions) {
                        get_func_name(function));
     for (int index = 0; index < list_length(functions); ++index)
         InvokeFunctionExecuteHook(list_nth_oid(functions, index));
+}
+
+void require_support_function(Oid aggregate, Oid function) {
+    const Oid owner = GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner, ObjectIdGetDatum(aggregate));
+    if (!may_execute(function, owner))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+    InvokeFunctionExecuteHook(function);
 }
 
 } // namespace partials

@@ -14,4 +14,7 @@ Oid first_forbidden(const List *functions);
 // Raises the server's usual error for that one.
 void require_execute(const List *functions);
 
+// The same for a transition or final function, which runs by the rights of its aggregate's owner.
+void require_support_function(Oid aggregate, Oid function);
+
 } // namespace partials

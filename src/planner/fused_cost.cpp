@@ -7,12 +7,14 @@
 #include "exec/fused/loop.hpp"
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
+#include "planner/merge_cost.hpp"
 
 extern "C" {
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/plancat.h"
 #include "utils/lsyscache.h"
 #include "utils/spccache.h"
 }
@@ -27,6 +29,10 @@ constexpr double batch_share = 0.2;
 // In units of cpu_tuple_cost.
 constexpr double cost_to_start = 200;
 constexpr double cost_to_emit = 2;
+constexpr double cost_of_no_surprise = 1000;
+
+// In units of cpu_operator_cost: what a row costs in a sort, whether the server counts that or not.
+constexpr double cost_to_sort = 15;
 
 // In units of cpu_operator_cost.
 double cost_to_output(const Output &output) {
@@ -35,7 +41,15 @@ double cost_to_output(const Output &output) {
     return get_typbyval(output.type) ? 1 : 8;
 }
 
-// The work of expressions on one row, and before the first.
+Cost cost_to_emit_group(const Feeds &feeds) {
+    Cost cost = cost_to_emit * cpu_tuple_cost;
+    for (const Output *output : each<Output>(feeds.outputs))
+        cost += cost_to_output(*output) * cpu_operator_cost;
+    return cost;
+}
+
+// The work of expressions on one row, and before the first. A subquery counts as it does in the
+// server's own plan, where the two compete.
 class ExpressionCost {
 public:
     explicit ExpressionCost(PlannerInfo *root) : root_(root) {}
@@ -45,16 +59,35 @@ public:
         cost_qual_eval_node(&cost, as_node(expression), root_);
         startup += cost.startup;
         per_row += in_batches ? cost.per_tuple * batch_share : cost.per_tuple + cpu_operator_cost;
+        usual_per_row += cost.per_tuple;
+    }
+
+    void add_transition(const Aggref *call, Oid function) {
+        for (const TargetEntry *argument : each<TargetEntry>(call->args))
+            add(argument->expr, column_of(argument->expr) != InvalidAttrNumber);
+        QualCost cost{};
+        add_function_cost(root_, function, nullptr, &cost);
+        startup += cost.startup;
+        per_row += cost.per_tuple;
+        usual_per_row += cost.per_tuple;
     }
 
     void add_condition(Expr *clause) { add(clause, is_simple_condition(clause)); }
 
     Cost startup = 0;
     Cost per_row = 0;
+    Cost usual_per_row = 0; // outside the fused scan
 
 private:
     PlannerInfo *root_;
 };
+
+ExpressionCost cost_of_filtering(const Scan &scan) {
+    ExpressionCost cost(scan.root);
+    for (Expr *condition : each<Expr>(scan.task.conditions))
+        cost.add_condition(condition);
+    return cost;
+}
 
 ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
     ExpressionCost cost(scan.root);
@@ -65,25 +98,52 @@ ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
             cost.add(argument, feed->family == Family::decimal
                                    ? is_fixed_point(argument)
                                    : column_of(argument) != InvalidAttrNumber);
+        if (feed->family == Family::general) {
+            const Definition *aggregate = nth<Definition>(feed->aggregates, 0);
+            cost.add_transition(aggregate->call, aggregate->transition);
+        } else {
+            cost.usual_per_row += cpu_operator_cost;
+        }
         for (Expr *clause : each<Expr>(make_ands_implicit(feed->filter)))
             cost.add_condition(clause);
     }
     const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
     cost.per_row += steps * cpu_operator_cost * batch_share;
+    cost.usual_per_row += list_length(scan.task.keys) * cpu_operator_cost;
     return cost;
 }
 
-// The processes that share a scan. The leader helps less as it has more workers to serve.
-double processes(int workers) {
-    if (workers == 0)
-        return 1;
-    return workers + (parallel_leader_participation ? std::max(1 - 0.3 * workers, 0.0) : 0);
+// The server's own scan counts its one-time conditions.
+Cost cost_of_gates(const Scan &scan) {
+    Cost cost = 0;
+    for (RestrictInfo *condition : each<RestrictInfo>(scan.table->baserestrictinfo)) {
+        QualCost once{};
+        if (condition->pseudoconstant)
+            cost_qual_eval_node(&once, as_node(condition), scan.root);
+        cost += once.startup;
+    }
+    return cost;
+}
+
+struct StateBytes {
+    double usual = 0; // in each group
+    double grown = 0; // beyond that, in all groups together
+};
+
+StateBytes state_bytes(const Scan &scan) {
+    StateBytes bytes;
+    for (const Piece *piece : each<Piece>(scan.task.pieces)) {
+        bytes.usual += usual_state_bytes(*piece);
+        bytes.grown += estimate_state_bytes(scan.root, scan.task.keys, *piece, scan.table->rows);
+    }
+    return bytes;
 }
 
 double groups_that_fit(const Scan &scan, const Feeds &feeds) {
+    const StateBytes states = state_bytes(scan);
     constexpr double buckets_per_group = 2.5;
     double size = static_cast<double>(record_size(scan.task.keys, feeds)) +
-                  buckets_per_group * sizeof(char *);
+                  buckets_per_group * sizeof(char *) + states.usual + states.grown / scan.groups;
     for (Node *key : each<Node>(scan.task.keys)) {
         const RelOptInfo *table = scan.table;
         const AttrNumber column = column_of(as_expr(key));
@@ -107,31 +167,55 @@ double groups_emitted(double rows, double groups, double capacity) {
 
 } // namespace
 
+// The leader helps less as it has more workers to serve.
+double share_of_each_process(int workers) {
+    if (workers == 0)
+        return 1;
+    return 1 / (workers + (parallel_leader_participation ? std::max(1 - 0.3 * workers, 0.0) : 0));
+}
+
 void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
     const RelOptInfo *table = scan.table;
-    const double share = 1 / processes(path.parallel_workers);
+    const double share = share_of_each_process(path.parallel_workers);
     const double rows = clamp_row_est(table->rows * share);
-
-    ExpressionCost filtering(scan.root);
-    for (Expr *condition : each<Expr>(scan.task.conditions))
-        filtering.add_condition(condition);
+    const ExpressionCost filtering = cost_of_filtering(scan);
     const ExpressionCost grouping = cost_of_grouping(scan, feeds);
     double page_cost = 0;
     get_tablespace_page_costs(table->reltablespace, nullptr, &page_cost);
 
     const double groups = std::clamp(scan.groups, 1.0, clamp_row_est(table->rows));
     path.rows = clamp_row_est(groups_emitted(rows, groups, groups_that_fit(scan, feeds)));
-    Cost per_group = cost_to_emit * cpu_tuple_cost;
-    for (const Output *output : each<Output>(feeds.outputs))
-        per_group += cost_to_output(*output) * cpu_operator_cost;
-
-    path.startup_cost = cost_to_start * cpu_tuple_cost + filtering.startup + grouping.startup +
-                        page_cost * table->pages +
+    path.startup_cost = cost_to_start * cpu_tuple_cost + cost_of_gates(scan) + filtering.startup +
+                        grouping.startup + page_cost * table->pages +
                         table->tuples * share * (cpu_tuple_cost * batch_share + filtering.per_row) +
                         rows * grouping.per_row;
-    path.total_cost = path.startup_cost + path.rows * per_group;
+    path.total_cost = path.startup_cost + path.rows * cost_to_emit_group(feeds);
     if (!enable_seqscan)
         discourage(&path);
+}
+
+Stakes stakes_of(const Path &path, const Scan &scan) {
+    Feeds feeds;
+    feeds.lower(scan.task.pieces);
+    const ExpressionCost filtering = cost_of_filtering(scan);
+    const ExpressionCost grouping = cost_of_grouping(scan, feeds);
+    const StateBytes states = state_bytes(scan);
+    const Layout &layout = scan.layout;
+    const Cost sorting = layout.has_values() ? cost_to_sort * cpu_operator_cost : 0;
+    const Cost per_group = cost_to_emit_group(feeds) + sorting +
+                           list_length(layout.columns()) * cpu_operator_cost +
+                           hidden_merge_cost_per_row(scan.root, layout);
+    return {
+        // The server reads the table once for all branches.
+        .usual = {(cpu_tuple_cost + filtering.usual_per_row) / layout.branch_count(),
+                  grouping.usual_per_row + sorting},
+        .fused = {cpu_tuple_cost * batch_share + filtering.per_row, grouping.per_row},
+        .per_group = per_group,
+        .per_state_byte = cost_per_state_byte(),
+        .usual_state_bytes = states.usual,
+        .tolerated = 2 * (path.rows * per_group + states.grown * cost_per_state_byte()) +
+                     cost_of_no_surprise * cpu_tuple_cost,
+    };
 }
 
 } // namespace partials::fused

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/fused/loop.hpp"
+#include "plan/layout.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"
@@ -14,10 +15,17 @@ struct Scan {
     PlannerInfo *root;
     RelOptInfo *table;
     Task task;
+    Layout layout;
     double groups; // the estimate for the whole table
 };
 
+// The share of a table that one process reads.
+double share_of_each_process(int workers);
+
 // Sets the rows and costs of a path whose workers are already chosen.
 void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds);
+
+// The prices by which the running scan checks that path's estimates.
+Stakes stakes_of(const Path &path, const Scan &scan);
 
 } // namespace partials::fused

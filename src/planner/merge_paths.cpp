@@ -3,6 +3,7 @@
 #include "planner/merge_paths.hpp"
 
 #include "planner/estimate.hpp"
+#include "planner/merge_cost.hpp"
 #include "planner/paths.hpp"
 
 extern "C" {
@@ -10,17 +11,22 @@ extern "C" {
 }
 
 namespace partials {
+namespace {
 
-List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first, const Paging *paging) {
+AggShape shape_of(const Grouping &grouping, const Merge &merge, const Path *first) {
     PlannerInfo *root = grouping.level->root;
     List *keys = NIL;
     for (const Column *column : each<Column>(merge.layout.columns()))
         if (column->group_ref != 0)
             keys = lappend(keys, column->source);
-    const AggShape shape{
-        with_target(grouping.result, merge.target), grouping.clauses != NIL,
-        grouping.needed_clauses, merge.having,
-        std::min(first->rows, estimate_groups(root, keys, grouping.level->rel->rows))};
+    return {with_target(grouping.result, merge.target), grouping.clauses != NIL,
+            grouping.needed_clauses, merge.having,
+            std::min(first->rows, estimate_groups(root, keys, grouping.level->rel->rows))};
+}
+
+List *paths_for(const Grouping &grouping, const AggShape &shape, Path *first,
+                const Paging *paging) {
+    PlannerInfo *root = grouping.level->root;
     // Past a shard's LIMIT the groups are incomplete, and only this order keeps them from the
     // query.
     if (paging != nullptr) {
@@ -40,6 +46,17 @@ List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first, con
     List *paths = NIL;
     for (const GroupingSetsPath *model : each<GroupingSetsPath>(grouping_sets_models(grouping)))
         paths = lappend(paths, grouping_sets_path(root, shape, model, first));
+    return paths;
+}
+
+} // namespace
+
+List *merge_paths(const Grouping &grouping, const Merge &merge, Path *first, const Paging *paging) {
+    const AggShape shape = shape_of(grouping, merge, first);
+    List *paths = paths_for(grouping, shape, first, paging);
+    for (Path *path : each<Path>(paths))
+        add_hidden_merge_cost(grouping.level->root, path, merge.layout, grouping.level->rel->rows,
+                              first->rows, shape.groups);
     return paths;
 }
 

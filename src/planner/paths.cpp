@@ -2,6 +2,9 @@
 
 #include "planner/paths.hpp"
 
+#include "pg/expression_map.hpp"
+#include "pg/walk.hpp"
+
 extern "C" {
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -15,6 +18,34 @@ extern "C" {
 namespace partials {
 namespace {
 
+// preprocess_aggrefs() compares each aggregate with all before it, though only those with the same
+// arguments can share anything. So it is shown only those.
+void number_aggregates(PlannerInfo *planner, Node *expressions) {
+    struct Alike {
+        List *infos;
+        List *numbers; // their positions among all
+    };
+    ExpressionMap<Alike> by_arguments;
+    List *all = NIL;
+    any_node(expressions, [&](Node *node) {
+        if (!IsA(node, Aggref))
+            return false;
+        Aggref *call = castNode(Aggref, node);
+        Alike &alike = by_arguments[list_make2(call->args, call->aggfilter)];
+        planner->agginfos = alike.infos;
+        preprocess_aggrefs(planner, node);
+        alike.infos = planner->agginfos;
+        if (call->aggno == list_length(alike.numbers)) {
+            alike.numbers = lappend_int(alike.numbers, list_length(all));
+            all = lappend(all, llast(alike.infos));
+        }
+        call->aggno = list_nth_int(alike.numbers, call->aggno);
+        return false;
+    });
+    by_arguments.clear();
+    planner->agginfos = all;
+}
+
 // An Agg node wants its aggregates numbered from zero, and equal states shared. The server does
 // that for a whole query, so it is given a copy of the query's planner that has none yet.
 struct NumberedAggregates {
@@ -27,11 +58,10 @@ struct NumberedAggregates {
         : planner(palloc_copy(*root)),
           rel(with_target(shape.rel, copy_pathtarget(shape.rel->reltarget))),
           having(deep_copy(shape.having)) {
-        planner->agginfos = planner->aggtransinfos = NIL;
+        planner->aggtransinfos = NIL;
         planner->numOrderedAggs = 0;
         rel->reltarget->exprs = deep_copy(rel->reltarget->exprs);
-        preprocess_aggrefs(planner, as_node(rel->reltarget->exprs));
-        preprocess_aggrefs(planner, as_node(having));
+        number_aggregates(planner, as_node(list_make2(rel->reltarget->exprs, having)));
         get_agg_clause_costs(planner, AGGSPLIT_SIMPLE, &costs);
     }
 
@@ -40,6 +70,10 @@ struct NumberedAggregates {
     Path *with_having(AggregatePath *path) const {
         path->qual = having;
         if (having != NIL) {
+            QualCost cost;
+            cost_qual_eval(&cost, having, planner);
+            path->path.startup_cost += cost.startup;
+            path->path.total_cost += cost.startup + path->path.rows * cost.per_tuple;
             List *written = castNode(List, planner->parse->havingQual);
             path->path.rows = clamp_row_est(
                 path->path.rows * clauselist_selectivity(planner, written, 0, JOIN_INNER, nullptr));

@@ -7,6 +7,7 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/syscache.h"
 }
@@ -16,6 +17,16 @@ namespace {
 
 // Below this cost, about a thousand rows, a second phase takes longer to plan than it saves.
 constexpr Cost smallest_local_cost = 25;
+
+// What planning and starting take, in units of cpu_operator_cost: for each aggregate, for each on
+// each input, and for each pair, which the server compares when it resolves the plan's references.
+constexpr double cost_to_plan_aggregate = 1000;
+constexpr double cost_to_plan_piece = 200;
+constexpr double cost_to_plan_pair = 4;
+
+// Planning may be in vain, so it may take only this much, and a share of the server's own cost.
+constexpr double unnoticed_planning = 50000;
+constexpr double planning_share = 0.1;
 
 // A row of pieces costs more to make and merge than a plain row does to send.
 constexpr double largest_useful_ratio = 0.4;
@@ -47,13 +58,22 @@ bool has_statistics(const Input *shard) {
     return true;
 }
 
+bool is_worth_planning(double aggregates, double inputs, Cost usual) {
+    const double planning = aggregates * (cost_to_plan_aggregate + inputs * cost_to_plan_piece +
+                                          aggregates / 2 * cost_to_plan_pair);
+    return (planning - unnoticed_planning) * cpu_operator_cost <= usual * planning_share;
+}
+
 } // namespace
 
 bool might_gain_locally(const Grouping &grouping) {
     const Cost usual = cheapest_of(grouping.result->pathlist)->total_cost;
     if (!fused_scan_enabled() || usual < smallest_local_cost)
         return false;
-    for (const Input *input : each<Input>(leaf_inputs(grouping.level)))
+    const List *inputs = leaf_inputs(grouping.level);
+    if (!is_worth_planning(list_length(grouping.level->root->agginfos), list_length(inputs), usual))
+        return false;
+    for (const Input *input : each<Input>(inputs))
         if (might_fuse(input, usual))
             return true;
     return grouping.level->root->numOrderedAggs > 0;

@@ -13,6 +13,7 @@
 #include "pg/extension.hpp"
 #include "plan/rights.hpp"
 #include "planner/extremes.hpp"
+#include "planner/fallback_path.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/merge_paths.hpp"
 #include "planner/paths.hpp"
@@ -58,9 +59,13 @@ List *presented_paths(const Grouping &grouping, const Merge &merge, const Reques
                       const FirstPhase &first, List *called) {
     const Paging *paging = first.is_paged() ? request.paging : nullptr;
     List *paths = NIL;
-    for (Path *path : each<Path>(merge_paths(grouping, merge, first.path(), paging)))
-        paths = lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
-                                                                first.terms().subqueries}));
+    const bool can_fall_back = !request.is_chosen && first.terms().is_fused;
+    for (Path *path : each<Path>(merge_paths(grouping, merge, first.path(), paging))) {
+        Path *fallback = can_fall_back ? fallback_path(grouping, merge.layout, path) : nullptr;
+        paths =
+            lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
+                                                            first.terms().subqueries, fallback}));
+    }
     return paths;
 }
 

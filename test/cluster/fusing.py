@@ -26,7 +26,8 @@ def assert_as_stock(db, sql):
 
 
 def claim_few_values(db, table, *columns):
-    """Misleads the planner, so that it fuses whatever the number of groups."""
+    """Misleads the planner, so that it fuses whatever the number of groups, and sticks to it."""
+    db.set({"partials.fallback": "off"})
     for column in columns:
         db.execute(f"ALTER TABLE {table} ALTER {column} SET (n_distinct = 3)")
     db.execute(f"ANALYZE {table}")

@@ -296,7 +296,7 @@ def test_explain_shows_the_work(db):
     "SELECT sum(x) FROM t TABLESAMPLE BERNOULLI (50) REPEATABLE (1)",
     "SELECT count(*) FROM t WHERE random() < 2",
     "SELECT count(*) FROM t GROUP BY tableoid",
-    "SELECT count(t) FROM t",
+    "SELECT max(t::text) FROM t",
     "SELECT sum(x) FROM t WHERE id = 5",
     "SELECT id, sum(x) FROM t GROUP BY id",
     "SELECT id, sum(x) FROM t WHERE id % 5 > 0 OR k % 2 > 0 GROUP BY id",

@@ -18,6 +18,12 @@ namespace {
 // One batch may need this fraction of the memory limit, both for its values and for its new groups.
 constexpr size_t batch_share = 8;
 
+// Where the memory fills with nearly a group for each row, a large table only misses the cache. The
+// scan then holds few groups at a time, and after some times as many rows it tries again.
+constexpr double useless_groups_per_row = 0.9;
+constexpr size_t groups_while_passing_through = 1024;
+constexpr uint64 fills_to_pass_through = 8;
+
 } // namespace
 
 struct Loop::Stage {
@@ -36,21 +42,26 @@ size_t record_size(const List *keys, const Feeds &feeds) {
     return size;
 }
 
-Loop::Loop(ScanState &node, const Task &task)
+Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
     : node_(node), limit_(get_hash_memory_limit()),
       group_memory_(
           AllocSetContextCreate(CurrentMemoryContext, "fused scan groups", ALLOCSET_SMALL_SIZES)),
       scope_(&node.ps, RelationGetDescr(node.ss_currentRelation)),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
-      conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_) {
+      conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_),
+      stakes_(stakes), judge_(stakes) {
     if (!feeds_.lower(task.pieces))
         elog(ERROR, "a fused scan was planned for an aggregate that it cannot compute");
+    if (feeds_.has_general())
+        aggregates_ = make<AggregateContext>(node.ps.state);
 
     const size_t key_size = keys_.word_count() * sizeof(uint64);
     size_t offset = key_size;
     for (const Feed *feed : each<Feed>(feeds_.feeds)) {
         const Conditions filter(scope_, make_ands_implicit(feed->filter));
-        Accumulator *accumulator = make_accumulator(scope_, *feed, group_memory_);
+        Accumulator *accumulator = feed->family == Family::general
+                                       ? make_transitions(scope_, *feed, *aggregates_)
+                                       : make_accumulator(scope_, *feed, group_memory_);
         stages_ = lappend(stages_,
                           make<Stage>(Stage{filter, feed->filter != nullptr, accumulator, offset}));
         offset += state_size(*feed).fixed;
@@ -88,19 +99,90 @@ bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
 
 void Loop::fill() {
     while (std::exchange(batch_waits_, false) || read_batch()) {
-        if (keys_.word_count() > 0 && groups_->size() > 0) {
-            const int rows = scope_.batch.live.count;
-            const size_t growth = batch_growth_ + groups_->growth(rows) + rows * widening_per_row_ +
-                                  ALLOCSET_SMALL_MAXSIZE;
-            if (group_memory_->mem_allocated + growth > limit_) {
-                InstrCountFiltered2(&node_, 1);
-                batch_waits_ = true;
-                return;
-            }
-        }
+        if (is_full())
+            return flush_early();
+        accumulate();
+        if (is_supervised() && judge_.is_due(pages_.share()) &&
+            judge_.gives_up_when_due(progress(), supervisor_->finished))
+            return give_up();
+    }
+    finish();
+}
+
+// True if the batch in hand might not fit. Transition states are taken to grow as they last did.
+bool Loop::is_full() const {
+    if (groups_->size() == 0 || (keys_.word_count() == 0 && aggregates_ == nullptr))
+        return false;
+    if (rows_passed_ < passes_through_until_ && groups_->size() >= groups_while_passing_through)
+        return true;
+    const int rows = scope_.batch.live.count;
+    const size_t of_records =
+        keys_.word_count() == 0 ? 0 : groups_->growth(rows) + rows * widening_per_row_;
+    const size_t growth = batch_growth_ + of_records + 2 * state_growth_ + ALLOCSET_SMALL_MAXSIZE;
+    return group_memory_->mem_allocated + state_bytes_ + growth > limit_;
+}
+
+void Loop::flush_early() {
+    if (is_supervised() && judge_.gives_up_at_flush(progress(), supervisor_->finished))
+        return give_up();
+    batch_waits_ = true;
+    if (rows_passed_ - rows_in_groups_ < passes_through_until_) {
+        rows_passed_through_ += rows_in_groups_;
+        return;
+    }
+    InstrCountFiltered2(&node_, 1);
+    if (groups_->size() > groups_while_passing_through &&
+        static_cast<double>(groups_->size()) >
+            useless_groups_per_row * static_cast<double>(rows_in_groups_))
+        passes_through_until_ = rows_passed_ + fills_to_pass_through * rows_in_groups_;
+}
+
+void Loop::finish() {
+    if (is_stopped())
+        return give_up();
+    finished_ = true;
+    if (is_supervised() && rows_read_ > 0) {
+        Progress all = progress();
+        all.share = 1;
+        if (judge_.gives_up_at_flush(all, supervisor_->finished))
+            return give_up();
+        supervisor_->finished += judge_.usual_cost(all);
+    }
+    // An aggregate's result over no rows need not be what its merge makes of no results.
+    if (keys_.word_count() == 0 && aggregates_ != nullptr && groups_->size() == 0) {
+        scope_.batch.live.count = 0;
         accumulate();
     }
+}
+
+void Loop::give_up() {
     finished_ = true;
+    drop_groups();
+    if (is_supervised()) {
+        gave_up_ = true;
+        supervisor_->abandon();
+    }
+}
+
+void Loop::stop() {
+    if (stop_flag_ != nullptr)
+        pg_atomic_write_u32(stop_flag_, 1);
+}
+
+bool Loop::is_stopped() const {
+    return stop_flag_ != nullptr && pg_atomic_read_u32(stop_flag_) != 0;
+}
+
+Progress Loop::progress() const {
+    // The context's first block is there with no state in it.
+    const size_t state_bytes =
+        state_bytes_ - std::min<size_t>(state_bytes_, ALLOCSET_DEFAULT_INITSIZE);
+    return {pages_.missed_share(),
+            pages_.share(),
+            static_cast<double>(rows_read_),
+            static_cast<double>(rows_passed_),
+            static_cast<double>(groups_->size()),
+            static_cast<double>(state_bytes)};
 }
 
 // Reads on until some rows pass the conditions, and evaluates their keys.
@@ -109,12 +191,13 @@ bool Loop::read_batch() {
     do {
         adjust_batch_size();
         MemoryContextReset(scope_.batch_memory);
-        if (!pages_.next(scope_.batch, batch_size_))
+        if (is_stopped() || !pages_.next(scope_.batch, batch_size_))
             return false;
         ++scope_.batch_number;
         conditions_.narrow(live);
         if (!live.empty())
             batch_growth_ = keys_.evaluate(limit_ / batch_share);
+        rows_read_ += scope_.batch.size();
         InstrCountTuples2(&node_, scope_.batch.size());
         InstrCountFiltered1(&node_, scope_.batch.size() - live.count);
     } while (live.empty());
@@ -130,6 +213,8 @@ void Loop::accumulate() {
             stage->accumulator->start(groups_->record(added) + stage->offset);
         scope_.batch.read_ahead.step();
         const States states{records_, stage->offset};
+        if (live.empty())
+            continue;
         if (!stage->filtered) {
             stage->accumulator->add(live, states);
             continue;
@@ -139,13 +224,19 @@ void Loop::accumulate() {
         if (!passing.empty())
             stage->accumulator->add(passing, states);
     }
-    peak_memory_ = std::max(peak_memory_, group_memory_->mem_allocated);
+    rows_passed_ += live.count;
+    rows_in_groups_ += live.count;
+    if (aggregates_ != nullptr) {
+        const size_t before = std::exchange(state_bytes_, aggregates_->bytes());
+        state_growth_ = state_bytes_ - std::min(before, state_bytes_);
+    }
+    peak_memory_ = std::max(peak_memory_, group_memory_->mem_allocated + state_bytes_);
 }
 
-// An expression can make values of any length, so batches start small and grow while they are
-// light.
+// Computed values and transition states can have any length, so batches start small and grow while
+// they are light.
 void Loop::adjust_batch_size() {
-    const size_t used = scope_.batch_memory->mem_allocated;
+    const size_t used = std::max(scope_.batch_memory->mem_allocated, state_growth_);
     if (used > limit_ / batch_share)
         batch_size_ = std::max(batch_size_ / 2, 1);
     else if (used <= limit_ / batch_share / 2)
@@ -153,10 +244,15 @@ void Loop::adjust_batch_size() {
 }
 
 void Loop::drop_groups() {
+    if (aggregates_ != nullptr) {
+        aggregates_->reset();
+        state_bytes_ = aggregates_->bytes();
+    }
     MemoryContextReset(group_memory_);
     keys_.forget();
     groups_->forget();
     emitted_ = 0;
+    rows_in_groups_ = 0;
 }
 
 void Loop::restart() {
@@ -166,6 +262,13 @@ void Loop::restart() {
     ++scope_.scan_number;
     batch_waits_ = false;
     finished_ = false;
+    judge_ = Judge(stakes_);
+    rows_read_ = rows_passed_ = passes_through_until_ = 0;
+}
+
+void Loop::end() {
+    drop_groups();
+    pages_.close();
 }
 
 } // namespace partials::fused

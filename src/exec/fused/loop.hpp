@@ -2,11 +2,14 @@
 //
 // Every step is a tight loop over a batch, so the cost of choosing what to do is paid once a page.
 // When the groups might pass the memory limit they are emitted and the scan goes on with none.
+// If they do not pay, the scan stops for another plan, or else holds few at a time.
 #pragma once
 
 #include "exec/fused/expressions/condition.hpp"
 #include "exec/fused/groups/feeds.hpp"
 #include "exec/fused/groups/keys.hpp"
+#include "exec/fused/groups/transitions.hpp"
+#include "exec/fused/judge.hpp"
 #include "exec/fused/source/pages.hpp"
 
 namespace partials::fused {
@@ -23,15 +26,26 @@ size_t record_size(const List *keys, const Feeds &feeds);
 
 class Loop {
 public:
-    Loop(ScanState &node, const Task &task);
+    Loop(ScanState &node, const Task &task, const Stakes &stakes);
 
     // Fills the start of `slot` with the next group, allocating in `memory`; false after the last.
     bool next(TupleTableSlot *slot, MemoryContext memory);
 
     void restart();
+    void end();
+
+    void report_to(Supervisor *supervisor) { supervisor_ = supervisor; }
+
+    // The flag, in shared memory or null, by which the leader stops this scan in its workers.
+    void share_stop_flag(pg_atomic_uint32 *flag) { stop_flag_ = flag; }
+
+    // For good, in every process.
+    void stop();
 
     PageReader &pages() { return pages_; }
     size_t peak_memory() const { return peak_memory_; }
+    uint64 rows_passed_through() const { return rows_passed_through_; }
+    bool gave_up() const { return gave_up_; }
 
 private:
     struct Stage;
@@ -39,6 +53,13 @@ private:
     void fill();
     bool read_batch();
     void accumulate();
+    bool is_full() const;
+    bool is_stopped() const;
+    bool is_supervised() const { return supervisor_ != nullptr && supervisor_->can_abandon; }
+    void flush_early();
+    void finish();
+    void give_up();
+    Progress progress() const;
     void adjust_batch_size();
     void drop_groups();
 
@@ -53,11 +74,25 @@ private:
     List *stages_ = NIL; // Stage, one for each feed
     RecordTable *groups_;
     PerRow<char *> records_{};
+    AggregateContext *aggregates_ = nullptr; // if there is a general feed
+
+    Stakes stakes_;
+    Judge judge_;
+    Supervisor *supervisor_ = nullptr;
+    pg_atomic_uint32 *stop_flag_ = nullptr;
+    uint64 rows_read_ = 0;
+    uint64 rows_passed_ = 0;
+    uint64 rows_in_groups_ = 0;
+    uint64 passes_through_until_ = 0; // a value of `rows_passed_`
+    uint64 rows_passed_through_ = 0;
+    bool gave_up_ = false;
 
     size_t widening_per_row_ = 0;
     int largest_batch_;
     int batch_size_ = 1;
     size_t batch_growth_ = 0; // the most that the keys of the batch in hand can take
+    size_t state_bytes_ = 0;
+    size_t state_growth_ = 0; // in the last batch
     bool batch_waits_ = false;
     bool finished_ = false;
     size_t emitted_ = 0;

@@ -1,15 +1,17 @@
 // The task travels in custom_scan_tlist: keys, pieces, then conditions. The server renumbers the
 // columns there and EXPLAIN prints them, whereas it rewrites custom_exprs to refer to that list.
-// custom_exprs holds a copy only so that the server finds the task's parameters.
+// custom_exprs repeats the expressions that have parameters, only so that the server finds those.
 //
 // After those come the stand-ins, each with the column number of the key or piece that it stands
 // for. The plan's target list is resolved through them to the real expressions.
 #include "exec/fused/node.hpp"
 
 #include "pg/explain.hpp"
+#include "pg/walk.hpp"
 
 extern "C" {
 #include "access/tableam.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -20,7 +22,7 @@ namespace partials::fused {
 
 namespace {
 
-// The integers of the list in custom_private. One for each piece comes after them.
+// The integers of the first list in custom_private. One for each piece comes after them.
 enum Private : uint8 { key_count, condition_count, first_piece };
 
 int pack(const Piece &piece) {
@@ -49,6 +51,29 @@ Task task_of(const CustomScan *plan) {
     return task;
 }
 
+Const *as_constant(const Stakes &stakes) {
+    auto *bytes = static_cast<bytea *>(palloc(VARHDRSZ + sizeof stakes));
+    SET_VARSIZE(bytes, VARHDRSZ + sizeof stakes);
+    memcpy(VARDATA(bytes), &stakes, sizeof stakes);
+    return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
+}
+
+Stakes stakes_of(const CustomScan *plan) {
+    return load<Stakes>(VARDATA(DatumGetPointer(nth<Const>(plan->custom_private, 1)->constvalue)));
+}
+
+bool has_parameters(Expr *expression) {
+    return any_node(as_node(expression),
+                    [](Node *node) { return IsA(node, Param) || IsA(node, SubPlan); });
+}
+
+// A parallel scan's shared memory starts with its stop flag.
+constexpr size_t flag_size = MAXALIGN(sizeof(pg_atomic_uint32));
+
+ParallelTableScanDesc table_scan_in(void *shared) {
+    return reinterpret_cast<ParallelTableScanDesc>(static_cast<char *>(shared) + flag_size);
+}
+
 struct FusedScanState {
     CustomScanState base;
     Task task;
@@ -61,8 +86,9 @@ FusedScanState &state_of(CustomScanState *node) {
 
 void begin(CustomScanState *node, EState * /*estate*/, int /*flags*/) {
     FusedScanState &state = state_of(node);
-    state.task = task_of(castNode(CustomScan, node->ss.ps.plan));
-    state.loop = make<Loop>(node->ss, state.task);
+    const auto *plan = castNode(CustomScan, node->ss.ps.plan);
+    state.task = task_of(plan);
+    state.loop = make<Loop>(node->ss, state.task, stakes_of(plan));
     ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 }
 
@@ -77,7 +103,7 @@ TupleTableSlot *execute(CustomScanState *node) {
 }
 
 void end(CustomScanState *node) {
-    state_of(node).loop->pages().close();
+    state_of(node).loop->end();
 }
 
 void rescan(CustomScanState *node) {
@@ -85,23 +111,28 @@ void rescan(CustomScanState *node) {
 }
 
 Size estimate_shared(CustomScanState *node, ParallelContext * /*context*/) {
-    return table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
+    return flag_size +
+           table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
 }
 
 void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *shared) {
-    state_of(node).loop->pages().join(static_cast<ParallelTableScanDesc>(shared));
+    state_of(node).loop->pages().join(table_scan_in(shared));
+    state_of(node).loop->share_stop_flag(static_cast<pg_atomic_uint32 *>(shared));
+}
+
+void leave_shared(CustomScanState *node) {
+    state_of(node).loop->share_stop_flag(nullptr);
 }
 
 void initialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
-    table_parallelscan_initialize(node->ss.ss_currentRelation,
-                                  static_cast<ParallelTableScanDesc>(shared),
+    pg_atomic_init_u32(static_cast<pg_atomic_uint32 *>(shared), 0);
+    table_parallelscan_initialize(node->ss.ss_currentRelation, table_scan_in(shared),
                                   node->ss.ps.state->es_snapshot);
     join_shared(node, nullptr, shared);
 }
 
 void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
-    table_parallelscan_reinitialize(node->ss.ss_currentRelation,
-                                    static_cast<ParallelTableScanDesc>(shared));
+    table_parallelscan_reinitialize(node->ss.ss_currentRelation, table_scan_in(shared));
 }
 
 void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
@@ -128,10 +159,15 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
     show_mean("Rows Read", counts->ntuples2);
     if (task.conditions != NIL)
         show_mean("Rows Removed by Filter", counts->nfiltered1);
-    if (keys != NIL) {
+    if (keys != NIL || counts->nfiltered2 > 0) {
         show_mean("Early Flushes", counts->nfiltered2);
         ExplainPropertyUInteger("Memory Usage", "kB", (loop->peak_memory() + 1023) / 1024, output);
     }
+    if (loop->rows_passed_through() > 0)
+        ExplainPropertyUInteger("Rows Passed Through", nullptr, loop->rows_passed_through(),
+                                output);
+    if (loop->gave_up())
+        ExplainPropertyBool("Gave Up", true, output);
 }
 
 const CustomExecMethods exec_methods = [] {
@@ -145,6 +181,7 @@ const CustomExecMethods exec_methods = [] {
     methods.InitializeDSMCustomScan = initialize_shared;
     methods.ReInitializeDSMCustomScan = reinitialize_shared;
     methods.InitializeWorkerCustomScan = join_shared;
+    methods.ShutdownCustomScan = leave_shared;
     methods.ExplainCustomScan = explain;
     return methods;
 }();
@@ -160,7 +197,8 @@ const CustomScanMethods scan_methods{node_name, create_state};
 
 } // namespace
 
-CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins) {
+CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
+                            const List *stand_ins) {
     CustomScan *plan = makeNode(CustomScan);
     plan->scan.scanrelid = table;
     plan->methods = &scan_methods;
@@ -173,8 +211,11 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
         numbers = lappend_int(numbers, pack(*piece));
     }
     // Citus reads the first member of every custom_private as a node.
-    plan->custom_private = list_make1(numbers);
-    plan->custom_exprs = list_concat(expressions, task.conditions);
+    plan->custom_private = list_make2(numbers, as_constant(stakes));
+    expressions = list_concat(expressions, task.conditions);
+    for (Expr *expression : each<Expr>(expressions))
+        if (has_parameters(expression))
+            plan->custom_exprs = lappend(plan->custom_exprs, expression);
 
     const auto add_columns = [&](const List *columns) {
         AttrNumber number = 0;
@@ -183,9 +224,15 @@ CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins
                 lappend(plan->custom_scan_tlist,
                         makeTargetEntry(deep_copy(column), ++number, nullptr, false));
     };
-    add_columns(plan->custom_exprs);
+    add_columns(expressions);
     add_columns(stand_ins);
     return plan;
+}
+
+Loop *loop_of(PlanState *node) {
+    const bool is_fused =
+        IsA(node, CustomScanState) && castNode(CustomScanState, node)->methods == &exec_methods;
+    return is_fused ? state_of(castNode(CustomScanState, node)).loop : nullptr;
 }
 
 void register_node() {

@@ -12,7 +12,11 @@ namespace partials::fused {
 constexpr const char *node_name = "Fused Scan";
 
 // A scan of range table entry `table`. `stand_ins` are how the plan above names keys and pieces.
-CustomScan *make_fused_scan(Index table, const Task &task, const List *stand_ins);
+CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
+                            const List *stand_ins);
+
+// Null for a node of another kind.
+Loop *loop_of(PlanState *node);
 
 void register_node();
 

@@ -3,10 +3,11 @@
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 #include "planner/conditions.hpp"
-#include "planner/estimate.hpp"
 #include "planner/fused_cost.hpp"
 #include "planner/inputs/offer.hpp"
+#include "planner/merge_cost.hpp"
 #include "planner/settings.hpp"
+#include "planner/subplans.hpp"
 #include "planner/wide_values.hpp"
 
 extern "C" {
@@ -18,6 +19,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 #include "utils/rel.h"
@@ -28,15 +30,18 @@ namespace {
 
 struct FusedPath {
     CustomPath base;
-    fused::Task task;
+    fused::Scan scan;
 };
 
-Plan *make_plan(PlannerInfo * /*root*/, RelOptInfo *table, CustomPath *path, List *target_list,
+Plan *make_plan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *target_list,
                 List * /*clauses*/, List * /*children*/) {
-    CustomScan *scan = fused::make_fused_scan(
-        table->relid, reinterpret_cast<FusedPath *>(path)->task, path->path.pathtarget->exprs);
-    scan->scan.plan.targetlist = target_list;
-    return &scan->scan.plan;
+    fused::Scan scan = reinterpret_cast<FusedPath *>(path)->scan;
+    scan.task = with_subplans_chosen(root, table, scan.task,
+                                     fused::share_of_each_process(path->path.parallel_workers));
+    CustomScan *plan = fused::make_fused_scan(
+        table->relid, scan.task, fused::stakes_of(path->path, scan), path->path.pathtarget->exprs);
+    plan->scan.plan.targetlist = target_list;
+    return &plan->scan.plan;
 }
 
 const CustomPathMethods path_methods{fused::node_name, make_plan, nullptr};
@@ -55,20 +60,26 @@ bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
     return is_heap;
 }
 
-fused::Scan scan_for(const Input *input, const List *columns) {
+fused::Scan scan_for(const Input *input, const Layout &layout, const List *columns) {
     PlannerInfo *root = input->level->root;
     const auto own = [&](const Expr *expression) { return translate_for_scan(input, expression); };
     fused::Task task{};
     task.conditions = list_concat(
         extract_actual_clauses(in_server_order(root, input->rel->baserestrictinfo), false),
         outer_conditions(input));
+    List *keys = NIL;
+    List *values = NIL;
     for (const Column *column : each<Column>(columns)) {
-        if (column->groups())
-            task.keys = lappend(task.keys, own(column->source));
+        if (column->role == Column::Role::key)
+            keys = lappend(keys, own(column->source));
+        else if (column->role == Column::Role::value)
+            values = lappend(values, own(column->source));
         else
             task.pieces = lappend(task.pieces, palloc_copy(column->piece->rewritten(own)));
     }
-    return {root, input->rel, task, estimate_groups(root, task.keys, input->rel->rows)};
+    task.keys = list_concat_copy(keys, values);
+    return {root, input->rel, task, layout,
+            estimate_groups_of_values(root, keys, values, input->rel->rows)};
 }
 
 Node *expressions_of(const fused::Task &task) {
@@ -120,10 +131,35 @@ Path *with_null_columns(PlannerInfo *root, Path *path, const Layout &layout, int
     return &create_projection_path(root, path->parent, path, target)->path;
 }
 
+// What the table's rows would cost in an Agg node, which groups by all the values at once.
+Cost usual_cost(const Input *input, const Layout &layout) {
+    const Path *usual = input->rel->cheapest_total_path;
+    List *expressions = NIL;
+    QualCost calls{};
+    for (const Column *column : each<Column>(layout.columns())) {
+        if (column->groups()) {
+            calls.per_tuple += cpu_operator_cost;
+            expressions = lappend(expressions, column->source);
+        } else {
+            const Aggref *call = castNode(Aggref, column->source);
+            expressions = lappend(lappend(expressions, call->args), call->aggfilter);
+            add_function_cost(input->level->root, fused::Definition(call).transition, nullptr,
+                              &calls);
+        }
+    }
+    QualCost cost;
+    cost_qual_eval(&cost, expressions, input->level->root);
+    // The groups of several branches multiply each other, so that hardly two rows share one.
+    const Cost per_branch = layout.branch_count() > 1 ? 2 * cpu_tuple_cost : 0;
+    return usual->total_cost + cost.startup +
+           usual->rows * (cost.per_tuple + calls.per_tuple + cpu_operator_cost +
+                          layout.branch_count() * per_branch);
+}
+
 // Plans the scan of one branch. Returns why there is none, or null.
 const char *plan_branch(const Input *input, const Layout &layout, int branch, Way &way) {
     const List *columns = layout.columns_in(branch);
-    const fused::Scan scan = scan_for(input, columns);
+    const fused::Scan scan = scan_for(input, layout, columns);
     RelOptInfo *table = scan.table;
     fused::Feeds feeds;
     if (!feeds.lower(scan.task.pieces))
@@ -139,7 +175,7 @@ const char *plan_branch(const Input *input, const Layout &layout, int branch, Wa
 
     const bool parallel_safe = table->consider_parallel && is_parallel_safe(scan.root, expressions);
     const auto path_for = [&](int workers) {
-        FusedPath *fused = palloc_copy(FusedPath{{}, scan.task});
+        FusedPath *fused = palloc_copy(FusedPath{{}, scan});
         fused->base.methods = &path_methods;
         Path &path = fused->base.path;
         path.type = T_CustomPath;
@@ -170,8 +206,7 @@ Offer offer_from_heap(const Input *input, const Request &request) {
         return {};
     constexpr const char *is_dearer = "the table's usual plan is cheaper";
     const Layout &layout = request.layout;
-    const Path *usual = input->rel->cheapest_total_path;
-    Cost budget = usual->total_cost + usual->rows * aggregate_cost_per_row(layout);
+    Cost budget = usual_cost(input, layout);
     if (!fused_scan_enabled())
         return Offer::refusal(input, "partials.fused_scan is off");
     if (!might_fuse(input, budget))
@@ -180,7 +215,6 @@ Offer offer_from_heap(const Input *input, const Request &request) {
         return Offer::refusal(input, "the table is sampled or lateral, or is not a heap");
 
     // Each branch scans the table anew.
-    budget *= layout.branch_count();
     Offer offer{NIL, {.is_fused = true}};
     for (int branch = 0; branch < layout.branch_count(); ++branch) {
         Way way{};

@@ -1,8 +1,8 @@
 #include "planner/inputs/rows.hpp"
 
 #include "pg/expressions.hpp"
-#include "planner/estimate.hpp"
 #include "planner/inputs/ways.hpp"
+#include "planner/merge_cost.hpp"
 
 extern "C" {
 #include "optimizer/clauses.h"
@@ -35,6 +35,8 @@ public:
             Expr *result = as_expr(translate(level, as_node(column->source)));
             if (column->groups()) {
                 result = add_key(only_where(passes_, result));
+                if (column->role == Column::Role::value)
+                    values_ = lappend(values_, result);
             } else {
                 pieces = lappend(pieces, column->source);
                 result = with_filter(castNode(Aggref, result));
@@ -103,7 +105,8 @@ private:
         rel->consider_parallel =
             rel->consider_parallel && is_parallel_safe(root, as_node(results_));
         return {rel, clauses != NIL, clauses, passes_ != nullptr ? list_make1(passes_) : NIL,
-                estimate_groups(root, keys_, rows->rows)};
+                estimate_groups_of_values(root, list_difference_ptr(keys_, values_), values_,
+                                          rows->rows)};
     }
 
     Expr *add_key(Expr *key) {
@@ -135,6 +138,7 @@ private:
     PathTarget *rows_; // what the Agg reads
     List *results_ = NIL;
     List *keys_ = NIL;
+    List *values_ = NIL; // those of the keys that are the layout's values
     List *clauses_ = NIL;
     List *ways_ = NIL;
 };

@@ -1,5 +1,6 @@
 // A subquery that only filters, projects and appends: the first phase moves inside it.
 #include "exec/presenter.hpp"
+#include "pg/walk.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/paths.hpp"
 
@@ -9,9 +10,19 @@ extern "C" {
 }
 
 namespace partials {
+namespace {
+
+// The server settles an AlternativeSubPlan within the query level that made it.
+bool moves_a_choice_of_subplans(const Input *input, const Request &request) {
+    return input->level->root->hasAlternativeSubPlans &&
+           any_node(as_node(list_make2(request.layout.sources(), input->inside->conditions)),
+                    [](Node *node) { return IsA(node, AlternativeSubPlan); });
+}
+
+} // namespace
 
 Offer offer_from_subquery(const Input *input, const Request &request) {
-    if (input->inside == nullptr)
+    if (input->inside == nullptr || moves_a_choice_of_subplans(input, request))
         return {};
     const FirstPhase inside(input->inside, request);
     if (inside.terms().shards == NIL && !inside.terms().is_fused)
@@ -33,7 +44,13 @@ Offer offer_from_subquery(const Input *input, const Request &request) {
     rel->consider_parallel = false;
     rel->rows = rows->rows;
 
-    Offer offer = Offer::of(subquery_scan_path(input->level->root, rel, rows), way.is_stream);
+    Path *scan = subquery_scan_path(input->level->root, rel, rows);
+    // The server has charged these to its own paths for the subquery.
+    for (const SubPlan *plan : each<SubPlan>(input->inside->root->init_plans)) {
+        scan->startup_cost += plan->startup_cost + plan->per_call_cost;
+        scan->total_cost += plan->startup_cost + plan->per_call_cost;
+    }
+    Offer offer = Offer::of(scan, way.is_stream);
     offer.terms.subqueries = list_make1(palloc_copy(SubqueryOutputs{input->inside->root, outputs}));
     offer.terms.add(inside.terms());
     return offer;

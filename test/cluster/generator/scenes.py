@@ -13,7 +13,8 @@ from .queries import Queries
 from .storage import weather
 
 FIRST_RELEASE = "0.1.0"
-_FUSABLE = ["count", "sum", "avg", "extreme", "spread"] * 4 + ["continuous", "discrete"]
+_FUSABLE = ["count", "sum", "avg", "extreme", "spread"] * 3 + [
+    "continuous", "discrete", "pair", "logic", "bits"]
 _NUMBERS_AND_KEYS = ["small", "whole", "amount", "huge", "edge", "price", "loose", "odd", "single",
                      "ratio", "wild", "flag", "word", "padded", "day", "wall", "at", "token"]
 

@@ -6,6 +6,7 @@
 
 #include "exec/fused/expressions/decimal.hpp"
 #include "exec/fused/groups/accumulator.hpp"
+#include "exec/fused/groups/transitions.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
@@ -149,6 +150,18 @@ struct DecimalState : DecimalCore {
             squares.add(static_cast<UInt128>(Int128{units} * units));
     }
 
+    // A result that is passed by value, where it is at hand without big numbers.
+    std::optional<int64> whole_result(const Output &output) const {
+        if (output.length < 0 || others != nullptr || count() == 0)
+            return std::nullopt;
+        if constexpr (HasExtremes)
+            if (output.statistic == Statistic::min || output.statistic == Statistic::max)
+                return output.statistic == Statistic::min ? extremes.min : extremes.max;
+        if (output.statistic == Statistic::sum && sum == static_cast<int64>(sum))
+            return static_cast<int64>(sum);
+        return std::nullopt;
+    }
+
     NumericSummary summary(Parts parts) const {
         NumericSummary own;
         if (count() > 0) {
@@ -244,6 +257,8 @@ public:
         if (output.statistic == Statistic::count)
             return {Int64GetDatum(state.count() + (state.others ? state.others->count() : 0)),
                     false};
+        if (const std::optional<int64> whole = state.whole_result(output))
+            return {Int64GetDatum(*whole), false};
         return guarded([&] { return finish_decimal(state.summary(parts_), output); });
     }
 
@@ -284,6 +299,8 @@ private:
 StateSize state_size(const Feed &feed) {
     if (feed.family == Family::any)
         return {sizeof(int64), 0};
+    if (feed.family == Family::general)
+        return {sizeof(TransitionState), 0};
     if (feed.family == Family::floating)
         return {sizeof(FloatAccumulator), wide_form_size};
     const bool is_numeric = getBaseType(exprType(as_node(feed.argument))) == NUMERICOID;

@@ -37,7 +37,7 @@ protected:
 
 StateSize state_size(const Feed &feed);
 
-// States that outgrow their place in the record continue in `memory`.
+// For any feed but a general one. States that outgrow their place continue in `memory`.
 Accumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory);
 
 } // namespace partials::fused

@@ -39,54 +39,79 @@ SummaryNeeds needs_of(Statistic statistic, const SummaryNeeds &of_summary) {
             statistic == Statistic::squares || statistic == Statistic::variance};
 }
 
-// Fills in what one piece reads and gives.
-bool lower_piece(const Piece &piece, Feed &feed, Output &output) {
+// Fills in what a piece reads, if one of the batch loops can compute it.
+bool lower_to_loop(const Piece &piece, Oid result, Feed &feed) {
     if (piece.statistic == Statistic::other)
         return false;
-    output = {piece.statistic, as_aggregate(piece)->aggtype, -1};
-    feed = {Family::any, nullptr, piece.filter, {}};
+    feed = {Family::any, nullptr, piece.filter, {}, NIL};
     if (piece.argument != nullptr)
         feed.argument = without_widening(piece.argument);
     if (piece.statistic == Statistic::count)
         return true;
 
     const bool is_extreme = piece.statistic == Statistic::min || piece.statistic == Statistic::max;
-    feed.family = is_extreme && sorts_as_integer(output.type) ? Family::decimal
-                                                              : family_of(type_of(piece.argument));
+    feed.family = is_extreme && sorts_as_integer(result) ? Family::decimal
+                                                         : family_of(type_of(piece.argument));
     feed.needs = needs_of(piece.statistic, piece.needs);
     // A binary-coercible cast can change what the bytes mean, as from oid to integer.
     const Oid stored_type = getBaseType(type_of(feed.argument));
     return feed.family != Family::any &&
-           (family_of(stored_type) == feed.family || stored_type == output.type);
+           (family_of(stored_type) == feed.family || stored_type == result);
 }
 
 } // namespace
 
 bool Feeds::lower(const List *pieces) {
     for (const Piece *piece : each<Piece>(pieces)) {
-        Feed feed{};
-        Output output{};
-        if (!lower_piece(*piece, feed, output))
+        const Aggref *call = as_aggregate(*piece);
+        if (call->aggorder != NIL || call->aggdistinct != NIL)
             return false;
-        output.feed = share(feed);
+        Output output{piece->statistic, call->aggtype, get_typlen(call->aggtype), 0, 0};
+        if (Feed feed{}; lower_to_loop(*piece, call->aggtype, feed))
+            share(feed, output);
+        else
+            share(call, output);
         outputs = lappend(outputs, palloc_copy(output));
     }
+    by_input_.clear();
     return true;
 }
 
-int Feeds::share(const Feed &wanted) {
-    for (int i = 0; i < list_length(feeds); ++i) {
-        Feed &known = *nth<Feed>(feeds, i);
-        if (!equal(known.argument, wanted.argument) || !equal(known.filter, wanted.filter))
-            continue;
-        // Every family counts, and an argument's type allows no more than one other.
-        if (wanted.family != Family::any)
-            known.family = wanted.family;
-        known.needs.add(wanted.needs);
-        return i;
-    }
-    feeds = lappend(feeds, palloc_copy(wanted));
-    return list_length(feeds) - 1;
+void Feeds::share(const Feed &wanted, Output &output) {
+    List *&alike = by_input_[list_make2(wanted.filter, wanted.argument)];
+    if (alike == NIL)
+        add(wanted, alike);
+    output.feed = linitial_int(alike);
+    Feed &known = *nth<Feed>(feeds, output.feed);
+    // Every family counts, and an argument's type allows no more than one other.
+    if (wanted.family != Family::any)
+        known.family = wanted.family;
+    known.needs.add(wanted.needs);
+}
+
+void Feeds::share(const Aggref *call, Output &output) {
+    has_general_ = true;
+    Definition *wanted = palloc_copy(Definition(call));
+    // The third member keeps these apart from the other families' feeds.
+    List *&alike = by_input_[list_make3(call->aggfilter, call->args, NIL)];
+    const auto sharing_feed = [&] {
+        for (int index = 0; index < list_length(alike); ++index) {
+            const Feed *known = nth<Feed>(feeds, list_nth_int(alike, index));
+            if (wanted->shares_state_with(*nth<Definition>(known->aggregates, 0)))
+                return list_nth_int(alike, index);
+        }
+        return add({Family::general, nullptr, call->aggfilter, {}, NIL}, alike);
+    };
+    output.feed = sharing_feed();
+    List *&aggregates = nth<Feed>(feeds, output.feed)->aggregates;
+    output.aggregate = list_length(aggregates);
+    aggregates = lappend(aggregates, wanted);
+}
+
+int Feeds::add(const Feed &feed, List *&alike) {
+    alike = lappend_int(alike, list_length(feeds));
+    feeds = lappend(feeds, palloc_copy(feed));
+    return llast_int(alike);
 }
 
 } // namespace partials::fused

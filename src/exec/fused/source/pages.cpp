@@ -42,7 +42,24 @@ bool PageReader::next_page() {
     visible_ = static_cast<int>(heap->rs_ntuples);
     heap->rs_cindex = heap->rs_ntuples - 1;
     count_tuples_read(table_, visible_ - 1);
+    note_position();
     return true;
+}
+
+// A scan may begin in the middle of the table, to keep in step with others.
+void PageReader::note_position() {
+    const auto *heap = reinterpret_cast<HeapScanDesc>(scan_);
+    const auto *shared = reinterpret_cast<ParallelBlockTableScanDesc>(scan_->rs_parallel);
+    const BlockNumber first = shared != nullptr ? shared->phs_startblock : heap->rs_startblock;
+    const BlockNumber before =
+        heap->rs_cblock - first + (heap->rs_cblock < first ? heap->rs_nblocks : 0);
+    if (share_ == 0)
+        missed_ = shared != nullptr ? before : 0;
+    share_ = (before - missed_ + 1.0) / (heap->rs_nblocks - missed_);
+}
+
+double PageReader::missed_share() const {
+    return static_cast<double>(missed_) / reinterpret_cast<HeapScanDesc>(scan_)->rs_nblocks;
 }
 
 // Consecutive blocks usually lie in consecutive buffers. Of a page with few tuples, most is never
@@ -59,6 +76,7 @@ void PageReader::aim_ahead(Batch &batch) {
 
 void PageReader::rewind() {
     position_ = visible_ = 0;
+    share_ = 0;
     if (scan_ != nullptr)
         table_rescan(scan_, nullptr);
 }

@@ -23,11 +23,18 @@ public:
     // Loads up to `most` visible rows after those of `batch`; false at the end of the table.
     bool next(Batch &batch, int most);
 
+    // The share of the table that other processes had taken when this one read its first page.
+    double missed_share() const;
+
+    // The share of the rest that is read or taken, which is above 0 from the first page on.
+    double share() const { return share_; }
+
     void rewind();
     void close();
 
 private:
     bool next_page();
+    void note_position();
     void aim_ahead(Batch &batch);
 
     Relation table_;
@@ -36,6 +43,8 @@ private:
     int position_ = 0; // of the batch, among the page's visible tuples
     int visible_ = 0;
     const char *expected_page_ = nullptr;
+    BlockNumber missed_ = 0;
+    double share_ = 0;
 };
 
 } // namespace partials::fused

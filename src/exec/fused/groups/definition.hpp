@@ -1,0 +1,26 @@
+// An aggregate as the catalog defines it, for the types of one call.
+#pragma once
+
+#include "pg/list.hpp"
+
+namespace partials::fused {
+
+struct Definition {
+    explicit Definition(const Aggref *aggregate);
+
+    // True if one state can serve both, given the same arguments and filter.
+    bool shares_state_with(const Definition &other) const;
+
+    // A guess at the memory that a state takes outside its group's record.
+    double state_bytes() const;
+
+    Aggref *call; // with its transition type filled in
+    Oid transition;
+    Oid finish;                // or invalid
+    const char *initial_value; // or null
+    int32 declared_bytes;      // or 0
+    bool finish_takes_arguments;
+    bool finish_spoils_state;
+};
+
+} // namespace partials::fused

@@ -1,0 +1,232 @@
+// These are the rules of CREATE AGGREGATE, as nodeAgg.c applies them to a hashed aggregation.
+#include <array>
+#include <span>
+
+#include "exec/fused/groups/transitions.hpp"
+
+#include "plan/rights.hpp"
+
+extern "C" {
+#include "executor/executor.h"
+#include "executor/nodeAgg.h"
+#include "miscadmin.h"
+#include "parser/parse_agg.h"
+#include "utils/datum.h"
+#include "utils/expandeddatum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+}
+
+namespace partials::fused {
+
+namespace {
+
+FunctionCallInfo prepare_call(const Aggref *aggregate, Expr *call, AggState *node) {
+    const FuncExpr *function = castNode(FuncExpr, call);
+    require_support_function(aggregate->aggfnoid, function->funcid);
+    auto *target = make<FmgrInfo>();
+    fmgr_info(function->funcid, target);
+    fmgr_info_set_expr(as_node(call), target);
+    const auto count = static_cast<short>(list_length(function->args));
+    auto *info = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(count)));
+    InitFunctionCallInfoData(*info, target, count, aggregate->inputcollid, as_node(node), nullptr);
+    return info;
+}
+
+NullableDatum invoke(FunctionCallInfo call) {
+    call->isnull = false;
+    const Datum value = FunctionCallInvoke(call);
+    return {call->isnull ? 0 : value, call->isnull};
+}
+
+class Transitions final : public Accumulator {
+public:
+    Transitions(Scope &scope, const Feed &feed, AggState *node);
+
+    void start(char *state) const override {
+        new (state) TransitionState{
+            {initial_.isnull ? 0 : kept_copy(initial_.value), initial_.isnull}, initial_.isnull};
+    }
+
+    void add(const Rows &rows, States states) override;
+    NullableDatum result(const char *state, const Output &output) const override;
+
+private:
+    // A column, or else an expression.
+    struct Argument {
+        AttrNumber column;
+        const Vector *stored;
+        Evaluator *evaluator;
+    };
+
+    bool load_arguments(int row) const;
+    void advance(TransitionState &state) const;
+    NullableDatum in_place_of(NullableDatum old, NullableDatum value) const;
+    Datum kept_copy(Datum value) const;
+    MemoryContext state_memory() const { return node_->curaggcontext->ecxt_per_tuple_memory; }
+    MemoryContext row_memory() const { return node_->tmpcontext->ecxt_per_tuple_memory; }
+
+    Batch &batch_;
+    AggState *node_;
+    AggStatePerTransData *identity_; // what AggGetAggref and AggStateIsShared look at
+    std::span<Argument> arguments_;
+    FunctionCallInfo transition_;
+    List *finishes_ = NIL; // FunctionCallInfo or null, for each of the feed's aggregates
+    NullableDatum initial_{0, true};
+    int16 length_ = 0;
+    bool by_value_ = false;
+};
+
+Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
+    : batch_(scope.batch), node_(node), identity_(make<AggStatePerTransData>()) {
+    const Definition &first = *nth<Definition>(feed.aggregates, 0);
+    Aggref *call = identity_->aggref = first.call;
+    identity_->aggshared = list_length(feed.aggregates) > 1;
+    get_typlenbyval(call->aggtranstype, &length_, &by_value_);
+
+    std::array<Oid, FUNC_MAX_ARGS> types{};
+    const int count = get_aggregate_argtypes(call, types.data());
+    arguments_ = {static_cast<Argument *>(palloc(sizeof(Argument) * count)),
+                  static_cast<size_t>(count)};
+    for (int index = 0; index < count; ++index) {
+        Expr *argument = nth<TargetEntry>(call->args, index)->expr;
+        const AttrNumber column = column_of(argument);
+        arguments_[index] = column != InvalidAttrNumber
+                                ? Argument{column, &batch_.declare(column), nullptr}
+                                : Argument{column, nullptr, make<Evaluator>(scope, argument)};
+    }
+
+    Expr *function = nullptr;
+    build_aggregate_transfn_expr(types.data(), count, 0, call->aggvariadic, call->aggtranstype,
+                                 call->inputcollid, first.transition, InvalidOid, &function,
+                                 nullptr);
+    transition_ = prepare_call(call, function, node);
+    for (const Definition *aggregate : each<Definition>(feed.aggregates)) {
+        FunctionCallInfo finish = nullptr;
+        if (OidIsValid(aggregate->finish)) {
+            build_aggregate_finalfn_expr(types.data(),
+                                         1 + (aggregate->finish_takes_arguments ? count : 0),
+                                         call->aggtranstype, aggregate->call->aggtype,
+                                         call->inputcollid, aggregate->finish, &function);
+            finish = prepare_call(aggregate->call, function, node);
+        }
+        finishes_ = lappend(finishes_, finish);
+    }
+
+    if (first.initial_value != nullptr) {
+        Oid input = InvalidOid;
+        Oid parameter = InvalidOid;
+        getTypeInputInfo(call->aggtranstype, &input, &parameter);
+        initial_ = {OidInputFunctionCall(input, pstrdup(first.initial_value), parameter, -1),
+                    false};
+    }
+}
+
+void Transitions::add(const Rows &rows, States states) {
+    for (const Argument &argument : arguments_) {
+        if (argument.stored != nullptr)
+            batch_.fetch(argument.column);
+        else
+            argument.evaluator->fetch();
+    }
+    node_->curpertrans = identity_;
+    MemoryContext scratch = row_memory();
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    const bool is_strict = transition_->flinfo->fn_strict;
+    for (const int row : rows) {
+        CHECK_FOR_INTERRUPTS();
+        if (load_arguments(row) || !is_strict)
+            advance(states.of<TransitionState>(row));
+        if (!scratch->isReset || scratch->firstchild != nullptr)
+            MemoryContextReset(scratch);
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+// False if one of them is null.
+bool Transitions::load_arguments(int row) const {
+    bool has_null = false;
+    NullableDatum *place = transition_->args;
+    for (const Argument &argument : arguments_) {
+        if (argument.stored != nullptr)
+            *++place = {argument.stored->values[row], argument.stored->nulls[row]};
+        else
+            *++place = argument.evaluator->evaluate_into(row_memory(), row);
+        has_null |= place->isnull;
+    }
+    return !has_null;
+}
+
+void Transitions::advance(TransitionState &state) const {
+    if (state.value.isnull && transition_->flinfo->fn_strict) {
+        // Once a strict function has returned null, the state stays null.
+        if (std::exchange(state.awaits_first_value, false))
+            state.value = {kept_copy(transition_->args[1].value), false};
+        return;
+    }
+    transition_->args[0] = state.value;
+    const NullableDatum next = invoke(transition_);
+    state.value =
+        by_value_ || next.value == state.value.value ? next : in_place_of(state.value, next);
+}
+
+// Moves a new state to the states' memory, and frees the one before it.
+NullableDatum Transitions::in_place_of(NullableDatum old, NullableDatum value) const {
+    const bool is_kept =
+        value.isnull ||
+        (DatumIsReadWriteExpandedObject(value.value, false, length_) &&
+         MemoryContextGetParent(DatumGetEOHP(value.value)->eoh_context) == state_memory());
+    if (!is_kept)
+        value.value = kept_copy(value.value);
+    if (DatumIsReadWriteExpandedObject(old.value, old.isnull, length_))
+        DeleteExpandedObject(old.value);
+    else if (!old.isnull)
+        pfree(DatumGetPointer(old.value));
+    return value;
+}
+
+Datum Transitions::kept_copy(Datum value) const {
+    MemoryContext caller = MemoryContextSwitchTo(state_memory());
+    const Datum copy = datumCopy(value, by_value_, length_);
+    MemoryContextSwitchTo(caller);
+    return copy;
+}
+
+NullableDatum Transitions::result(const char *state, const Output &output) const {
+    NullableDatum value = reinterpret_cast<const TransitionState *>(state)->value;
+    value.value = MakeExpandedObjectReadOnly(value.value, value.isnull, length_);
+    auto *finish = nth<FunctionCallInfoBaseData>(finishes_, output.aggregate);
+    if (finish == nullptr)
+        return value;
+    if (finish->flinfo->fn_strict && value.isnull)
+        return {0, true};
+    finish->args[0] = value;
+    for (int index = 1; index < finish->nargs; ++index)
+        finish->args[index] = {0, true};
+    node_->curpertrans = identity_;
+    value = invoke(finish);
+    value.value = MakeExpandedObjectReadOnly(value.value, value.isnull, output.length);
+    return value;
+}
+
+} // namespace
+
+AggregateContext::AggregateContext(EState *estate) : node_(makeNode(AggState)) {
+    node_->ss.ps.state = estate;
+    node_->curaggcontext = CreateWorkExprContext(estate);
+    node_->tmpcontext = CreateExprContext(estate);
+}
+
+size_t AggregateContext::bytes() const {
+    return MemoryContextMemAllocated(node_->curaggcontext->ecxt_per_tuple_memory, true);
+}
+
+void AggregateContext::reset() {
+    ReScanExprContext(node_->curaggcontext);
+}
+
+Accumulator *make_transitions(Scope &scope, const Feed &feed, const AggregateContext &context) {
+    return make<Transitions>(scope, feed, context.node());
+}
+
+} // namespace partials::fused
