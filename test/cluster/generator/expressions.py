@@ -35,7 +35,7 @@ TEMPLATES = {
         [f"extract({field} FROM <timestamp>)" for field in _FIELDS],
         "extract(year FROM <date>)", "extract(epoch FROM <interval>)", "(<money>)::numeric",
         "(floor(extract(epoch FROM <timestamptz>) / 3600) * 3600)"],
-    "money": ["(<numeric>)::money", "(<integer>)::money", "(<money> + <=money>)"],
+    "money": ["(<numeric> % 1000)::money", "(<integer> + 0)::money", "(<money> + <=money>)"],
     "float": ["(<float> + <float>)", "(<float> * 0.5::float8)", "(<integer>)::float8",
               [f"date_part('{field}', <timestamptz>)" for field in _FIELDS[:-1]]],
     "text": [
