@@ -5,7 +5,9 @@
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
-#include "planner/shard_sql/expression.hpp"
+#include "planner/colocation/apart.hpp"
+#include "planner/shard_sql/ordering.hpp"
+#include "planner/shard_sql/statement.hpp"
 #include "planner/splits/declared_splits.hpp"
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
@@ -17,6 +19,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -25,7 +28,9 @@ namespace {
 
 class Splitter {
 public:
-    Splitter(const QueryLevel *level, Merge &merge) : root_(level->root), merge_(merge) {
+    Splitter(const QueryLevel *level, Merge &merge, bool may_send_counts)
+        : level_(level), root_(level->root), merge_(merge), may_send_counts_(may_send_counts) {
+        keys_ = merge.layout.sources();
         for (Input *input : each<Input>(foreign_inputs(level))) {
             const ForeignServer *server = GetForeignServer(input->rel->serverid);
             if (postgres_fdw_refusal(server) != nullptr)
@@ -39,6 +44,8 @@ public:
     Node *rewrite(Node *expression) {
         return replace_nodes(expression, [this](Node *node) { return replacement(node); });
     }
+
+    bool sends_counts() const { return sends_counts_; }
 
 private:
     Node *replacement(Node *node) {
@@ -69,7 +76,9 @@ private:
     }
 
     Node *merged(const Aggref *call) {
-        Split split{merge_.layout, call, summaries_travel_, shards_can_compare(call)};
+        Split split{merge_.layout, call, summaries_travel_, shards_can_compare(call),
+                    distinct_counts_add_up(call)};
+        sends_counts_ = sends_counts_ || split.distinct_counts_add_up;
         if (call->aggfnoid >= FirstGenbkiObjectId)
             depend_on_declarations();
         Expr *result = split_aggregate(split);
@@ -99,13 +108,33 @@ private:
         return true;
     }
 
+    // True for a count(DISTINCT) whose argument and the keys include the partition key.
+    bool distinct_counts_add_up(const Aggref *call) const {
+        if (!may_send_counts_ || call->aggfnoid != F_COUNT_ANY || call->aggdistinct == NIL ||
+            !lie_apart(level_, lappend(list_copy(keys_), argument_of(call, 0))))
+            return false;
+        for (const Input *shard : each<Input>(level_->inputs)) {
+            if (!shard->is_foreign())
+                return false;
+            RemoteScope scope{root_, shard->rel->relids, GetForeignServer(shard->rel->serverid)};
+            if (!groups_alike(scope, argument_of(call, 0)) ||
+                remote_expression(scope, translate_for_scan(shard, as_expr(call))) == nullptr)
+                return false;
+        }
+        return true;
+    }
+
     void depend_on_declarations() const {
         root_->glob->relationOids =
             list_append_unique_oid(root_->glob->relationOids, declared_splits_table());
     }
 
+    const QueryLevel *level_;
     PlannerInfo *root_;
     Merge &merge_;
+    bool may_send_counts_;
+    bool sends_counts_ = false;
+    List *keys_ = NIL;
     List *shards_ = NIL;
     bool summaries_travel_ = true;
 };
@@ -159,23 +188,38 @@ const char *layout_refusal(const Layout &layout) {
     return nullptr;
 }
 
-} // namespace
+// Distinct counts of finer groups would not add up.
+bool each_sends_whole_groups(const QueryLevel *level, const Layout &layout) {
+    for (const Input *shard : each<Input>(level->inputs))
+        if (!write_statement(shard, {layout, NIL, 1, false}).sends_each_group_once)
+            return false;
+    return true;
+}
 
-Merge plan_merge(const Grouping &grouping) {
+Merge split_grouping(const Grouping &grouping, bool may_send_counts) {
     const QueryLevel *level = grouping.level;
     PathTarget *target = grouping.result->reltarget;
     Merge merge;
     merge.refusal = add_group_keys(merge.layout, grouping);
     if (merge.refusal != nullptr)
         return merge;
-    Splitter splitter(level, merge);
+    Splitter splitter(level, merge, may_send_counts);
     merge.target = copy_pathtarget(target);
     merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
     merge.having = castNode(List, splitter.rewrite(as_node(grouping.having)));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
         merge.refusal = layout_refusal(merge.layout);
+    if (merge.refusal == nullptr && splitter.sends_counts() &&
+        !each_sends_whole_groups(level, merge.layout))
+        return split_grouping(grouping, false);
     return merge;
+}
+
+} // namespace
+
+Merge plan_merge(const Grouping &grouping) {
+    return split_grouping(grouping, !grouping.has_sets);
 }
 
 } // namespace partials

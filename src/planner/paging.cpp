@@ -23,23 +23,10 @@ constexpr double largest_streamed_share = 0.3;
 // A cursor is usually read to its end, and with fewer groups than this it is in any case.
 constexpr double fewest_groups_to_stream_a_cursor = 1000;
 
-// LEAST(count + coalesce(offset, 0), the largest bigint). A NULL count means no limit.
-Expr *limit_of(PlannerInfo *root) {
-    const Query *query = root->parse;
-    Node *bounds = as_node(list_make2(query->limitCount, query->limitOffset));
-    if (query->limitCount == nullptr || query->limitOption == LIMIT_OPTION_WITH_TIES ||
-        query->hasTargetSRFs || contain_volatile_functions(bounds) || contain_subplans(bounds))
-        return nullptr;
-    Expr *total = cast_to(NUMERICOID, as_expr(query->limitCount));
-    if (query->limitOffset != nullptr)
-        total = apply_operator("+", total,
-                               cast_to(NUMERICOID, zero_if_null(as_expr(query->limitOffset))));
-    MinMaxExpr *least = makeNode(MinMaxExpr);
-    least->minmaxtype = NUMERICOID;
-    least->op = IS_LEAST;
-    least->args = list_make2(total, cast_to(NUMERICOID, bigint_constant(PG_INT64_MAX)));
-    least->location = -1;
-    return as_expr(eval_const_expressions(root, as_node(cast_to(INT8OID, as_expr(least)))));
+// True if a step between the grouping and the LIMIT needs all the groups.
+bool has_later_step(const Query *query) {
+    return query->hasWindowFuncs || query->hasDistinctOn ||
+           (query->distinctClause != NIL && is_aggregating(query));
 }
 
 bool starts_alike(const List *pathkeys, const List *others) {
@@ -63,14 +50,33 @@ double rows_wanted(const PlannerInfo *root) {
 
 } // namespace
 
+// LEAST(count + coalesce(offset, 0), the largest bigint). A NULL count means no limit.
+Expr *limit_on_groups(PlannerInfo *root) {
+    const Query *query = root->parse;
+    Node *bounds = as_node(list_make2(query->limitCount, query->limitOffset));
+    if (query->limitCount == nullptr || query->limitOption == LIMIT_OPTION_WITH_TIES ||
+        query->hasTargetSRFs || has_later_step(query) || contain_volatile_functions(bounds) ||
+        contain_subplans(bounds))
+        return nullptr;
+    Expr *total = cast_to(NUMERICOID, as_expr(query->limitCount));
+    if (query->limitOffset != nullptr)
+        total = apply_operator("+", total,
+                               cast_to(NUMERICOID, zero_if_null(as_expr(query->limitOffset))));
+    MinMaxExpr *least = makeNode(MinMaxExpr);
+    least->minmaxtype = NUMERICOID;
+    least->op = IS_LEAST;
+    least->args = list_make2(total, cast_to(NUMERICOID, bigint_constant(PG_INT64_MAX)));
+    least->location = -1;
+    return as_expr(eval_const_expressions(root, as_node(cast_to(INT8OID, as_expr(least)))));
+}
+
 const Paging *paging_of(const Grouping &grouping) {
     PlannerInfo *root = grouping.level->root;
     const Query *query = root->parse;
     const double wanted = rows_wanted(root);
-    const bool has_later_step = query->hasWindowFuncs || query->hasDistinctOn ||
-                                (query->distinctClause != NIL && is_aggregating(query));
     List *order = grouping.needed_clauses;
-    if (wanted <= 0 || has_later_step || query->groupingSets != NIL || !grouping_is_sortable(order))
+    if (wanted <= 0 || has_later_step(query) || query->groupingSets != NIL ||
+        !grouping_is_sortable(order))
         return nullptr;
     List *keys = get_sortgrouplist_exprs(order, root->processed_tlist);
     if (contain_volatile_functions(as_node(keys)))
@@ -89,7 +95,7 @@ const Paging *paging_of(const Grouping &grouping) {
     const bool takes_first_groups =
         grouping.having == NIL &&
         (pathkeys_contained_in(sorting, pathkeys) || pathkeys_contained_in(pathkeys, sorting));
-    Expr *limit = takes_first_groups && root->tuple_fraction > 0 ? limit_of(root) : nullptr;
+    Expr *limit = takes_first_groups && root->tuple_fraction > 0 ? limit_on_groups(root) : nullptr;
     if (!streams && limit == nullptr)
         return nullptr;
     return palloc_copy(

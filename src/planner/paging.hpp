@@ -21,4 +21,8 @@ struct Paging {
 // Null if all the groups are wanted, or in an order that no input can give.
 const Paging *paging_of(const Grouping &grouping);
 
+// How many groups, in their final order, the query's LIMIT and OFFSET reach: a bigint that is the
+// same for every row. Null if there is no such bound.
+Expr *limit_on_groups(PlannerInfo *root);
+
 } // namespace partials

@@ -97,6 +97,7 @@ Outcome plan(const Grouping &grouping) {
     // Over local tables alone, the server's own paths are there for pages and for index probes.
     const Paging *paging = shard_count > 0 ? paging_of(grouping) : nullptr;
     request.paging = paging != nullptr && !paging->is_optional ? paging : nullptr;
+    request.shortlist = shard_count > 0 ? shortlist_of(grouping) : nullptr;
     request.extremes = shard_count > 0 ? extremes_of(merge) : NIL;
     const FirstPhase offered(level, request);
     const Terms &terms = offered.terms();

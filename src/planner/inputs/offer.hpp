@@ -7,6 +7,7 @@
 #include "plan/layout.hpp"
 #include "planner/inputs/levels.hpp"
 #include "planner/paging.hpp"
+#include "planner/shortlist.hpp"
 
 namespace partials {
 
@@ -16,6 +17,7 @@ struct Request {
     int shard_count; // that share work_mem
     bool is_chosen;  // the plan is sure to be used, so InitPlans may be added to the query
     const Paging *paging = nullptr;
+    const Shortlist *shortlist = nullptr;
     List *extremes = NIL; // Extreme, if those are all that the query asks for
 };
 

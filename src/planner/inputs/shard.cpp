@@ -72,11 +72,8 @@ Path *shard_path(const Input *shard, const ShardStatement &statement, const Requ
     if (statement.is_stream)
         scan.stream = {request.paging->share * groups, shard->rel->rows / groups};
     Path *path = shard_scan_path(root, rel, scan);
-    const double share = request.paging != nullptr && statement.is_paged && !statement.is_stream
-                             ? request.paging->share
-                             : 1;
     const Cost reading = shard->rel->rows * cpu_tuple_cost;
-    path->rows = clamp_row_est(groups * share);
+    path->rows = clamp_row_est(std::min(groups * statement.share, statement.most_rows));
     path->startup_cost = round_trip_cost + (statement.is_stream ? 0 : reading);
     path->total_cost = round_trip_cost + reading * (statement.is_stream ? stream_cost_factor : 1) +
                        path->rows * 2 * cpu_tuple_cost;
@@ -93,7 +90,7 @@ Offer offer_from_shard(const Input *input, const Request &request) {
         return Offer::refusal(input, statement.refusal);
     const GroupRange groups = rows_sent_by(input, statement);
     Path *path = shard_path(input, statement, request, groups.expected);
-    const double fewest_rows = path->rows * groups.fewest / groups.expected;
+    const double fewest_rows = std::min(groups.fewest * statement.share, statement.most_rows);
     Offer offer = Offer::of(path, statement.is_stream);
     offer.terms.shards = list_make1(
         palloc_copy(AskedShard{input, fewest_rows, statement.is_paged, statement.why_finished}));

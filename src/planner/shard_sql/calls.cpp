@@ -367,6 +367,8 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
         text = sql("%s(*)%s", callee.sql, filter);
     else if (const std::optional<Sql> ages = over_ages(call->aggfnoid, expressions, filter))
         text = *ages;
+    else if (call->aggfnoid == F_COUNT_ANY && call->aggdistinct != NIL)
+        text = sql("count(DISTINCT %s)%s", group_key(nth<Expr>(expressions, 0)), filter);
     else if (call->aggfnoid == F_COUNT_ANY)
         text = sql("count(%s)%s", nullable(nth<Expr>(expressions, 0)), filter);
     else

@@ -53,6 +53,13 @@ ShardOrder order_on_shard(const RemoteScope &scope, const Expr *value) {
                : ShardOrder::other;
 }
 
+bool groups_alike(const RemoteScope &scope, const Expr *value) {
+    const TypeForm form = type_form(scope.server, getBaseType(type_of(value)));
+    return (form == TypeForm::built_in || form == TypeForm::label) &&
+           (!type_is_collatable(type_of(value)) ||
+            acts_like_c(exprCollation(as_node(value)), CollationUse::equality));
+}
+
 const char *direction_of(const SortGroupClause *clause, const Expr *value) {
     const TypeCacheEntry *type =
         lookup_type_cache(type_of(value), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);

@@ -15,6 +15,9 @@ enum class ShardOrder {
 
 ShardOrder order_on_shard(const RemoteScope &scope, const Expr *value);
 
+// True if the shard, grouping by the value, makes just the groups that the coordinator would.
+bool groups_alike(const RemoteScope &scope, const Expr *value);
+
 // What follows an item in ORDER BY; null if the clause has an operator that is not the type's own.
 const char *direction_of(const SortGroupClause *clause, const Expr *value);
 

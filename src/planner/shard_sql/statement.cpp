@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "planner/shard_sql/statement.hpp"
 
 #include "exec/direct/rewrite.hpp"
@@ -7,10 +9,13 @@
 #include "planner/shard_sql/branches.hpp"
 #include "planner/shard_sql/from_clause.hpp"
 #include "planner/shard_sql/ordering.hpp"
+#include "planner/shard_sql/results.hpp"
 #include "planner/shard_sql/texts.hpp"
 
 extern "C" {
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/lsyscache.h"
 }
 
@@ -21,6 +26,8 @@ struct Select {
     const char *sql = nullptr;
     bool is_paged = false;
     bool is_stream = false;
+    double share = 1;
+    double most_rows = std::numeric_limits<double>::infinity();
 };
 
 class StatementWriter {
@@ -30,8 +37,22 @@ public:
         : shard_(shard), request_(request), scope_(scope), from_(from), list_(list) {}
 
     Select write() const {
-        const Select select = request_.paging != nullptr ? first_groups() : text_extremes();
+        Select select = request_.paging != nullptr ? first_groups() : text_extremes();
+        if (select.sql == nullptr && request_.shortlist != nullptr)
+            select = shortlisted_groups();
         return select.sql != nullptr ? select : Select{all_groups(nullptr)};
+    }
+
+    // False if the shard groups by more than the keys, or tells equal keys apart.
+    bool sends_each_group_once() const {
+        int keys = 0;
+        for (const Column *column : each<Column>(request_.layout.columns()))
+            if (column->role == Column::Role::key &&
+                (position_of(keys++) < 0 || !groups_alike(scope_, column->source)))
+                return false;
+        for (const Selected *item : each<Selected>(list_.selected))
+            keys -= item->groups ? 1 : 0;
+        return keys == 0 && !request_.layout.has_values();
     }
 
 private:
@@ -95,18 +116,59 @@ private:
             grouped_select(list_.selected, texts,
                            from_.text(needs_defaults ? defaults_agree() : nullptr)),
             joined(order, ", "), limit != nullptr ? " LIMIT " : "", limit != nullptr ? limit : "");
-        return {needs_defaults ? where_defaults_agree(sql) : sql, true, is_stream};
+        return {needs_defaults ? where_defaults_agree(sql) : sql, true, is_stream,
+                is_stream ? 1 : paging.share};
     }
 
-    // False if the shard groups by more than the keys, or tells equal keys apart.
-    bool sends_each_group_once() const {
-        int keys = 0;
-        for (const Column *column : each<Column>(request_.layout.columns()))
-            if (column->role == Column::Role::key && order_of(keys++) == ShardOrder::other)
-                return false;
-        for (const Selected *item : each<Selected>(list_.selected))
-            keys -= item->groups ? 1 : 0;
-        return keys == 0;
+    Select shortlisted_groups() const {
+        const Shortlist &shortlist = *request_.shortlist;
+        if (shard_->level->through != nullptr || !sends_each_group_once())
+            return {};
+        Select select{.sql = all_groups(nullptr), .share = shortlist.share};
+        if (shortlist.having != NIL) {
+            const char *test = remote_result(shard_, scope_, request_.layout,
+                                             make_ands_explicit(shortlist.having));
+            if (test == nullptr)
+                return {};
+            select.sql = psprintf("%s HAVING %s", select.sql, test);
+        }
+        const List *order = shortlist.limit != nullptr ? leading_sort_keys(shortlist) : NIL;
+        if (order == NIL)
+            return select;
+        const char *limit = remote_expression(scope_, shortlist.limit);
+        if (limit == nullptr)
+            return {};
+        // The keys that the shard cannot sort by may put any of a tie first.
+        select.sql = psprintf(list_length(order) == list_length(shortlist.order)
+                                  ? "%s ORDER BY %s LIMIT %s"
+                                  : "%s ORDER BY %s FETCH FIRST (%s) ROWS WITH TIES",
+                              select.sql, joined(order, ", "), limit);
+        select.most_rows = shortlist.most_groups;
+        return select;
+    }
+
+    // The items of ORDER BY, as far as the shard can sort by them.
+    List *leading_sort_keys(const Shortlist &shortlist) const {
+        List *items = NIL;
+        for (const SortGroupClause *clause : each<SortGroupClause>(shortlist.order)) {
+            Expr *value = nth<Expr>(shortlist.sort_keys, list_length(items));
+            const char *direction = direction_of(clause, value);
+            if (direction == nullptr || order_on_shard(scope_, value) != ShardOrder::same)
+                break;
+            const char *text = nullptr;
+            const List *columns = request_.layout.columns();
+            for (int index = 0; index < list_length(columns); ++index)
+                if (nth<Column>(columns, index)->group_ref == clause->tleSortGroupRef)
+                    text = psprintf("%d", position_of(index) + 1);
+            // A constant would be taken for a position, and text would lack its collation.
+            if (text == nullptr && contain_agg_clause(as_node(value)) &&
+                !type_is_collatable(type_of(value)))
+                text = remote_result(shard_, scope_, request_.layout, value);
+            if (text == nullptr)
+                break;
+            items = lappend(items, psprintf("%s%s", text, direction));
+        }
+        return items;
     }
 
     // The minimums and maximums of text, in a form that the shard's indexes can answer.
@@ -176,7 +238,8 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
     if (list.refusal != nullptr)
         return {list.refusal};
 
-    const Select select = StatementWriter(shard, request, scope, from, list).write();
+    const StatementWriter writer(shard, request, scope, from, list);
+    const Select select = writer.write();
     List *answer = NIL;
     for (const Selected *selected : each<Selected>(list.selected))
         answer = lappend(answer, selected->value);
@@ -193,7 +256,10 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
             .is_paged = select.is_paged,
             .is_stream = select.is_stream,
             .branch_keys = branch_keys,
-            .why_finished = list.why_finished};
+            .why_finished = list.why_finished,
+            .sends_each_group_once = writer.sends_each_group_once(),
+            .share = select.share,
+            .most_rows = select.most_rows};
 }
 
 } // namespace partials

@@ -19,6 +19,9 @@ struct ShardStatement {
     bool is_stream = false;             // it sends them in the order of the request's paging
     List *branch_keys = NIL;            // for each branch, a List of what to estimate its rows by
     const char *why_finished = nullptr; // why the shard also groups by operands, if it does
+    bool sends_each_group_once = false;
+    double share = 1; // of its groups, that it probably sends
+    double most_rows = 0;
 };
 
 ShardStatement write_statement(const Input *shard, const Request &request);

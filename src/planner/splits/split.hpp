@@ -11,6 +11,7 @@ struct Split {
     const Aggref *call;
     bool summaries_travel;         // every input can build this extension's states
     bool shards_can_compare;       // min and max mean on every shard what they mean here
+    bool distinct_counts_add_up;   // no value of a group is on two shards
     const char *refusal = nullptr; // why there is no split
 
     Expr *refuse(const char *why);
