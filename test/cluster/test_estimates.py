@@ -148,7 +148,8 @@ def test_a_parents_expression_statistics_speak_for_its_shards(db):
 
 
 @pytest.mark.parametrize("condition", [
-    "at >= (SELECT min(day) FROM events) AND at < (SELECT now())", "payload ->> 'kind' IN ('1', '2')"])
+    "at >= (SELECT min(day) FROM events) AND at < (SELECT now())",
+    "payload ->> 'kind' IN ('1', '2')"])
 def test_a_guess_at_the_rows_is_no_evidence(db, condition):
     db.execute("UPDATE pg_class SET reltuples = 50000 WHERE relname IN ('sharded_0', 'sharded_1')")
     count = "SELECT count(DISTINCT {}) FROM sharded WHERE " + condition
