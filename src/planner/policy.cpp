@@ -31,6 +31,9 @@ constexpr double planning_share = 0.1;
 // A row of pieces costs more to make and merge than a plain row does to send.
 constexpr double largest_useful_ratio = 0.4;
 
+// Distinct values pay sooner, since the coordinator would have to sort every row.
+constexpr double largest_useful_ratio_of_values = 0.6;
+
 // A shard that has this few rows answers in one round trip either way.
 constexpr double few_rows = 100;
 
@@ -150,7 +153,9 @@ const char *little_reduction(const List *asked_shards, const Layout &layout) {
     }
     const bool is_one_round_trip =
         rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;
-    if (sent <= rows * largest_useful_ratio || is_one_round_trip)
+    const double useful =
+        layout.has_values() ? largest_useful_ratio_of_values : largest_useful_ratio;
+    if (sent <= rows * useful || is_one_round_trip)
         return nullptr;
     return psprintf("statistics predict little reduction: %.0f groups from %.0f rows%s", sent, rows,
                     cause);

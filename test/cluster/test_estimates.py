@@ -109,6 +109,11 @@ def test_values_are_estimated_as_keys_are(db):
     assert not is_pushed(db, median.format("latency", "sharded"))
 
 
+def test_distinct_values_need_less_reduction_than_groups(db):
+    assert is_pushed(db, "SELECT count(DISTINCT id / 4) FROM sharded")
+    assert not is_pushed(db, grouped("id / 4", "sharded"))
+
+
 @pytest.mark.parametrize("keys, source", [
     ("date_trunc('hour', at)", "events WHERE at >= '2025-03-25'"),
     ("date_trunc('hour', at)", "events WHERE at < date '2025-02-05' OR at > '2025-03-30'"),
