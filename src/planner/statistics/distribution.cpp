@@ -127,12 +127,22 @@ Node *for_parent(const PlannerInfo *root, const RelOptInfo *child, Node *express
     return is_inherited ? result : nullptr;
 }
 
+bool inherits_extended_statistics(const PlannerInfo *root, const RelOptInfo *table) {
+    while (table->reloptkind == RELOPT_OTHER_MEMBER_REL) {
+        table = root->simple_rel_array[root->append_rel_array[table->relid]->parent_relid];
+        if (table->statlist != NIL)
+            return true;
+    }
+    return false;
+}
+
 // The table's own statistics, or else those of its nearest ancestor that has any.
 bool find_statistics(PlannerInfo *root, Node *column, VariableStatData &statistics) {
     examine_variable(root, column, 0, &statistics);
     if (HeapTupleIsValid(statistics.statsTuple))
         return true;
-    if (statistics.rel == nullptr || !IS_SIMPLE_REL(statistics.rel))
+    if (statistics.rel == nullptr || !IS_SIMPLE_REL(statistics.rel) ||
+        (!IsA(column, Var) && !inherits_extended_statistics(root, statistics.rel)))
         return false;
     Node *inherited = for_parent(root, statistics.rel, column);
     return inherited != nullptr && find_statistics(root, inherited, statistics);
