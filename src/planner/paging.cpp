@@ -92,9 +92,9 @@ const Paging *paging_of(const Grouping &grouping) {
     const bool streams = groups <= all * largest_streamed_share &&
                          (wanted >= 1 || all >= fewest_groups_to_stream_a_cursor) &&
                          has_rows_in_order(grouping.level->rel, pathkeys);
+    // A further sort would read the incomplete groups past the limit, whose results may be errors.
     const bool takes_first_groups =
-        grouping.having == NIL &&
-        (pathkeys_contained_in(sorting, pathkeys) || pathkeys_contained_in(pathkeys, sorting));
+        grouping.having == NIL && pathkeys_contained_in(sorting, pathkeys);
     Expr *limit = takes_first_groups && root->tuple_fraction > 0 ? limit_on_groups(root) : nullptr;
     if (!streams && limit == nullptr)
         return nullptr;

@@ -94,6 +94,9 @@ def test_a_page_of_groups_costs_a_page(cluster, db, table, sql):
     " GROUP BY 1 ORDER BY 1 LIMIT 4",
     "SELECT (SELECT sum(c) FROM (SELECT count(*) c FROM t GROUP BY customer ORDER BY customer"
     " LIMIT n) s) FROM (VALUES (1), (40), (0), (NULL)) v (n)",
+    # Past the page, the second shard's groups lack the rows of the first.
+    "SELECT customer, 10 / count(*) FILTER (WHERE id < 20000) FROM far"
+    " WHERE id < 20000 OR customer % 5 = 0 GROUP BY 1 ORDER BY 1, 2 LIMIT 4",
     "SELECT customer FROM t GROUP BY 1 ORDER BY 1 LIMIT 9223372036854775807 OFFSET 1995",
 ])
 @pytest.mark.parametrize("direct", ["off", "on"])
@@ -136,6 +139,10 @@ def test_a_probe_under_a_named_collation_is_left_to_stock(cluster, db):
         CREATE FOREIGN TABLE named_0 () INHERITS (named) SERVER shard0 OPTIONS (table_name 't');
         ANALYZE named_0""")
     assert "first row in order" in verdicts(db, "SELECT max(name) FROM named")[0][1]
+
+
+def test_the_extremes_of_a_sample_are_not_the_tables(db):
+    pushed(db, "SELECT max(id) FROM t TABLESAMPLE BERNOULLI (1) REPEATABLE (1)")
 
 
 def test_a_shard_with_another_default_collation_is_not_trusted_to_sort(make_cluster):

@@ -87,6 +87,16 @@ def test_what_we_leave_alone_has_stocks_plan(db, sql, answer):
      " UNION ALL SELECT s FROM raw JOIN good ON id = column1) u WHERE s::int > 8", 47),
     ("SELECT count(*) FROM b WHERE md5(md5(md5(s))) <> md5(md5(md5('n/a'))) AND s::int > 8", 4),
     ("SELECT count(*) FROM a JOIN b USING (id) WHERE (b.s || left(a.x, 0))::int > 8", 4),
+    ("SELECT count(*) FROM (SELECT s FROM a LEFT JOIN b USING (id) OFFSET 0) u"
+     " WHERE s::int > 8", 4),
+    ("SELECT count(*) FROM (SELECT s FROM a LEFT JOIN b USING (id) OFFSET 0) u"
+     " WHERE s <> '9' AND s::int > 8", 2),
+    ("SELECT count(*) FROM (SELECT b.s FROM a LEFT JOIN b USING (id)"
+     " FULL JOIN b c ON a.id = c.id OFFSET 0) u WHERE s::int > 8", 4),
+    # For the grouping sets, `n` is a placeholder that names a relation which the union lacks.
+    ("SELECT count(*) FROM (SELECT id + 1 AS n FROM (SELECT * FROM (SELECT * FROM (SELECT * FROM"
+     " (SELECT id FROM a UNION ALL SELECT id::bigint FROM raw) u) v) w) x) y"
+     " WHERE n = 3 GROUP BY ROLLUP (n) HAVING n IS NULL", 2),
     ("SELECT count(*) FROM (SELECT id::real FROM a UNION ALL SELECT 16777217"
      " UNION ALL SELECT qty::float8 FROM b) u (n) WHERE n = 16777216", 1),
     ("SELECT count(*) FROM a JOIN b USING (id) WHERE a.c < b.y", 0),
@@ -109,6 +119,16 @@ def test_a_condition_that_stock_sends_keeps_the_shards_collation(cluster, pairin
         db.set({"enable_partitionwise_join": pairing})
         assert pushed(db, "SELECT count(*) FROM a WHERE x < 'B'") == [(20,)]
         pushed(db, "SELECT count(*) FROM a JOIN b USING (id) WHERE x < y")
+
+
+@pytest.mark.parametrize("sql", ["SELECT count(*) FROM {} WHERE {}",
+                                 "SELECT count(*) FILTER (WHERE {1}) FROM {0}"])
+def test_an_exists_with_two_plans_stays_outside_a_subquery(make_cluster, sql):
+    db = make_cluster(0).coordinator
+    db.execute("""CREATE TABLE t AS SELECT n % 10 AS k FROM generate_series(1, 20000) n;
+                  CREATE TABLE nothing (k int); ANALYZE t, nothing""")
+    sql = sql.format("(TABLE t OFFSET 0) s", "k > 0 OR EXISTS (SELECT FROM nothing WHERE k = s.k)")
+    assert as_stock(db, sql) == [(18000,)]
 
 
 def recheck(db):

@@ -15,6 +15,7 @@ extern "C" {
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -106,6 +107,7 @@ Path *as_row_of_layout(PlannerInfo *root, Path *probe, const Layout &layout, con
 Offer offer_from_index_ends(const Input *input, const Request &request) {
     if (request.extremes == NIL || !IS_SIMPLE_REL(input->rel) || input->rel->indexlist == NIL ||
         input->level->conditions != NIL ||
+        planner_rt_fetch(input->rel->relid, input->level->root)->tablesample != nullptr ||
         contain_volatile_functions(as_node(input->rel->baserestrictinfo)))
         return {};
     Offer offer;

@@ -119,6 +119,7 @@ Node *into_subquery(const PlannerInfo *subquery, Node *expression) {
 }
 
 QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through);
+Node *without_placeholders(const PlannerInfo *root, Node *expression);
 
 void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
     Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
@@ -135,7 +136,9 @@ QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through)
         QueryLevel{root, paired != nullptr ? paired : rel, through, NIL, NIL, paired != nullptr});
     if (through != nullptr) {
         List *outside = list_concat(conditions_kept_outside(through), outer_conditions(through));
-        level->conditions = castNode(List, into_subquery(root, as_node(outside)));
+        // A placeholder names relations by their numbers in its own query.
+        Node *plain = without_placeholders(through->level->root, as_node(outside));
+        level->conditions = castNode(List, into_subquery(root, plain));
     }
     if (through != nullptr && IS_UPPER_REL(rel)) {
         for (const UnionArm *arm : each<UnionArm>(union_arms(root)))

@@ -27,12 +27,20 @@ const char *in_turn(const List *conditions) {
                     static_cast<char *>(llast(conditions)));
 }
 
+// A shard makes an outer join an inner one if a condition rejects its added rows, and then tests
+// that condition before the join. This always holds, but cannot be tested without the joined
+// tables.
+List *only_after(const List *links) {
+    return links == NIL ? NIL : list_make1(psprintf("num_nulls(%s) >= 0", all_of(links)));
+}
+
 // A FROM item, and the conditions on its rows.
 struct FromItem {
     const char *from = "";
     List *conditions = NIL; // yet to be placed in WHERE or ON
     List *known = NIL;      // those and the placed ones: all hold for each of its rows
     List *waiting = NIL; // they may fail or leak, and so run only on rows that pass all the others
+    List *links = NIL;   // the conditions of its joins that cannot fail
 
     void add(const char *condition, bool waits) {
         if (waits) {
@@ -47,7 +55,7 @@ struct FromItem {
         if (waiting == NIL)
             return *this;
         List *all = list_concat_copy(known, waiting);
-        return {from, append_text(list_copy(conditions), in_turn(all)), all};
+        return {from, append_text(list_copy(conditions), in_turn(all)), all, NIL, links};
     }
 };
 
@@ -131,6 +139,7 @@ private:
         FromItem on{"", inner.conditions, list_concat_copy(outer.known, inner.known),
                     list_concat_copy(outer.waiting, inner.waiting)};
         FromItem rows{outer.from, outer.conditions, join->type == JOIN_FULL ? NIL : outer.known};
+        List *links = list_concat_copy(outer.links, inner.links);
         bool has_later_conditions = false;
         for (const RestrictInfo *condition :
              each<RestrictInfo>(in_server_order(scope_.root, join->conditions))) {
@@ -142,9 +151,11 @@ private:
             const bool is_sent = postgres_fdw_sends(shard_->rel, condition);
             const bool pairs_rows =
                 OidIsValid(condition->hashjoinoperator) || condition->mergeopfamilies != NIL;
-            (is_later ? rows : on)
-                .add(condition_text(condition->clause, is_sent),
-                     !is_sent && !pairs_rows && may_fail_on_a_row(condition->clause));
+            const bool may_fail = may_fail_on_a_row(condition->clause);
+            const char *text = condition_text(condition->clause, is_sent);
+            (is_later ? rows : on).add(text, !is_sent && !pairs_rows && may_fail);
+            if (!is_later && !may_fail)
+                links = append_text(links, text);
             has_later_conditions = has_later_conditions || is_later;
         }
         if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
@@ -154,15 +165,19 @@ private:
         if (is_inner)
             return {
                 psprintf("(%s INNER JOIN %s ON %s)", outer.from, inner.from, all_of(on.conditions)),
-                rows.conditions, on.known, on.waiting};
+                rows.conditions, on.known, on.waiting, links};
         const char *match = all_of(on.settled().conditions);
-        if (join->type == JOIN_SEMI || join->type == JOIN_ANTI)
+        if (join->type == JOIN_SEMI || join->type == JOIN_ANTI) {
+            rows.links = outer.links;
             rows.add(psprintf("%sEXISTS (SELECT FROM %s WHERE %s)",
                               join->type == JOIN_ANTI ? "NOT " : "", inner.from, match),
                      false);
-        else
-            rows.from = psprintf("(%s %s JOIN %s ON %s)", outer.from,
-                                 join->type == JOIN_LEFT ? "LEFT" : "FULL", inner.from, match);
+            return rows;
+        }
+        rows.from = psprintf("(%s %s JOIN %s ON %s)", outer.from,
+                             join->type == JOIN_LEFT ? "LEFT" : "FULL", inner.from, match);
+        rows.known = list_concat(only_after(links), rows.known);
+        rows.links = links;
         return rows;
     }
 
