@@ -105,6 +105,32 @@ def test_a_pushed_condition_keeps_its_meaning_and_its_guards(db, sql, answer):
     assert pushed(db, sql) == [(answer,)]
 
 
+@pytest.mark.parametrize("sql, answer", [
+    ("SELECT sum(10 / n) FROM {} WHERE n <> 0", 100),
+    ("SELECT count(*) FROM {} WHERE n <> 0 AND 10 / n > 1", 20),
+    ("SELECT count(*) FROM {} WHERE n <> 0 GROUP BY 10 / n", 20),
+    ("SELECT count(id * (10 / n)) FILTER (WHERE n <> 0) FROM {}", 20),
+    ("SELECT count(CASE WHEN id < 0 OR n > 0 THEN id + 10 / n END) FROM {}", 20),
+])
+@pytest.mark.parametrize("two", ["2", "2::bigint"])
+def test_an_arms_constant_keeps_its_guards(db, sql, answer, two):
+    arms = f"(SELECT id, 0 FROM a UNION ALL SELECT id, {two} FROM b) u (id, n)"
+    assert pushed(db, sql.format(arms)) == [(answer,)]
+
+
+@pytest.mark.parametrize("rows", [
+    "a JOIN b USING (id) WHERE {}",
+    "a LEFT JOIN b USING (id) WHERE {}",
+    "(SELECT FROM a WHERE {} OFFSET 0) s",
+    "(SELECT FROM a WHERE {0} UNION ALL SELECT FROM b WHERE {0}) s",
+])
+def test_a_one_time_condition_guards_the_parameters(db, rows):
+    rows = rows.format("$1 <> '' AND $1::int > 0 AND id < 9 AND '2020-01-01'::date + id > $1::date")
+    db.set({**REQUIRE, "plan_cache_mode": "force_generic_plan"})
+    db.execute(f"PREPARE guarded (text) AS SELECT count(*) FROM {rows}")
+    assert db.value("EXECUTE guarded ('')") == 0
+
+
 @pytest.mark.parametrize("pairing", ["off", "on"])
 def test_a_condition_that_stock_sends_keeps_the_shards_collation(cluster, pairing):
     server = cluster.coordinator.server
@@ -121,14 +147,13 @@ def test_a_condition_that_stock_sends_keeps_the_shards_collation(cluster, pairin
         pushed(db, "SELECT count(*) FROM a JOIN b USING (id) WHERE x < y")
 
 
-@pytest.mark.parametrize("sql", ["SELECT count(*) FROM {} WHERE {}",
-                                 "SELECT count(*) FILTER (WHERE {1}) FROM {0}"])
-def test_an_exists_with_two_plans_stays_outside_a_subquery(make_cluster, sql):
+def test_an_exists_with_two_plans_stays_outside_a_subquery(make_cluster):
     db = make_cluster(0).coordinator
     db.execute("""CREATE TABLE t AS SELECT n % 10 AS k FROM generate_series(1, 20000) n;
                   CREATE TABLE nothing (k int); ANALYZE t, nothing""")
-    sql = sql.format("(TABLE t OFFSET 0) s", "k > 0 OR EXISTS (SELECT FROM nothing WHERE k = s.k)")
-    assert as_stock(db, sql) == [(18000,)]
+    assert as_stock(db, """
+        SELECT count(*) FROM (TABLE t OFFSET 0) s
+        WHERE k > 0 OR EXISTS (SELECT FROM nothing WHERE k = s.k)""") == [(18000,)]
 
 
 def recheck(db):

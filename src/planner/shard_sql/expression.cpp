@@ -164,10 +164,19 @@ Sql RemoteWriter::write(Expr *expression) {
     CHECK_FOR_INTERRUPTS();
     if (refusal_ != nullptr || is_stack_nearly_full())
         return refuse("%s", too_deep);
-    if (IsA(expression, Const))
-        return constant(castNode(Const, expression));
-    const std::optional<Sql> text = as_parameter(expression);
-    return text ? *text : structure(expression);
+    if (IsA(expression, Const)) {
+        const Sql value = constant(castNode(Const, expression));
+        return hides_constants_ ? sql("(SELECT %s)", value) : value;
+    }
+    if (const std::optional<Sql> text = as_parameter(expression))
+        return *text;
+    // Where a subquery's column is a constant, the shard would fold a call on it before any guard.
+    const bool outer =
+        std::exchange(hides_constants_, is_row_independent(expression) &&
+                                            !traits_of(as_node(expression)).has_parameter);
+    const Sql text = structure(expression);
+    hides_constants_ = outer;
+    return text;
 }
 
 // As write, where a test may select rows: there it keeps a form that indexes and pruning match.

@@ -20,6 +20,7 @@ struct RemoteScope {
     bool may_add_init_plans = false;
     int missing_init_plans = 0;
     List *parameters = NIL;        // Expr that the coordinator evaluates as $1, $2, ...
+    List *gates = NIL;             // Expr of no row, without which the statement reads none
     const char *refusal = nullptr; // why the last call returned null, for people to read
 
     // The writer's own.

@@ -7,6 +7,8 @@
 
 extern "C" {
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 }
 
@@ -72,17 +74,36 @@ public:
     FromWriter(const Input *shard, RemoteScope &scope) : shard_(shard), scope_(scope) {}
 
     FromClause write() {
+        note_gates_around(shard_->level);
         FromItem rows = item(shard_->rel);
         for (Expr *condition : each<Expr>(outer_conditions(shard_))) {
             if (reads_hidden_table(scope_.root, shard_->rel, as_node(condition)))
                 refuse("it reads the missing side of an anti join");
             rows.add(condition_text(condition, false), contain_leaked_vars(as_node(condition)));
+            note_gate(condition);
         }
         rows = rows.settled();
         return {rows.from, rows.conditions, conditions_, gates_, refusal_};
     }
 
 private:
+    // In `$1 <> 0 AND k = 100 / $1`, the second parameter must not be computed if the first fails.
+    void note_gate(Expr *condition) {
+        Node *node = as_node(condition);
+        if (!contain_var_clause(node) && !contain_subplans(node) &&
+            !contain_volatile_functions(node))
+            scope_.gates = list_append_unique(scope_.gates, condition);
+    }
+
+    void note_gates_around(const QueryLevel *level) {
+        if (level->through == nullptr)
+            return;
+        note_gates_around(level->through->level);
+        for (Expr *gate :
+             each<Expr>(extract_actual_clauses(level->through->rel->baserestrictinfo, true)))
+            note_gate(gate);
+    }
+
     FromItem item(RelOptInfo *rel) {
         if (!bms_is_empty(rel->lateral_relids))
             return refuse("it is read laterally");
@@ -94,10 +115,12 @@ private:
             return refuse("its join reads a foreign table that has children");
         List *conditions = NIL;
         for (RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo)) {
-            if (condition->pseudoconstant && rel == shard_->rel)
+            if (condition->pseudoconstant && rel == shard_->rel) {
                 gates_ = lappend(gates_, condition);
-            else
+                note_gate(condition->clause);
+            } else {
                 conditions = lappend(conditions, condition);
+            }
         }
         // postgres_fdw tests the conditions that it keeps only on the rows that pass those it
         // sends.
@@ -134,6 +157,11 @@ private:
         if (join == nullptr)
             return refuse("its join is not one that the shard can make alone");
         const bool is_inner = join->type == JOIN_INNER;
+        for (const RestrictInfo *condition :
+             each<RestrictInfo>(in_server_order(scope_.root, join->conditions)))
+            if (condition->pseudoconstant && rel == shard_->rel &&
+                (!IS_OUTER_JOIN(join->type) || RINFO_IS_PUSHED_DOWN(condition, rel->relids)))
+                note_gate(condition->clause);
         const FromItem outer = is_inner ? item(join->outer) : item(join->outer).settled();
         const FromItem inner = is_inner ? item(join->inner) : item(join->inner).settled();
         FromItem on{"", inner.conditions, list_concat_copy(outer.known, inner.known),

@@ -224,18 +224,24 @@ bool may_fail_as_parameter(Node *node) {
 // Remembered for each node, since every level of the writer asks about all that is below it.
 RemoteWriter::Traits RemoteWriter::traits_of(Node *node) {
     if (varies_by_itself(node))
-        return {.known = true, .varies = true, .uses_case_operand = false, .may_fail = false};
+        return {.known = true,
+                .varies = true,
+                .uses_case_operand = false,
+                .may_fail = false,
+                .has_parameter = false};
     Traits &traits = traits_[node];
     if (traits.known)
         return traits;
     traits.known = true;
     traits.uses_case_operand = IsA(node, CaseTestExpr);
+    traits.has_parameter = IsA(node, Param);
     const Node *operand = as_node(placeheld_operand(node));
     traits.varies = any_child(node, [&](Node *child) {
         const Traits below = traits_of(child);
         if (operand == nullptr || child == operand)
             traits.uses_case_operand |= below.uses_case_operand;
         traits.may_fail |= below.may_fail;
+        traits.has_parameter |= below.has_parameter;
         return below.varies;
     });
     traits.may_fail = traits.may_fail || (!traits.varies && may_fail(node));

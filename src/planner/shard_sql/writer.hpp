@@ -35,7 +35,8 @@ public:
 
     explicit RemoteWriter(RemoteScope &scope, Meaning meaning = Meaning::coordinators)
         : scope_(scope), as_stock_(meaning == Meaning::shards),
-          earlier_parameters_(list_length(scope.parameters)) {}
+          earlier_parameters_(list_length(scope.parameters)), gates_{nullptr,
+                                                                     list_copy(scope.gates)} {}
 
     // expression.cpp
     Sql write(Expr *expression);
@@ -96,6 +97,7 @@ private:
         bool varies;            // from row to row; if so, the rest say nothing
         bool uses_case_operand; // of a CASE outside it
         bool may_fail;
+        bool has_parameter;
     };
     // The row-independent arms of an AND or OR that come before the current one.
     struct Preconditions {
@@ -177,7 +179,9 @@ private:
     const char *refusal_ = nullptr;
     std::optional<Sql> case_operand_; // what the innermost `CASE x WHEN` tests
     bool is_conditional_ = false;     // whether a row decides if the current node is evaluated
-    Preconditions *preconditions_ = nullptr; // what must hold for it to be evaluated
+    bool hides_constants_ = false;
+    Preconditions gates_;
+    Preconditions *preconditions_ = &gates_; // what must hold for it to be evaluated
     bool makes_money_ = false;
     bool has_money_array_ = false;
     int bound_operands_ = 0;
