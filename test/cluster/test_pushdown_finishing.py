@@ -204,6 +204,11 @@ def test_a_cached_plan_calls_the_function_as_stock_would(db):
     db.execute("RESET ROLE; DROP OWNED BY finisher; DROP ROLE finisher")
 
 
+def test_a_function_may_read_the_shards_that_are_being_asked(db):
+    define(db, "known(x integer)", "boolean", "EXISTS (SELECT FROM sales WHERE id = x)", "STABLE")
+    pushed(db, "SELECT avg(price) FILTER (WHERE known(status)) FROM sales")
+
+
 def test_direct_reads_and_rescans(db):
     pushed(db, """SELECT n, (SELECT sum(price * rate(status)) FILTER (WHERE same(status + n) > 2)
                              FROM sales) FROM generate_series(0, 3) n""")

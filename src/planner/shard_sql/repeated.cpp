@@ -50,8 +50,6 @@ Expr *repeated_call(const Aggref *call, Expr *count) {
         return repeated_sum(call->aggtype, value, count);
     if (name == "var_pop") // zero, or NaN unless the value is finite
         return cast_to(call->aggtype, apply_operator("-", value, value));
-    if (name == "array_agg")
-        return repeated_array(call->aggtype, value, count);
     if (name == "bit_xor") {
         Expr *is_odd =
             apply_operator("=", apply_operator("%", count, bigint_constant(2)), bigint_constant(1));
@@ -66,8 +64,12 @@ Expr *repeated_call(const Aggref *call, Expr *count) {
 Expr *repeated_summary(const Aggref *summarize, Expr *count) {
     Expr *summary = call_function(summary_of_sums_function(), {});
     List *&sums = castNode(FuncExpr, summary)->args;
-    for (const Aggref *sum : each<Aggref>(sums_for_summary(summarize)))
-        sums = lappend(sums, only_where(sum->aggfilter, repeated_call(sum, count)));
+    for (const Aggref *sum : each<Aggref>(sums_for_summary(summarize))) {
+        Expr *result = sum->aggtype == NUMERICARRAYOID
+                           ? repeated_array(sum->aggtype, argument_of(sum, 0), count)
+                           : repeated_call(sum, count);
+        sums = lappend(sums, only_where(sum->aggfilter, result));
+    }
     return only_where(is_not_null(argument_of(summarize, 0)), summary);
 }
 
