@@ -1,10 +1,18 @@
+#include <utility>
+
 #include "planner/fallback_path.hpp"
 
 #include "pg/walk.hpp"
+#include "planner/statistics/spread.hpp"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "parser/parsetree.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
 }
 
 namespace partials {
@@ -53,6 +61,34 @@ Path *copy_of(const Path *path) {
     }
 }
 
+bool has_outgrown_statistics(PlannerInfo *root, const RelOptInfo *table) {
+    constexpr double assumed_pages = 10; // of a table that was never vacuumed
+    if (table->rtekind != RTE_RELATION)
+        return false;
+    HeapTuple row = SearchSysCacheCopy1(RELOID, planner_rt_fetch(table->relid, root)->relid);
+    return table->pages >
+           2.0 * reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relpages + assumed_pages;
+}
+
+bool has_outgrown_statistics(const Input *input) {
+    PlannerInfo *root = input->level->root;
+    for (RelOptInfo *table : each<RelOptInfo>(base_relations(root, input->rel)))
+        for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, table)))
+            if (has_outgrown_statistics(root, leaf))
+                return true;
+    return false;
+}
+
+// Fewer values than the default are a bound, which the key's form or its columns give.
+bool has_guess(PlannerInfo *root, const List *keys) {
+    Spreads spreads(root, Guesses::believed);
+    for (Node *key : each<Node>(keys))
+        if (const Spread spread = spreads.of(key);
+            spread.proven < spread.values && spread.values >= DEFAULT_NUM_DISTINCT)
+            return true;
+    return false;
+}
+
 } // namespace
 
 Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *merge) {
@@ -70,6 +106,29 @@ Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *
             best = path;
     }
     return best;
+}
+
+bool groups_are_known(const Grouping &grouping, const Layout &layout) {
+    List *keys = NIL;
+    for (const Column *column : each<Column>(layout.columns()))
+        if (column->groups())
+            keys = lappend(keys, column->source);
+    if (keys == NIL)
+        return true;
+    const QueryLevel *checked = nullptr;
+    for (const Input *input : each<Input>(leaf_inputs(grouping.level))) {
+        if (has_outgrown_statistics(input))
+            return false;
+        // A table's statistics speak for all its partitions, but a UNION ALL has only its arms'.
+        const bool is_arm = input->union_columns != NIL;
+        if (!is_arm && std::exchange(checked, input->level) == input->level)
+            continue;
+        Node *own =
+            is_arm ? translate(input, as_node(keys)) : translate(input->level, as_node(keys));
+        if (has_guess(input->level->root, castNode(List, own)))
+            return false;
+    }
+    return true;
 }
 
 } // namespace partials

@@ -10,4 +10,8 @@ namespace partials {
 // which frees the paths that it drops.
 Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *merge);
 
+// True if the groups are estimated from statistics that are not outgrown, with no guess. A local
+// plan needs that if it has no fallback.
+bool groups_are_known(const Grouping &grouping, const Layout &layout);
+
 } // namespace partials

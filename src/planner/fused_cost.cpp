@@ -31,8 +31,9 @@ constexpr double cost_to_start = 200;
 constexpr double cost_to_emit = 2;
 constexpr double cost_of_no_surprise = 1000;
 
-// In units of cpu_operator_cost: what a row costs in a sort, whether the server counts that or not.
-constexpr double cost_to_sort = 15;
+// In units of cpu_operator_cost.
+constexpr double cost_to_evaluate = 1.7; // to enter the evaluator, which an Agg does once a row
+constexpr double cost_to_sort = 15;      // a row, whether the server counts that or not
 
 // In units of cpu_operator_cost.
 double cost_to_output(const Output &output) {
@@ -58,7 +59,8 @@ public:
         QualCost cost;
         cost_qual_eval_node(&cost, as_node(expression), root_);
         startup += cost.startup;
-        per_row += in_batches ? cost.per_tuple * batch_share : cost.per_tuple + cpu_operator_cost;
+        per_row += in_batches ? cost.per_tuple * batch_share
+                              : cost.per_tuple + cost_to_evaluate * cpu_operator_cost;
         usual_per_row += cost.per_tuple;
     }
 

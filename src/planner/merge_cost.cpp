@@ -26,6 +26,7 @@ constexpr double cost_of_state_byte = 0.25;
 
 constexpr double bytes_per_tally_entry = 32;
 constexpr double largest_summary_bytes = 2048;
+constexpr double largest_sketch_bytes = 8192; // as written out: hll reserves far more than it fills
 
 bool is_tally(const Piece &piece) {
     return piece.is_state && piece.statistic == Statistic::other &&
@@ -37,7 +38,7 @@ double cost_to_merge(const Column &column) {
     if (piece.is_state)
         return piece.statistic == Statistic::summary ? cost_to_merge_summary : cost_to_merge_state;
     if (piece.statistic == Statistic::other)
-        return usual_state_bytes(piece) * cost_of_state_byte;
+        return std::min(usual_state_bytes(piece), largest_sketch_bytes) * cost_of_state_byte;
     return get_typbyval(type_of(column.source)) ? 0 : cost_to_merge_number;
 }
 

@@ -62,6 +62,8 @@ List *presented_paths(const Grouping &grouping, const Merge &merge, const Reques
     const bool can_fall_back = !request.is_chosen && first.terms().is_fused;
     for (Path *path : each<Path>(merge_paths(grouping, merge, first.path(), paging))) {
         Path *fallback = can_fall_back ? fallback_path(grouping, merge.layout, path) : nullptr;
+        if (!request.is_chosen && fallback == nullptr && !groups_are_known(grouping, merge.layout))
+            continue;
         paths =
             lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
                                                             first.terms().subqueries, fallback}));

@@ -5,7 +5,7 @@ from fractions import Fraction
 import psycopg
 import pytest
 
-from fusing import OFF, SMALL_TABLES, assert_as_stock, fused_rows, scans
+from fusing import OFF, SMALL_TABLES, assert_as_stock, claim_few_values, fused_rows, scans
 from harness.fixtures import fresh_database, require_icu
 
 
@@ -165,4 +165,16 @@ def test_states_in_workers_and_rescans(db):
     db.force_parallel()
     sql = "SELECT k, max(word), tally(n)::bytea, bool_or(n = 6) FROM t GROUP BY k"
     assert db.explain(sql, analyze=True).workers_launched > 0
+    assert_as_stock(db, sql)
+
+
+def test_sketches_of_other_extensions(db):
+    if not db.server.installation.has_extension("hll"):
+        pytest.skip("this installation has no hll")
+    db.execute("""CREATE EXTENSION hll; CREATE TABLE runs AS SELECT id / 100 AS run, id, n FROM t;
+        SELECT partials_declare_split('hll_add_agg(hll_hashval)', 'hll_union_agg(hll)')""")
+    db.set({"work_mem": 1024, "hash_mem_multiplier": 1, "cpu_tuple_cost": 100})
+    claim_few_values(db, "runs", "run")
+    sql = "SELECT run, hll_add_agg(hll_hash_integer(id)), sum(n) FROM runs GROUP BY 1"
+    assert scans(db, sql, analyze=True)[0]["Early Flushes"] > 0
     assert_as_stock(db, sql)

@@ -81,8 +81,9 @@ def test_a_tally_of_distinct_values_is_left_to_stock(db):
 
 
 def test_a_dear_condition_is_not_tested_once_for_each_distinct_aggregate(db):
-    assert_plan_is_stocks(db, """SELECT count(DISTINCT g), count(DISTINCT k), count(DISTINCT j)
-                                 FROM t WHERE md5(md5) < '1'""")
+    plan = db.explain("""SELECT count(DISTINCT g), count(DISTINCT k), count(DISTINCT j)
+                         FROM t WHERE md5(md5) < '1'""")
+    assert len([node for node in plan.nodes() if node.get("Relation Name") == "t"]) == 1
 
 
 def test_many_aggregates_are_split_only_over_enough_rows(db):
@@ -104,3 +105,20 @@ def test_many_aggregates_are_split_only_over_enough_rows(db):
     "SELECT (SELECT bool_or(g = 1) FROM t WHERE customer = listed.id) FROM listed"])
 def test_index_plans_stay(db, sql):
     assert_plan_is_stocks(db, sql)
+
+
+@pytest.mark.parametrize("sql", [
+    "SELECT k, count(DISTINCT {value}) FROM grown JOIN listed ON listed.id = k + 1 GROUP BY k",
+    "SELECT {value}, count(*) FROM (SELECT * FROM grown OFFSET 0) inside GROUP BY 1"])
+def test_a_plan_without_a_fallback_needs_evidence(db, sql):
+    with db.connection.transaction(force_rollback=True):
+        db.execute("CREATE TABLE grown AS SELECT k, j, md5 FROM t LIMIT 5000; ANALYZE grown")
+        assert db.explain(sql.format(value="j")).nodes("Partials")
+        assert_plan_is_stocks(db, sql.format(value="translate(md5, 'a', j::text)"))
+        db.execute("INSERT INTO grown SELECT k, id, md5 FROM t")
+        assert_plan_is_stocks(db, sql.format(value="j"))
+
+
+def test_many_computed_arguments_are_left_to_stock(db):
+    assert scans(db, "SELECT sum(g + 1) FROM t")
+    assert_plan_is_stocks(db, f"SELECT {', '.join(f'sum(g + {n})' for n in range(8))} FROM t")

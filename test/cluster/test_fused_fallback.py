@@ -96,7 +96,7 @@ def test_a_fallback_inside_a_worker(db):
 
 
 def test_both_plans_prune_and_keep_their_subplans(db):
-    db.execute("""SET LOCAL plan_cache_mode = force_generic_plan;
+    db.execute("""SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL cpu_tuple_cost = 0.05;
                   PREPARE some_parts(integer) AS
                   SELECT id, count(*) FILTER (WHERE EXISTS (SELECT FROM chosen WHERE id = p.x))
                   FROM parts p WHERE k IN ($1, $1 + 2) AND x >= (SELECT min(id) FROM chosen)

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from fusing import ON
+from fusing import ON, claim_few_values
 from generator import assert_same, create_sample, seeds
 from generator.scenes import FIRST_RELEASE, local_query
 from generator.storage import weather
@@ -30,6 +30,13 @@ def secure(db, table):
                    CREATE POLICY visible ON {table} USING (id % 4 <> 0); SET ROLE reader""")
 
 
+def understate_groups(db, table):
+    """Some scans then give way to the server's plan."""
+    claim_few_values(db, table, *db.column("SELECT attname FROM pg_stats WHERE tablename = %s",
+                                           [table]))
+    db.set({"partials.fallback": "on"})
+
+
 @pytest.fixture
 def db(server, seed):
     with fresh_database(server, version=FIRST_RELEASE if seed % 5 == 1 else None) as database:
@@ -43,6 +50,8 @@ def test_generated_queries(db, seed):
     if seed % 4 == 1:
         partition(db, "facts")
     weather(db, random, "facts")
+    if seed % 4 in (0, 3):
+        understate_groups(db, "facts")
     if seed % 4 == 2:
         secure(db, "facts")
     if seed % 4 == 3:
