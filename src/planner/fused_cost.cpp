@@ -26,6 +26,9 @@ namespace {
 // A step of a batch loop, as a share of the same step taken a row at a time.
 constexpr double batch_share = 0.2;
 
+// Setting up a step's vectors takes as long as the server does for this many rows.
+constexpr double rows_to_start_step = 100;
+
 // In units of cpu_tuple_cost.
 constexpr double cost_to_start = 200;
 constexpr double cost_to_emit = 2;
@@ -58,7 +61,7 @@ public:
     void add(Expr *expression, bool in_batches) {
         QualCost cost;
         cost_qual_eval_node(&cost, as_node(expression), root_);
-        startup += cost.startup;
+        startup += cost.startup + (in_batches ? cost.per_tuple * rows_to_start_step : 0);
         per_row += in_batches ? cost.per_tuple * batch_share
                               : cost.per_tuple + cost_to_evaluate * cpu_operator_cost;
         usual_per_row += cost.per_tuple;
@@ -110,6 +113,7 @@ ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
             cost.add_condition(clause);
     }
     const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
+    cost.startup += steps * cpu_operator_cost * rows_to_start_step;
     cost.per_row += steps * cpu_operator_cost * batch_share;
     cost.usual_per_row += list_length(scan.task.keys) * cpu_operator_cost;
     return cost;
