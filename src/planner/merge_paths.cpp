@@ -30,9 +30,7 @@ List *paths_for(const Grouping &grouping, const AggShape &shape, Path *first,
     // Past a shard's LIMIT the groups are incomplete, and only this order keeps them from the
     // query.
     if (paging != nullptr) {
-        Path *merged = sorted_aggregate_path(
-            root, shape,
-            IsA(first, MergeAppendPath) ? first : sorted_by(root, paging->order, first));
+        Path *merged = sorted_aggregate_path(root, shape, first);
         merged->pathkeys = paging->pathkeys;
         return list_make1(merged);
     }

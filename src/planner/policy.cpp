@@ -51,6 +51,18 @@ bool must_be_asked(const Input *shard) {
     return pushes_regardless() || reads_directly(shard->rel->serverid);
 }
 
+bool probes_ranges_in_turn(const MinMaxAggPath *probes) {
+    for (const MinMaxAggInfo *probe : each<MinMaxAggInfo>(probes->mmaggregates)) {
+        const Path *rows = probe->path;
+        if (IsA(rows, ProjectionPath))
+            rows = reinterpret_cast<const ProjectionPath *>(rows)->subpath;
+        if (!IsA(rows, AppendPath) ||
+            list_length(reinterpret_cast<const AppendPath *>(rows)->subpaths) < 2)
+            return false;
+    }
+    return true;
+}
+
 bool has_statistics(const Input *shard) {
     PlannerInfo *root = shard->level->root;
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, shard->rel))) {
@@ -128,12 +140,18 @@ const char *cannot_stream(const List *asked_shards, const Paging *paging) {
 }
 
 const char *cannot_probe(const List *asked_shards, const Grouping &grouping, const Layout &layout) {
-    if (!IsA(cheapest_of(grouping.result->pathlist), MinMaxAggPath))
+    Path *usual = cheapest_of(grouping.result->pathlist);
+    if (!IsA(usual, MinMaxAggPath))
         return nullptr;
-    for (const AskedShard *asked : each<AskedShard>(asked_shards))
-        if ((layout.has_values() || asked->why_finished != nullptr) && !asked->is_paged &&
-            !must_be_asked(asked->input))
+    const bool asks_one_partition = probes_ranges_in_turn(castNode(MinMaxAggPath, usual));
+    for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
+        if (must_be_asked(asked->input))
+            return nullptr;
+        if (asks_one_partition)
+            return "the extreme of the range key is in the first partition that has a row";
+        if ((layout.has_values() || asked->why_finished != nullptr) && !asked->is_paged)
             return "it would send each distinct value, where its first row in order is enough";
+    }
     return nullptr;
 }
 

@@ -118,18 +118,31 @@ def test_a_stream_that_the_shards_cannot_give_is_left_to_stock(db):
 
 
 @pytest.mark.parametrize("sql", [
-    "SELECT max(id) FROM t",
+    "SELECT max(customer) FROM t",
     "SELECT min(id), max(customer) + 1, min(customer) FROM t",
     "SELECT min(name), max(name) FROM t",
     "SELECT max(name), min(id) FROM t WHERE name < 'c5'",
     "SELECT min(amount), max(amount) FROM t WHERE kind = 3",
-    "SELECT max(id) FROM t WHERE id < 0 OR id > 70000",
+    "SELECT max(customer) FROM t WHERE id < 0 OR id > 70000",
 ])
 def test_extremes_keep_their_index_probes(cluster, db, sql):
     assert_same(db, Query(sql), ON, OFF)
     if db.explain(sql).remote_sql:
         sent, read = work_of(cluster, db, sql)
         assert sent <= 4 and read < 20
+
+
+@pytest.mark.parametrize("sql, shards_asked", [
+    ("SELECT max(id) FROM t", 0), ("SELECT min(id), max(id) FROM t", 1),
+    ("SELECT id, count(*) FROM t GROUP BY 1 ORDER BY 1 LIMIT 5", 1),
+    ("SELECT id, sum(kind) FROM t GROUP BY 1 ORDER BY 1 DESC LIMIT 5", 0),
+    (f"SELECT id, kind FROM t WHERE id > {ROWS - 4} GROUP BY 1, 2 ORDER BY 1, 2 LIMIT 5", 2),
+])
+def test_ranges_of_the_key_are_asked_in_turn(db, sql, shards_asked):
+    assert_same(db, Query(sql, ordered=True), ON, OFF)
+    scans = db.explain(sql, analyze=True).nodes("Foreign Scan")
+    assert sum(scan["Actual Loops"] for scan in scans) == shards_asked
+    pushed(db, sql, ordered=True)
 
 
 def test_a_probe_under_a_named_collation_is_left_to_stock(cluster, db):

@@ -6,6 +6,10 @@
 #include "planner/inputs/rows.hpp"
 #include "planner/inputs/ways.hpp"
 
+extern "C" {
+#include "optimizer/paths.h"
+}
+
 namespace partials {
 namespace {
 
@@ -24,6 +28,8 @@ FirstPhase::FirstPhase(const QueryLevel *level, const Request &request)
             if (offer.ways != NIL)
                 break;
         }
+        if (list_length(offer.ways) == 1 && nth<Way>(offer.ways, 0)->is_stream)
+            streaming_ = lappend(streaming_, input);
         if (offer.ways == NIL)
             unoffered_ = lappend(unoffered_, input);
         for (Way *way : each<Way>(offer.ways)) {
@@ -41,9 +47,25 @@ FirstPhase::FirstPhase(const QueryLevel *level, const Request &request)
 
 bool FirstPhase::is_paged() const {
     for (const AskedShard *shard : each<AskedShard>(terms_.shards))
-        if (shard->is_paged)
+        if (shard->is_paged && paging_ != nullptr)
             return true;
     return streams_ != NIL;
+}
+
+// Where partitions are ranges of the key, the later ones need not be asked for the first groups.
+List *FirstPhase::streams_in_turn() const {
+    for (const Path *path : each<Path>(level_->rel->pathlist)) {
+        if (!IsA(path, AppendPath) || !pathkeys_contained_in(paging_->pathkeys, path->pathkeys))
+            continue;
+        List *in_turn = NIL;
+        for (const Path *range : each<Path>(reinterpret_cast<const AppendPath *>(path)->subpaths))
+            for (int index = 0; index < list_length(streaming_); ++index)
+                if (nth<Input>(streaming_, index)->rel == range->parent)
+                    in_turn = lappend(in_turn, list_nth(streams_, index));
+        if (list_length(in_turn) == list_length(streams_))
+            return in_turn;
+    }
+    return NIL;
 }
 
 Path *FirstPhase::path() const {
@@ -66,8 +88,12 @@ Path *FirstPhase::path() const {
     const RelOptInfo *table = pruning_table(root, level_->rel);
     RelOptInfo *rel = with_target(table != nullptr ? table : level_->rel, target);
     paths = list_concat(paths, remote_);
-    if (streams_ == NIL || level_->through != nullptr)
+    if (!is_paged() || level_->through != nullptr)
         return append_path(root, rel, list_concat(paths, streams_));
+    if (streams_ == NIL)
+        return sorted_by(root, paging_->order, append_path(root, rel, paths));
+    if (List *in_turn = paths == NIL ? streams_in_turn() : NIL)
+        return append_path(root, rel, in_turn);
     List *streams = list_copy(streams_);
     if (paths != NIL)
         streams = lappend(streams, sorted_by(root, paging_->order, append_path(root, rel, paths)));
