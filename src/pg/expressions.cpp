@@ -93,6 +93,11 @@ Expr *cast_to(Oid type, Expr *value) {
                                          COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1));
 }
 
+Expr *integer_constant(int32 value) {
+    return as_expr(
+        makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true));
+}
+
 Expr *bigint_constant(int64 value) {
     return as_expr(makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
                              FLOAT8PASSBYVAL));
@@ -129,6 +134,24 @@ Expr *float_array(Arguments elements) {
     array->elements = list_of(elements);
     array->location = -1;
     return as_expr(array);
+}
+
+Expr *first_element(Expr *array) {
+    SubscriptingRef *element = makeNode(SubscriptingRef);
+    element->refcontainertype = type_of(array);
+    element->refelemtype = element->refrestype = get_element_type(type_of(array));
+    element->reftypmod = -1;
+    element->refcollid = collation_of(array);
+    element->refupperindexpr = list_make1(integer_constant(1));
+    element->refexpr = array;
+    return as_expr(element);
+}
+
+Expr *first_slice(Expr *array) {
+    SubscriptingRef *slice = castNode(SubscriptingRef, first_element(array));
+    slice->refrestype = slice->refcontainertype;
+    slice->reflowerindexpr = list_make1(integer_constant(1));
+    return as_expr(slice);
 }
 
 Expr *without_domain(Expr *value) {

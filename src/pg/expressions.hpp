@@ -24,12 +24,17 @@ Aggref *with_arguments(const Aggref *call, const List *arguments);
 
 Expr *argument_of(const Aggref *call, int index);
 Expr *cast_to(Oid type, Expr *value);
+Expr *integer_constant(int32 value);
 Expr *bigint_constant(int64 value);
 Expr *boolean_constant(bool value);
 Expr *null_like(const Expr *value);
 Expr *zero_if_null(Expr *count);
 Expr *is_not_null(Expr *value);
 Expr *float_array(Arguments elements);
+
+// array[1] and array[1:1].
+Expr *first_element(Expr *array);
+Expr *first_slice(Expr *array);
 
 // A value as its domain's base type, and such a value as the type of `model` again.
 Expr *without_domain(Expr *value);

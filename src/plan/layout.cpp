@@ -75,6 +75,13 @@ Expr *Layout::add_piece(const Piece &piece) {
     return add(Column::Role::piece, piece);
 }
 
+bool Layout::needs_sorting() const {
+    for (const Column *column : each<Column>(columns()))
+        if (column->piece != nullptr && column->piece->statistic == Statistic::first)
+            return true;
+    return first_rows_ != nullptr;
+}
+
 List *Layout::columns_in(int branch) const {
     List *chosen = NIL;
     for (Column *column : each<Column>(columns_))

@@ -4,6 +4,9 @@
 // input, such as its sum. Values serve aggregates that need each distinct value, and inputs group
 // by them too. Aggregates over different values would multiply each other's groups, so each set of
 // values gets a branch of rows to itself, with NULL in the other sets. Pieces go in branch 0.
+//
+// For DISTINCT ON every column has the role of a key, but only some tell groups apart. Of each
+// group an input must send the first row, and may send others.
 #pragma once
 
 #include "pg/expression_map.hpp"
@@ -31,6 +34,12 @@ struct Column {
     }
 };
 
+// SortGroupClauses, which name columns by their labels.
+struct FirstRows {
+    List *keys;
+    List *order; // among the rows with the same keys
+};
+
 class Layout {
 public:
     void add_key(Expr *key, Index group_ref);
@@ -40,6 +49,12 @@ public:
     List *add_values(const List *values);
     Expr *add_weight();
     Expr *add_piece(const Piece &piece);
+
+    void keep_first_rows(const FirstRows &first) { first_rows_ = palloc_copy(first); }
+    const FirstRows *first_rows() const { return first_rows_; }
+
+    // True if the layout, or a piece of it, asks for the first row in some order.
+    bool needs_sorting() const;
 
     const List *columns() const { return columns_; }
     List *columns_in(int branch) const;
@@ -56,6 +71,7 @@ private:
     List *columns_ = NIL; // Column, ordered by role
     List *value_sets_ = NIL;
     ExpressionMap<List *> by_source_; // Column
+    const FirstRows *first_rows_ = nullptr;
 };
 
 // A target of these columns' stand-ins.

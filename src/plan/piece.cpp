@@ -45,6 +45,7 @@ Aggref *as_aggregate(const Piece &piece) {
                               {piece.argument}, piece.filter);
     case Statistic::min:
     case Statistic::max:
+    case Statistic::first:
     case Statistic::other:
         break;
     }
@@ -53,6 +54,10 @@ Aggref *as_aggregate(const Piece &piece) {
     call->aggfilter = piece.filter;
     call->aggtranstype = InvalidOid;
     return call;
+}
+
+Expr *part_sent(const Piece &piece, Expr *aggregate) {
+    return piece.statistic == Statistic::first ? first_slice(aggregate) : aggregate;
 }
 
 Piece from_aggregate(const Aggref *aggregate, Statistic statistic, SummaryNeeds needs) {

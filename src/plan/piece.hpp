@@ -14,6 +14,7 @@ enum class Statistic : uint8 {
     max,
     variance, // the population's, of floats
     summary,  // this extension's
+    first,    // the array that `call` makes in order, cut to its first element
     other,    // whatever `call` computes
 };
 
@@ -30,9 +31,9 @@ struct SummaryNeeds {
 
 struct Piece {
     Statistic statistic;
-    Expr *argument = nullptr; // `other` has its arguments in `call`
+    Expr *argument = nullptr; // `first` and `other` have their arguments in `call`
     Expr *filter = nullptr;
-    const Aggref *call = nullptr; // for min, max and other: the aggregate, with no FILTER
+    const Aggref *call = nullptr; // for min, max, first, other: the aggregate, with no FILTER
     SummaryNeeds needs{};         // for a summary
     bool is_state = false;        // the result is one of this extension's states
 
@@ -42,7 +43,7 @@ struct Piece {
         Piece piece = *this;
         piece.argument = argument != nullptr ? rewrite(argument) : nullptr;
         piece.filter = filter != nullptr ? rewrite(filter) : nullptr;
-        if (statistic == Statistic::other)
+        if (statistic == Statistic::first || statistic == Statistic::other)
             piece.call = castNode(Aggref, rewrite(as_expr(call)));
         return piece;
     }
@@ -55,7 +56,10 @@ struct Piece {
 // The piece as the server's own Agg node, here or on a shard, computes it.
 Aggref *as_aggregate(const Piece &piece);
 
-// The reverse, by which a plan can carry a piece as an expression and two numbers.
+// What is sent of that aggregate's result.
+Expr *part_sent(const Piece &piece, Expr *aggregate);
+
+// The reverse of as_aggregate, by which a plan can carry a piece as an expression and two numbers.
 Piece from_aggregate(const Aggref *aggregate, Statistic statistic, SummaryNeeds needs);
 
 } // namespace partials

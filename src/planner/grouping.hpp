@@ -12,7 +12,9 @@ struct Grouping {
     List *clauses;          // SortGroupClause, as the query wrote them
     List *needed_clauses;   // those that the server has not found needless
     List *having;
-    bool has_sets; // GROUP BY () alone is a plain aggregation
+    bool has_sets;                 // GROUP BY () alone is a plain aggregation
+    bool keeps_first_rows = false; // DISTINCT ON
+    List *first_by = NIL;          // its ORDER BY clauses after the keys
 };
 
 } // namespace partials

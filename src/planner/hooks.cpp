@@ -30,20 +30,22 @@ Grouping aggregation_of(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output
 
 // True if nothing comes between the query's rows and its DISTINCT.
 bool is_distinct_over_rows(const Query *query) {
-    return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-           !query->hasDistinctOn;
+    return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs;
 }
 
-// DISTINCT is a grouping by every column, with no aggregates.
+// DISTINCT is a grouping by every column, with no aggregates. DISTINCT ON has fewer keys.
 void plan_distinct(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output) {
     output->reltarget = input->reltarget; // the server gives it to the paths alone
-    const Grouping grouping{.level = find_inputs(root, input),
-                            .rows = input->reltarget,
-                            .result = output,
-                            .clauses = root->parse->distinctClause,
-                            .needed_clauses = needed_distinct_clauses(root),
-                            .having = NIL,
-                            .has_sets = false};
+    const Grouping grouping{
+        .level = find_inputs(root, input),
+        .rows = input->reltarget,
+        .result = output,
+        .clauses = root->parse->distinctClause,
+        .needed_clauses = needed_distinct_clauses(root),
+        .having = NIL,
+        .has_sets = false,
+        .keeps_first_rows = root->parse->hasDistinctOn,
+        .first_by = list_difference(root->parse->sortClause, root->parse->distinctClause)};
     if (grouping.needed_clauses != NIL || pushdown_setting() != Pushdown::on)
         plan_in_two_phases(grouping);
     else if (verdicts_are_wanted())

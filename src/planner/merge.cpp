@@ -9,6 +9,7 @@
 #include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/statement.hpp"
 #include "planner/splits/declared_splits.hpp"
+#include "planner/splits/first_splits.hpp"
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
 
@@ -58,7 +59,7 @@ private:
             return deep_copy(node);
         if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
             return nullptr;
-        // The keys determine this column, so inputs can group by it too.
+        // The keys determine this column, so inputs can group by it too; or it is the first row's.
         merge_.layout.add_key(as_expr(plain), 0);
         return deep_copy(node);
     }
@@ -76,8 +77,15 @@ private:
     }
 
     Node *merged(const Aggref *call) {
-        Split split{merge_.layout, call, summaries_travel_, shards_can_compare(call),
-                    distinct_counts_add_up(call)};
+        // Without shards there is nothing to gain: the rows have to be sorted either way.
+        const bool gives_first_row = shards_ != NIL && is_read_for_first_row(root_, call);
+        const bool compares = gives_first_row || (shards_ != NIL && is_extreme(call));
+        Split split{merge_.layout,
+                    call,
+                    summaries_travel_,
+                    !compares || shards_can_compare(call),
+                    distinct_counts_add_up(call),
+                    gives_first_row};
         sends_counts_ = sends_counts_ || split.distinct_counts_add_up;
         if (call->aggfnoid >= FirstGenbkiObjectId)
             depend_on_declarations();
@@ -93,16 +101,17 @@ private:
         return as_node(result);
     }
 
-    // True unless some shard can send the argument of min or max, but not compare it as we would.
+    // False if some shard cannot compute a first row; or can send the argument of min or max, but
+    // not compare it as we would.
     bool shards_can_compare(const Aggref *call) const {
-        if (shards_ == NIL || !is_extreme(call))
-            return true;
         for (const Input *shard : each<Input>(shards_)) {
             RemoteScope scope{shard->level->root, shard->rel->relids,
                               GetForeignServer(shard->rel->serverid)};
-            Aggref *own = castNode(Aggref, translate_for_scan(shard, as_expr(call)));
+            const Aggref *own = castNode(Aggref, translate_for_scan(shard, as_expr(call)));
             if (remote_expression(scope, as_expr(own)) == nullptr &&
-                remote_group_key(scope, only_where(own->aggfilter, argument_of(own, 0))) != nullptr)
+                (!is_extreme(call) ||
+                 remote_group_key(scope, only_where(own->aggfilter, argument_of(own, 0))) !=
+                     nullptr))
                 return false;
         }
         return true;
@@ -150,7 +159,8 @@ Expr *labelled(const PathTarget *rows, Index ref) {
 // Inputs group even by a needless key, or an empty one would send a row for a group that has none.
 const char *add_group_keys(Layout &layout, const Grouping &grouping) {
     const QueryLevel *level = grouping.level;
-    for (SortGroupClause *clause : each<SortGroupClause>(grouping.clauses)) {
+    for (SortGroupClause *clause :
+         each<SortGroupClause>(list_concat_copy(grouping.clauses, grouping.first_by))) {
         Expr *needed = labelled(grouping.rows, clause->tleSortGroupRef);
         Expr *key = needed != nullptr
                         ? needed
@@ -171,6 +181,8 @@ const char *layout_refusal(const Layout &layout) {
         return "a group key or an aggregate's argument is volatile";
     if (list_length(layout.columns()) > MaxTupleAttributeNumber)
         return "the partial results need more columns than a row can have";
+    if (layout.first_rows() != nullptr)
+        return nullptr;
     bool all_hash = true;
     bool all_sort = true;
     for (const Column *column : each<Column>(layout.columns())) {
@@ -196,11 +208,27 @@ bool each_sends_whole_groups(const QueryLevel *level, const Layout &layout) {
     return true;
 }
 
+const char *first_rows_refusal(const Grouping &grouping) {
+    if (foreign_inputs(grouping.level) == NIL)
+        return "DISTINCT ON reads no shard";
+    if (!grouping_is_sortable(grouping.clauses))
+        return "the keys of DISTINCT ON cannot be sorted";
+    // The server would call such a function for the rows that it drops too.
+    return contain_volatile_functions(as_node(grouping.rows->exprs))
+               ? "a column of DISTINCT ON is volatile"
+               : nullptr;
+}
+
 Merge split_grouping(const Grouping &grouping, bool may_send_counts) {
     const QueryLevel *level = grouping.level;
     PathTarget *target = grouping.result->reltarget;
     Merge merge;
-    merge.refusal = add_group_keys(merge.layout, grouping);
+    if (grouping.keeps_first_rows) {
+        merge.layout.keep_first_rows({grouping.clauses, grouping.first_by});
+        merge.refusal = first_rows_refusal(grouping);
+    }
+    if (merge.refusal == nullptr)
+        merge.refusal = add_group_keys(merge.layout, grouping);
     if (merge.refusal != nullptr)
         return merge;
     Splitter splitter(level, merge, may_send_counts);

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 }
 
 namespace partials {
@@ -17,7 +18,7 @@ AggShape shape_of(const Grouping &grouping, const Merge &merge, const Path *firs
     PlannerInfo *root = grouping.level->root;
     List *keys = NIL;
     for (const Column *column : each<Column>(merge.layout.columns()))
-        if (column->group_ref != 0)
+        if (get_sortgroupref_clause_noerr(column->group_ref, grouping.clauses) != nullptr)
             keys = lappend(keys, column->source);
     return {with_target(grouping.result, merge.target), grouping.clauses != NIL,
             grouping.needed_clauses, merge.having,
@@ -27,6 +28,8 @@ AggShape shape_of(const Grouping &grouping, const Merge &merge, const Path *firs
 List *paths_for(const Grouping &grouping, const AggShape &shape, Path *first,
                 const Paging *paging) {
     PlannerInfo *root = grouping.level->root;
+    if (grouping.keeps_first_rows)
+        return list_make1(first_rows_path(root, shape, grouping.first_by, first));
     // Past a shard's LIMIT the groups are incomplete, and only this order keeps them from the
     // query.
     if (paging != nullptr) {

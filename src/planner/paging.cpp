@@ -8,6 +8,7 @@
 extern "C" {
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -25,8 +26,7 @@ constexpr double fewest_groups_to_stream_a_cursor = 1000;
 
 // True if a step between the grouping and the LIMIT needs all the groups.
 bool has_later_step(const Query *query) {
-    return query->hasWindowFuncs || query->hasDistinctOn ||
-           (query->distinctClause != NIL && is_aggregating(query));
+    return query->hasWindowFuncs || (query->distinctClause != NIL && is_aggregating(query));
 }
 
 bool starts_alike(const List *pathkeys, const List *others) {
@@ -46,6 +46,17 @@ double rows_wanted(const PlannerInfo *root) {
     if (root->tuple_fraction > 0 || root->parent_root == nullptr)
         return root->tuple_fraction;
     return is_aggregating(root->parent_root->parse) ? 0 : rows_wanted(root->parent_root);
+}
+
+// False if the outer query sorts by something else first, and so will read every group.
+bool outer_query_may_stop(const PlannerInfo *root, SortGroupClause *leading) {
+    const Query *outer = root->parent_root->parse;
+    if (outer->sortClause == NIL)
+        return true;
+    Node *key = strip_implicit_coercions(
+        get_sortgroupclause_expr(nth<SortGroupClause>(outer->sortClause, 0), outer->targetList));
+    return IsA(key, Var) && castNode(Var, key)->varattno ==
+                                get_sortgroupclause_tle(leading, root->processed_tlist)->resno;
 }
 
 } // namespace
@@ -94,12 +105,16 @@ const Paging *paging_of(const Grouping &grouping) {
                          has_rows_in_order(grouping.level->rel, pathkeys);
     // A further sort would read the incomplete groups past the limit, whose results may be errors.
     const bool takes_first_groups =
-        grouping.having == NIL && pathkeys_contained_in(sorting, pathkeys);
+        grouping.keeps_first_rows ||
+        (grouping.having == NIL && pathkeys_contained_in(sorting, pathkeys));
     Expr *limit = takes_first_groups && root->tuple_fraction > 0 ? limit_on_groups(root) : nullptr;
     if (!streams && limit == nullptr)
         return nullptr;
-    return palloc_copy(
-        Paging{order, pathkeys, limit, groups, groups / all, streams, root->tuple_fraction <= 0});
+    // DISTINCT ON has no stream to offer an outer query, which must then be left the server's.
+    const bool is_optional =
+        root->tuple_fraction <= 0 &&
+        !(grouping.keeps_first_rows && outer_query_may_stop(root, nth<SortGroupClause>(order, 0)));
+    return palloc_copy(Paging{order, pathkeys, limit, groups, groups / all, streams, is_optional});
 }
 
 } // namespace partials

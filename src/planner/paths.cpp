@@ -144,9 +144,14 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input) {
     const NumberedAggregates numbered(root, shape);
     List *clauses = shape.group_clauses;
     const auto aggregate = [&](AggStrategy strategy, Path *rows) {
-        return numbered.with_having(
+        Path *path = numbered.with_having(
             create_agg_path(numbered.planner, numbered.rel, rows, numbered.rel->reltarget, strategy,
                             AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, shape.groups));
+        // From 16, the server keeps only as much of the order as GROUP BY has, and DISTINCT has
+        // none.
+        if (strategy == AGG_SORTED && clauses != NIL)
+            path->pathkeys = rows->pathkeys;
+        return path;
     };
     if (clauses == NIL)
         return list_make1(aggregate(shape.grouped ? AGG_SORTED : AGG_PLAIN, input));
@@ -163,6 +168,16 @@ Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sort
     return numbered.with_having(
         create_agg_path(numbered.planner, numbered.rel, sorted, numbered.rel->reltarget, AGG_SORTED,
                         AGGSPLIT_SIMPLE, shape.group_clauses, NIL, &numbered.costs, shape.groups));
+}
+
+// A sorted Agg takes the columns that it does not group by from each group's first row.
+Path *first_rows_path(PlannerInfo *root, const AggShape &shape, const List *order, Path *input,
+                      List *known_order) {
+    Path *sorted =
+        sorted_by(root, list_concat_copy(shape.group_clauses, order), input, known_order);
+    Path *path = sorted_aggregate_path(root, shape, sorted);
+    path->pathkeys = sorted->pathkeys;
+    return path;
 }
 
 Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,

@@ -42,6 +42,10 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input);
 // Aggregates rows that come in the order of the shape's clauses.
 Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted);
 
+// The first row of each of the shape's groups, in `order`.
+Path *first_rows_path(PlannerInfo *root, const AggShape &shape, const List *order, Path *input,
+                      List *known_order = NIL);
+
 // Aggregates `input` into the grouping sets of `model`, in the same manner.
 Path *grouping_sets_path(PlannerInfo *root, const AggShape &shape, const GroupingSetsPath *model,
                          Path *input);

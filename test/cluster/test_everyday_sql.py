@@ -21,7 +21,7 @@ def db(shop):
 QUERIES = [
     "SELECT DISTINCT channel FROM {t} ORDER BY 1 DESC NULLS LAST",
     "SELECT DISTINCT mood, device % 2, mood, 7 FROM {t} WHERE id > 5",
-    "SELECT DISTINCT lower(channel), tags FROM {t} ORDER BY 2, 1 LIMIT 4 OFFSET 1",
+    "SELECT DISTINCT lower(channel), tags FROM {t} ORDER BY 2, 1 LIMIT 20 OFFSET 1",
     "SELECT count(*) FROM (SELECT DISTINCT device FROM {t} WHERE amount > 1) s",
     "SELECT n, (SELECT count(*) FROM (SELECT DISTINCT mood FROM {t} WHERE amount > n) s)"
     " FROM generate_series(1, 3) n",

@@ -207,6 +207,8 @@ Offer offer_from_heap(const Input *input, const Request &request) {
     constexpr const char *is_dearer = "the table's usual plan is cheaper";
     const Layout &layout = request.layout;
     Cost budget = usual_cost(input, layout);
+    if (layout.needs_sorting())
+        return Offer::refusal(input, "the fused scan does not look for first rows");
     if (!fused_scan_enabled())
         return Offer::refusal(input, "partials.fused_scan is off");
     if (!might_fuse(input, budget))

@@ -69,6 +69,7 @@ Offer offer_from_shard(const Input *input, const Request &request);
 Offer offer_from_subquery(const Input *input, const Request &request);
 Offer offer_from_index_ends(const Input *input, const Request &request);
 Offer offer_from_rows_in_order(const Input *input, const Request &request);
+Offer offer_first_rows_in_order(const Input *input, const Request &request);
 Offer offer_from_heap(const Input *input, const Request &request);
 
 // True for an ordinary table that could be read whole for less than `cost`.

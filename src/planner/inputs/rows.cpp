@@ -39,7 +39,7 @@ public:
                     values_ = lappend(values_, result);
             } else {
                 pieces = lappend(pieces, column->source);
-                result = with_filter(castNode(Aggref, result));
+                result = part_sent(*column->piece, with_filter(castNode(Aggref, result)));
             }
             results_ = lappend(results_, result);
         }
@@ -60,6 +60,8 @@ public:
 
     Path *path() const {
         const auto aggregate = [&](Path *rows) {
+            if (layout_.first_rows() != nullptr)
+                return first_of(rows, NIL);
             return cheapest_of(aggregate_paths(level_->root, shape_over(rows, clauses_), rows));
         };
         return cheaper_way(level_->root, rows_relation(), ways_, aggregate_cost_per_row(layout_),
@@ -69,24 +71,46 @@ public:
     // Groups one input's rows as they come from `scan`, whose order begins as `order` does.
     Path *stream(const Input *input, Path *scan, const List *order) const {
         PlannerInfo *root = level_->root;
-        List *clauses = NIL;
+        List *clauses = own_clauses(order);
         List *others = list_copy(clauses_);
-        for (const SortGroupClause *wanted : each<SortGroupClause>(order)) {
-            auto *own = nth<SortGroupClause>(clauses_, layout_.position_of(wanted));
-            SortGroupClause *clause = palloc_copy(*wanted);
-            clause->tleSortGroupRef = own->tleSortGroupRef;
-            clauses = lappend(clauses, clause);
-            others = list_delete_ptr(others, own);
-        }
+        for (const SortGroupClause *clause : each<SortGroupClause>(clauses))
+            others =
+                list_delete_ptr(others, get_sortgroupref_clause(clause->tleSortGroupRef, clauses_));
         if (!grouping_is_sortable(others))
             return nullptr;
         clauses = list_concat(clauses, others);
-        Path *rows = append_path(root, rows_relation(), list_make1(projected(input, scan)));
-        rows = sorted_by(root, clauses, rows, scan->pathkeys);
+        Path *rows = sorted_by(root, clauses, rows_of(input, scan), scan->pathkeys);
         return sorted_aggregate_path(root, shape_over(rows, clauses), rows);
     }
 
+    // One input's first rows, with no more sorting than the order of `scan` leaves to do.
+    Path *first_rows(const Input *input, Path *scan) const {
+        return first_of(rows_of(input, scan), scan->pathkeys);
+    }
+
 private:
+    Path *first_of(Path *rows, List *known_order) const {
+        List *keys = own_clauses(layout_.first_rows()->keys);
+        if (passes_ != nullptr)
+            keys = lappend(keys, llast(clauses_));
+        Path *first = first_rows_path(level_->root, shape_over(rows, keys),
+                                      own_clauses(layout_.first_rows()->order), rows, known_order);
+        first->pathkeys = NIL; // they are over the columns as the level has them
+        return first;
+    }
+
+    // The query's clauses, with the labels that their columns have here.
+    List *own_clauses(const List *wanted) const {
+        List *clauses = deep_copy(wanted);
+        for (SortGroupClause *clause : each<SortGroupClause>(clauses))
+            clause->tleSortGroupRef = layout_.position_of(clause) + 1;
+        return clauses;
+    }
+
+    Path *rows_of(const Input *input, Path *scan) const {
+        return append_path(level_->root, rows_relation(), list_make1(projected(input, scan)));
+    }
+
     Path *projected(const Input *input, Path *scan) const {
         PathTarget *target = target_of(within(input, as_node(rows_->exprs)), rows_);
         return &create_projection_path(level_->root, input->rel, scan, target)->path;
@@ -104,16 +128,19 @@ private:
         RelOptInfo *rel = with_target(rows->parent, target_of(as_node(results_), &unlabelled));
         rel->consider_parallel =
             rel->consider_parallel && is_parallel_safe(root, as_node(results_));
+        List *keys = get_sortgrouplist_exprs(clauses, make_tlist_from_pathtarget(rows_));
         return {rel, clauses != NIL, clauses, passes_ != nullptr ? list_make1(passes_) : NIL,
-                estimate_groups_of_values(root, list_difference_ptr(keys_, values_), values_,
+                estimate_groups_of_values(root, list_difference_ptr(keys, values_), values_,
                                           rows->rows)};
     }
 
     Expr *add_key(Expr *key) {
+        // Among first rows a column needs only its label, and may be of a type with no equality.
         SortGroupClause *clause = default_grouping(key);
+        if (clause == nullptr)
+            clause = makeNode(SortGroupClause);
         clause->tleSortGroupRef = list_length(clauses_) + 1;
         clauses_ = lappend(clauses_, clause);
-        keys_ = lappend(keys_, key);
         add_column_to_pathtarget(rows_, key, clause->tleSortGroupRef);
         return key;
     }
@@ -137,7 +164,6 @@ private:
     Expr *passes_;
     PathTarget *rows_; // what the Agg reads
     List *results_ = NIL;
-    List *keys_ = NIL;
     List *values_ = NIL; // those of the keys that are the layout's values
     List *clauses_ = NIL;
     List *ways_ = NIL;
@@ -147,7 +173,8 @@ private:
 
 Offer offer_from_rows_in_order(const Input *input, const Request &request) {
     const Paging *paging = request.paging;
-    if (paging == nullptr || !paging->streams || input->level->through != nullptr)
+    if (paging == nullptr || !paging->streams || input->level->through != nullptr ||
+        request.layout.first_rows() != nullptr)
         return {};
     const RowAggregate rows(input->level, request.layout);
     const auto cost_of_page = [&](const Path *path) {
@@ -165,6 +192,31 @@ Offer offer_from_rows_in_order(const Input *input, const Request &request) {
     const Path *usual = input->rel->cheapest_total_path;
     const Cost whole = usual->total_cost + usual->rows * aggregate_cost_per_row(request.layout);
     return best != nullptr && cost_of_page(best) < whole ? Offer::of(best, true) : Offer{};
+}
+
+Offer offer_first_rows_in_order(const Input *input, const Request &request) {
+    if (request.layout.first_rows() == nullptr)
+        return {};
+    const RowAggregate rows(input->level, request.layout);
+    const auto first_rows = [&](Path *scan) {
+        Path *first = rows.first_rows(input, scan);
+        const Paging *paging = request.paging;
+        if (paging == nullptr || paging->limit == nullptr)
+            return first;
+        return &create_limit_path(input->level->root, first->parent, first, nullptr,
+                                  as_node(paging->limit), LIMIT_OPTION_COUNT, 0,
+                                  static_cast<int64>(clamp_row_est(paging->groups)))
+                    ->path;
+    };
+    List *paths = NIL;
+    for (Path *scan : each<Path>(input->rel->pathlist))
+        if (scan->param_info == nullptr && scan->pathkeys != NIL)
+            paths = lappend(paths, first_rows(scan));
+    Path *best = cheapest_of(paths);
+    if (best == nullptr ||
+        best->total_cost > first_rows(input->rel->cheapest_total_path)->total_cost)
+        return {};
+    return Offer::of(best);
 }
 
 Path *aggregated_rows(const QueryLevel *level, const List *inputs, const Layout &layout) {

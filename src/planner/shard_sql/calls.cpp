@@ -353,15 +353,19 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
         if (!OidIsValid(collation))
             collation = exprCollation(as_node(argument->expr));
     }
-    Callee callee = function_callee(call->aggfnoid);
-    // Of the built-ins that split, only min and max take text.
-    callee.use = CollationUse::order;
 
     const Sql filter =
         call->aggfilter != nullptr ? sql(" FILTER (WHERE %s)", write(call->aggfilter)) : "";
     // Without rows, an argument such as x * (100 / $1) is never evaluated.
     is_conditional_ = call->aggfilter != nullptr ||
-                      any_node(as_node(expressions), [](Node *node) { return IsA(node, Param); });
+                      any_node(as_node(call->args), [](Node *node) { return IsA(node, Param); });
+    if (const std::optional<Sql> picked = pick(call)) {
+        is_conditional_ = false;
+        return sql("%s%s", *picked, filter);
+    }
+    Callee callee = function_callee(call->aggfnoid);
+    // Of the other built-ins that split, only min and max take text.
+    callee.use = CollationUse::order;
     Sql text = "";
     if (expressions == NIL)
         text = sql("%s(*)%s", callee.sql, filter);

@@ -114,6 +114,10 @@ constexpr const char *too_deep = "an expression is nested too deeply for a shard
 
 } // namespace
 
+Sql as_sent(Sql value) {
+    return sql("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", value, value);
+}
+
 const char *remote_expression(RemoteScope &scope, Expr *expression) {
     RemoteWriter writer(scope);
     return writer.finish(writer.condition(expression));
@@ -200,8 +204,7 @@ Sql RemoteWriter::group_key(Expr *key) {
     if (IsA(value, Var) &&
         (form == TypeForm::unknown || (form == TypeForm::extension && collatable))) {
         // The text that the shard would send for each row: equal texts are equal values.
-        const Sql name = bare_column(castNode(Var, value));
-        return sql("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", name, name);
+        return as_sent(bare_column(castNode(Var, value)));
     }
     if (IsA(value, Const) && castNode(Const, value)->constisnull && form == TypeForm::unknown)
         return "NULL::text";

@@ -60,6 +60,12 @@ bool groups_alike(const RemoteScope &scope, const Expr *value) {
             acts_like_c(exprCollation(as_node(value)), CollationUse::equality));
 }
 
+bool sorts_alike(const RemoteScope &scope, const Expr *value) {
+    const ShardOrder order = order_on_shard(scope, value);
+    return order == ShardOrder::same || (order == ShardOrder::same_if_defaults_agree &&
+                                         acts_like_c(DEFAULT_COLLATION_OID, CollationUse::order));
+}
+
 const char *direction_of(const SortGroupClause *clause, const Expr *value) {
     const TypeCacheEntry *type =
         lookup_type_cache(type_of(value), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);

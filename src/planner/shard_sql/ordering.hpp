@@ -18,6 +18,9 @@ ShardOrder order_on_shard(const RemoteScope &scope, const Expr *value);
 // True if the shard, grouping by the value, makes just the groups that the coordinator would.
 bool groups_alike(const RemoteScope &scope, const Expr *value);
 
+// True if a shard of any locale sorts the value alike, when it is written as a group key.
+bool sorts_alike(const RemoteScope &scope, const Expr *value);
+
 // What follows an item in ORDER BY; null if the clause has an operator that is not the type's own.
 const char *direction_of(const SortGroupClause *clause, const Expr *value);
 

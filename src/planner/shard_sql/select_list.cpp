@@ -71,6 +71,13 @@ SelectList write_select_list(const Input *shard, RemoteScope &scope, const Layou
     return list;
 }
 
+int position_in(const SelectList &list, int column) {
+    const Node *output = nth<Node>(list.outputs, column);
+    while (IsA(output, RelabelType))
+        output = as_node(reinterpret_cast<const RelabelType *>(output)->arg);
+    return IsA(output, Var) ? reinterpret_cast<const Var *>(output)->varattno - 1 : -1;
+}
+
 List *estimated_keys(const SelectList &list, int branch) {
     List *keys = NIL;
     for (const Selected *selected : each<Selected>(list.selected))

@@ -25,6 +25,9 @@ struct SelectList {
 
 SelectList write_select_list(const Input *shard, RemoteScope &scope, const Layout &layout);
 
+// Where the answer has a column of the layout as it is, counting from 0; otherwise -1.
+int position_in(const SelectList &list, int column);
+
 // The expressions whose combinations are the rows that the shard sends for a branch.
 List *estimated_keys(const SelectList &list, int branch);
 

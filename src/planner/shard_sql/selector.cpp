@@ -93,7 +93,7 @@ Expr *Selector::piece(const Piece &piece) {
         return summary;
     }
     if (!piece.is_state)
-        return aggregate(call);
+        return aggregate(part_sent(piece, call));
     const char *text = remote_expression(scope_, call);
     if (text == nullptr)
         return nullptr;

@@ -7,6 +7,7 @@
 #include "plan/postgres_fdw.hpp"
 #include "planner/extremes.hpp"
 #include "planner/shard_sql/branches.hpp"
+#include "planner/shard_sql/first_rows.hpp"
 #include "planner/shard_sql/from_clause.hpp"
 #include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/results.hpp"
@@ -37,6 +38,8 @@ public:
         : shard_(shard), request_(request), scope_(scope), from_(from), list_(list) {}
 
     Select write() const {
+        if (request_.layout.first_rows() != nullptr)
+            return first_rows();
         Select select = request_.paging != nullptr ? first_groups() : text_extremes();
         if (select.sql == nullptr && request_.shortlist != nullptr)
             select = shortlisted_groups();
@@ -67,18 +70,25 @@ private:
                         all_groups(psprintf("NOT %s", defaults_agree())));
     }
 
-    // Where the answer has a column of the layout as it is, counting from 0; otherwise -1.
-    int position_of(int column) const {
-        const Node *output = nth<Node>(list_.outputs, column);
-        while (IsA(output, RelabelType))
-            output = as_node(reinterpret_cast<const RelabelType *>(output)->arg);
-        return IsA(output, Var) ? reinterpret_cast<const Var *>(output)->varattno - 1 : -1;
-    }
+    int position_of(int column) const { return position_in(list_, column); }
 
     ShardOrder order_of(int column) const {
         return position_of(column) < 0
                    ? ShardOrder::other
                    : order_on_shard(scope_, nth<Column>(request_.layout.columns(), column)->source);
+    }
+
+    Select first_rows() const {
+        const auto [sql, follows_keys] =
+            select_first_rows(scope_, request_.layout, list_, from_.text());
+        const Paging *paging = request_.paging;
+        const char *limit = follows_keys && paging != nullptr && paging->limit != nullptr
+                                ? remote_expression(scope_, paging->limit)
+                                : nullptr;
+        if (limit == nullptr)
+            return {sql};
+        return {
+            .sql = psprintf("%s LIMIT %s", sql, limit), .is_paged = true, .share = paging->share};
     }
 
     Select first_groups() const {

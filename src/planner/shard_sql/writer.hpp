@@ -134,6 +134,11 @@ private:
     Sql invoke(const Callee &callee, const List *expressions, Oid collation, bool variadic);
     Sql result(const Callee &callee, Sql text, Oid type);
 
+    // picks.cpp: nothing for another aggregate.
+    std::optional<Sql> pick(const Aggref *call);
+    Sql ordered_array(const Aggref *call);
+    Sql comparable(Expr *value);
+
     // time_zone.cpp: nothing for a call that has nothing to do with zones.
     std::optional<Sql> zoned_call(Oid function, const List *arguments);
     std::optional<Sql> zoned_comparison(const OpExpr *call, bool is_condition);
@@ -187,6 +192,9 @@ private:
     int bound_operands_ = 0;
     ExpressionMap<Traits, SameExpression::by_address> traits_;
 };
+
+// The text that the shard would send for a value, which is named twice.
+Sql as_sent(Sql value);
 
 // The text of a non-null constant of a string type; otherwise null.
 const char *constant_text(const Expr *expression);

@@ -8,6 +8,7 @@
 #include "pg/extension.hpp"
 #include "plan/numeric_range.hpp"
 #include "planner/splits/declared_splits.hpp"
+#include "planner/splits/first_splits.hpp"
 #include "planner/splits/value_splits.hpp"
 
 extern "C" {
@@ -194,9 +195,11 @@ Expr *by_weight(Split &split, const Rule &rule) {
     return over_weighted_values(split, rule.finish);
 }
 
-// These keep every value that they are given, so they split only with DISTINCT.
+// These keep every value that they are given, so they split only with DISTINCT, or where the
+// query reads only the first.
 Expr *collect(Split &split, const Rule & /*rule*/) {
-    return split.refuse("has no exact partial result");
+    return split.gives_first_row ? over_first_rows(split)
+                                 : split.refuse("has no exact partial result");
 }
 
 constexpr std::array built_in_rules{
@@ -229,6 +232,7 @@ constexpr std::array built_in_rules{
     Rule{"bit_and", repeat},
     Rule{"bit_or", repeat},
     Rule{"bit_xor", repeat},
+    Rule{.name = "any_value", .formula = repeat, .heeds_order = true},
     Rule{"percentile_cont", by_weight, "partials_percentile_cont"},
     Rule{"percentile_disc", by_weight, "partials_percentile_disc"},
     Rule{"mode", by_weight, "partials_mode"},
@@ -326,7 +330,7 @@ Expr *split_aggregate(Split &split) {
         return other_count(split, *rule);
     if (call->aggdistinct != NIL)
         return over_distinct_values(split, rule != nullptr && !rule->sees_nulls);
-    if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL)
+    if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL && !split.gives_first_row)
         return split.refuse("asks for its input in order");
     return rule != nullptr ? rule->formula(split, *rule) : split_as_declared(split, declared_merge);
 }

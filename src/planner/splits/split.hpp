@@ -10,8 +10,9 @@ struct Split {
     Layout &layout;
     const Aggref *call;
     bool summaries_travel;         // every input can build this extension's states
-    bool shards_can_compare;       // min and max mean on every shard what they mean here
+    bool shards_can_compare;       // every shard orders the arguments as they are ordered here
     bool distinct_counts_add_up;   // no value of a group is on two shards
+    bool gives_first_row;          // only its first element is read: see first_splits.hpp
     const char *refusal = nullptr; // why there is no split
 
     Expr *refuse(const char *why);

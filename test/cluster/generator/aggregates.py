@@ -5,6 +5,8 @@ _NUMBERS = [*_EXACT, "float", "odd float"]
 _ORDERED = [*_NUMBERS, "money", "text", "c text", "char", "date", "timestamp", "timestamptz",
             "time", "interval", "enum", "inet", "integer array", "text array"]
 _SORTABLE = [*_ORDERED, "boolean", "uuid", "bit", "bytea", "jsonb"]
+_SCALARS = [kind for kind in _SORTABLE if "array" not in kind]
+_DIRECTIONS = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 
 # family: (names, kinds of argument)
 FAMILIES = {
@@ -21,6 +23,9 @@ FAMILIES = {
     "bits": (["bit_and", "bit_or", "bit_xor"], ["integer", "big", "bit"]),
     "continuous": (["percentile_cont"], ["integer", "numeric", "float", "interval"]),
     "discrete": (["percentile_disc", "mode"], _SORTABLE),
+    "collection": (["array_agg", "json_agg", "jsonb_agg"], _SCALARS),
+    "string": (["string_agg"], ["text", "c text"]),
+    "first": (["array_agg"], _SCALARS),
 }
 _FRACTIONS = ["0.5", "0", "1", "0.33", "0.999", "NULL::float8", "ARRAY[0.75, NULL, 0.1]"]
 
@@ -32,7 +37,6 @@ _FINISHED_KINDS = {"sum": _EXACT, "avg": _EXACT, "spread": ["integer", "big"], "
 # They order their input or ignore its order, so that each has one right answer.
 _UNSPLIT = [
     ("array_agg({0} ORDER BY {0})", ["integer", "numeric", "text", "date", "enum"]),
-    ("array_agg(DISTINCT {0})", ["integer", "text", "boolean"]),
     ("cardinality(array_agg({0}))", ["integer", "text"]),
     ("string_agg({0}, ',' ORDER BY {0} DESC)", ["text", "c text"]),
     ("jsonb_agg({0} ORDER BY {0})", ["integer", "text", "jsonb"]),
@@ -46,13 +50,17 @@ def unsplit_aggregate(expressions, depth):
                                                 expressions.random.randint(0, depth)))
 
 
+def direction(random):
+    return random.choice(_DIRECTIONS)
+
+
 def aggregate(expressions, families, depth, distinct):
     random = expressions.random
     family = random.choice(families)
     names, kinds = FAMILIES[family]
     name = random.choice(names)
     kinds = [kind for kind in kinds if kind in expressions.kinds] or kinds
-    is_distinct = distinct and random.random() < 0.15
+    is_distinct = family in ("collection", "string", "first") or distinct and random.random() < 0.15
 
     finished_kinds = [kind for kind in kinds if kind in _FINISHED_KINDS.get(family, kinds)]
     is_finished = finished_kinds and random.random() < 0.1
@@ -78,8 +86,16 @@ def aggregate(expressions, families, depth, distinct):
             kinds = [kind for kind in kinds if "array" not in kind] or ["integer"]
         order = random.choice(["", "", " DESC"])
         call = f"{name}({fraction}) WITHIN GROUP (ORDER BY {argument()}{order})"
+    elif family in ("collection", "string"):
+        value = argument()
+        order = random.choice(["", f" ORDER BY {value}{direction(random)}"])
+        delimiter = ", '; '" if family == "string" else ""
+        call = f"{name}(DISTINCT {value}{delimiter}{order})"
+    elif family == "first":
+        value = argument()  # it also breaks ties
+        call = f"{name}({value} ORDER BY {argument()}{direction(random)}, {value})"
     elif family == "count" and random.random() < 0.3:
-        call = "count(*)"
+        call = random.choice(["count(*)", "count(*)", "count(a.*)"])
     else:
         listed = ", ".join(argument() for _ in range(2 if family == "pair" else 1))
         call = f"{name}({'DISTINCT ' * is_distinct}{listed})"
@@ -87,4 +103,4 @@ def aggregate(expressions, families, depth, distinct):
         call += f" FILTER (WHERE {expressions.fill('unsent(<boolean>) AND <boolean>', 1)})"
     elif random.random() < 0.25:
         call += f" FILTER (WHERE {expressions.of('boolean', max(depth, 1))})"
-    return call
+    return f"({call})[1]" if family == "first" else call

@@ -35,12 +35,14 @@ RIVAL = ("UPDATE counter SET k = 1, note = ''", "UPDATE counter SET k = 3")
 class Hazards(Queries):
     """`tables` have like columns, and `partners` hold only sound rows. Rechecks need COUNTER."""
 
-    def __init__(self, random, tables, partners, unlike_collations):
+    def __init__(self, random, tables, partners, unlike_collations, is_updated=True):
         super().__init__(random, None, depth=1, unlike_collations=unlike_collations)
         self.tables = tables
         self.partners = partners
         self.sound = False  # whether the current query's FROM or WHERE removes unsound rows
         self.guard = []
+        # Until the extension is updated, a square that `numeric` cannot hold is an error.
+        self.extremes = [text for text in _EXTREMES if is_updated or "variance" not in text]
 
     def next(self):
         write = self.random.choice([super().next] * 5 + [self._rescanned] * 2
@@ -94,7 +96,7 @@ class Hazards(Queries):
         if self.sound and random.random() < 0.5:
             values.append(f"sum({random.choice(_FAILING)})")
         if random.random() < 0.08:
-            values.append(self._pick(write, _EXTREMES))
+            values.append(self._pick(write, self.extremes))
         return values
 
     def _conditions(self, write, source):

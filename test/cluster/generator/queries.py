@@ -1,5 +1,5 @@
 """Random aggregate queries, each with the session settings to run it under."""
-from .aggregates import FAMILIES, aggregate
+from .aggregates import FAMILIES, aggregate, direction
 from .columns import COLUMNS, ZONES
 from .expressions import Expressions
 from .rounding import tolerances
@@ -9,7 +9,7 @@ TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe",
               "America/Sao_Paulo", "Pacific/Apia", "CET", "EST5EDT", "-7", "+05:30",
               "AAA3BBB,M3.2.0,M11.1.0"]
 SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "cte", "cursor",
-          "prepared", "page", "extremes"]
+          "prepared", "page", "extremes", "distinct"]
 
 
 def select(outputs, source, conditions, grouping=""):
@@ -54,8 +54,7 @@ class Queries:
         values = self._values(write)
         sql = select(keys + values, source, self._conditions(write, source), ", ".join(keys))
         sql += random.choice(["", "", " HAVING count(*) % 3 < 2"])
-        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
-        order = ", ".join(f"{n + 1}{random.choice(directions)}" for n in range(len(keys)))
+        order = self._order(keys)
         if random.random() < 0.2:
             sql = f"SELECT * FROM ({sql}) totals"
         sql += f" ORDER BY {order} LIMIT {random.choice([1, 3, 9])} OFFSET {random.randint(0, 2)}"
@@ -67,9 +66,25 @@ class Queries:
         values += ["count(COALESCE(a.zone + 0, 0))"] * self.unlike_collations
         return Query(select(values, source, self._conditions(write, source)), self._settings())
 
+    def _distinct(self):
+        """DISTINCT, or DISTINCT ON with an order over every column, which leaves no ties."""
+        random = self.random
+        source, write = self._start()
+        keys = self._keys(write, random.randint(1, 2))
+        others = [key for key in self._keys(write, random.randint(0, 2)) if key not in keys]
+        distinct = f"SELECT DISTINCT ON ({positions(keys)})" if others else "SELECT DISTINCT"
+        sql = select(keys + others, source, self._conditions(write, source))
+        sql = f"{sql.replace('SELECT', distinct, 1)} ORDER BY {self._order(keys + others)}"
+        return Query(sql + random.choice(["", "", " LIMIT 3"]), self._settings(), ordered=True,
+                     tolerances={})
+
+    def _order(self, keys):
+        return ", ".join(f"{n + 1}{direction(self.random)}" for n in range(len(keys)))
+
     def _shaped(self, shape):
-        if shape in ("page", "extremes"):
-            return self._page() if shape == "page" else self._extremes()
+        own_forms = {"page": self._page, "extremes": self._extremes, "distinct": self._distinct}
+        if shape in own_forms:
+            return own_forms[shape]()
         random = self.random
         source, write = self._start(prepared=shape == "prepared")
         needs_keys = shape in ("grouping sets", "limit", "window")

@@ -104,7 +104,8 @@ class Scene(contextlib.ExitStack):
         weather(db, random, "here")
         db.execute(f"{COUNTER}; ANALYZE split")
         return Hazards(random, ["facts"] * 4 + ["here", "split", "lone"],
-                       ["partner"] * 3 + ["partner_here"], self.unlike_collations)
+                       ["partner"] * 3 + ["partner_here"], self.unlike_collations,
+                       is_updated=self.version is None)
 
     def recover(self):
         """After a crash, so that the databases can be dropped and the servers used again."""
