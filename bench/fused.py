@@ -15,6 +15,11 @@ LINEITEM = """
     l_commitdate date, l_receiptdate date, l_shipinstruct char(25), l_shipmode char(10),
     l_comment varchar(44)"""
 
+EVENTS = """at timestamptz, account integer, quantity integer, price integer, channel text,
+            amount numeric(12,2)"""
+DOCUMENTS = "amount numeric(12,2), properties jsonb"
+ZONE = "America/New_York"
+
 AVERAGE = "SELECT store, avg(amount) FROM sales GROUP BY store"
 SIX = """SELECT store, count(amount), sum(amount), min(amount), max(amount), avg(amount),
                 stddev(amount) FROM sales GROUP BY store"""
@@ -40,6 +45,22 @@ TARGETS = [
     ("TPC-H Q1's shape", Q1, 4),
     ("count(DISTINCT), 65,536 values", DISTINCT, 3),
     ("median, 100,000 values", MEDIAN, 3),
+]
+
+#: The same for what reports contain. Events are in no order. Buckets are not selected, because
+#: DuckDB prints them differently.
+EXPRESSIONS = [
+    ("by day, in a zone with daylight saving",
+     "SELECT count(*), sum(amount) FROM events GROUP BY date_trunc('day', at)", 7),
+    ("by floor(epoch / 3600)", """SELECT count(*), sum(amount) FROM events
+                                  GROUP BY floor(extract(epoch FROM at) / 3600) * 3600""", 7),
+    ("CASE and IN under an OR", """
+        SELECT sum(CASE WHEN channel IN ('web', 'mobile') THEN amount ELSE 0 END) FROM events
+        WHERE quantity > 5 OR price < 2000""", 4),
+    ("integer arithmetic", """SELECT account % 100, sum(quantity * price + 1) FROM events
+                              GROUP BY 1""", 5),
+    ("by a jsonb field", """SELECT properties ->> 'country', sum(amount) FROM documents
+                            GROUP BY 1""", 2.5),
 ]
 
 #: Queries that leave the fused scan little to gain, and must lose nothing.
@@ -78,6 +99,23 @@ def lineitem_rows(count: int) -> str:
               FROM generate_series(1, {count}) id) drawn"""
 
 
+def event_rows(count: int) -> str:
+    return f"""
+        SELECT timestamptz '2024-01-01 00:00Z' + random() * interval '366 days',
+               floor(random() * 100000), 1 + floor(random() * 10), floor(random() * 10000),
+               (ARRAY['web', 'mobile', 'store', 'phone', 'partner'])[1 + floor(random() * 5)],
+               floor(random() * 100000) / 100
+        FROM generate_series(1, {count})"""
+
+
+def document_rows(count: int) -> str:
+    return f"""
+        SELECT floor(random() * 100000) / 100,
+               jsonb_build_object('id', id, 'country', 'country ' || floor(random() * 50),
+                                  'returning', random() < 0.5, 'page', '/items/' || id % 1000)
+        FROM generate_series(1, {count}) id"""
+
+
 def load(db: Database, table: str, columns: str, rows: str) -> None:
     db.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
     db.execute(f"SELECT setseed(0.5); INSERT INTO {table} {rows}")
@@ -89,6 +127,17 @@ def plan_note(query: Query, node: str, without_it: str) -> dict[str, str]:
     return {} if query.plan().nodes(node) else {"note": without_it}
 
 
+def duckdb_with(bench: Bench, db: Database, *tables: str) -> DuckDB | None:
+    program = shutil.which("duckdb")
+    if not program:
+        return None
+    duckdb = bench.enter_context(DuckDB(program))
+    with bench.step("loading DuckDB"):
+        for table in tables:
+            duckdb.copy_table(db, table)
+    return duckdb
+
+
 def one_server(bench: Bench) -> None:
     db = bench.database()
     rows = bench.rows(5_000_000)
@@ -97,12 +146,7 @@ def one_server(bench: Bench) -> None:
         load(db, "few_sales", SALES, sales_rows(rows // 10))
         load(db, "lineitem", LINEITEM, lineitem_rows(rows))
         db.execute("CHECKPOINT")
-    program = shutil.which("duckdb")
-    duckdb = bench.enter_context(DuckDB(program)) if program else None
-    if duckdb:
-        with bench.step("loading DuckDB"):
-            duckdb.copy_table(db, "sales")
-            duckdb.copy_table(db, "lineitem")
+    duckdb = duckdb_with(bench, db, "sales", "lineitem")
 
     def against_stock(name: str, sql: str, at_least: float | None,
                       settings: Mapping[str, object] = {}) -> Comparison:
@@ -140,6 +184,23 @@ def one_server(bench: Bench) -> None:
                       notes=plan_note(ours, "Custom Scan", "both ran stock's plan"))
 
 
+def expressions(bench: Bench) -> None:
+    db = bench.database()
+    rows = bench.rows(5_000_000)
+    with bench.step("loading events"):
+        load(db, "events", EVENTS, event_rows(rows))
+        load(db, "documents", DOCUMENTS, document_rows(rows))
+        db.execute("CHECKPOINT")
+    duckdb = duckdb_with(bench, db, "events", "documents")
+    if duckdb:
+        duckdb.execute(f"SET TimeZone = '{ZONE}'")
+    in_zone = {"TimeZone": ZONE}
+    for name, sql, at_least in EXPRESSIONS:
+        bench.compare(name, ours=Query("partials", db, sql, in_zone),
+                      baseline=Query("stock", db, sql, {**in_zone, **STOCK}),
+                      peers=[duckdb.query(sql, 1)] if duckdb else [], at_least=at_least)
+
+
 def four_shards(bench: Bench) -> None:
     cluster = bench.cluster(4, extension=True, options={"async_capable": "true",
                                                         "fetch_size": 10000})
@@ -159,4 +220,5 @@ def four_shards(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     one_server(bench)
+    expressions(bench)
     four_shards(bench)

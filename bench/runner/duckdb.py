@@ -11,7 +11,8 @@ from .answers import Rows
 from .contenders import Action
 
 _COLUMNS = """
-    SELECT string_agg(quote_ident(attname) || ' ' || format_type(atttypid, atttypmod), ', '
+    SELECT string_agg(quote_ident(attname) || ' ' ||
+                      replace(format_type(atttypid, atttypmod), 'jsonb', 'json'), ', '
                       ORDER BY attnum)
     FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"""
 

@@ -229,6 +229,19 @@ Step formatting(const Call &call) {
     return std::isnan(step.run) ? Step{} : step;
 }
 
+// The shortest time that a format may tell apart, wherever its patterns start and end.
+double finest_printed(const char *format) {
+    const char *text = lowercase(format);
+    const auto has = [&](std::initializer_list<const char *> marks) {
+        return std::ranges::any_of(marks, [&](const char *mark) { return strstr(text, mark); });
+    };
+    if (has({"ss", "ms", "us", "ff", "tz"}))
+        return 0;
+    if (has({"mi"}))
+        return SECS_PER_MINUTE;
+    return has({"hh", "am", "pm", "a.m.", "p.m."}) ? SECS_PER_HOUR : day;
+}
+
 constexpr int either = -1;
 
 struct Kind {
@@ -335,6 +348,21 @@ std::optional<BucketStep> bucket_step(const Expr *expression) {
     if (varying == either || (kind->argument != either && kind->argument != varying))
         return std::nullopt;
     return kind->describe({arguments, varying, type_of(expression)});
+}
+
+int64 clock_grain(const Expr *expression) {
+    const Step step = bucket_step(expression);
+    if (!step || !(step->run > 0))
+        return 0;
+    const auto [function, arguments] = function_call(expression);
+    const auto describe = kind_of(function)->describe;
+    const Oid type = getBaseType(type_of(step->argument));
+    if ((type != TIMESTAMPOID && type != TIMESTAMPTZOID) ||
+        (describe != truncation && describe != extraction && describe != formatting))
+        return 0;
+    const double seconds =
+        describe == formatting ? finest_printed(Call{arguments, 0, type}.word(1)) : step->run;
+    return std::llround(std::min(seconds, day) * USECS_PER_SEC);
 }
 
 double position_of(Datum value, Oid type) {

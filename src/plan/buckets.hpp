@@ -27,6 +27,11 @@ struct BucketStep {
 
 std::optional<BucketStep> bucket_step(const Expr *expression);
 
+// For a call that reads fields of a timestamp: a day, or a part of one, in microseconds, such that
+// the result is the same throughout each of them on the clock, at one offset. Unlike a run, this is
+// a promise. It is 0 for any other expression.
+int64 clock_grain(const Expr *expression);
+
 // Where a number or a time lies. NaN for other types.
 double position_of(Datum value, Oid type);
 

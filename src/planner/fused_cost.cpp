@@ -3,7 +3,6 @@
 
 #include "planner/fused_cost.hpp"
 
-#include "exec/fused/expressions/decimal.hpp"
 #include "exec/fused/loop.hpp"
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
@@ -11,7 +10,6 @@
 
 extern "C" {
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
@@ -58,18 +56,19 @@ class ExpressionCost {
 public:
     explicit ExpressionCost(PlannerInfo *root) : root_(root) {}
 
-    void add(Expr *expression, bool in_batches) {
-        QualCost cost;
-        cost_qual_eval_node(&cost, as_node(expression), root_);
-        startup += cost.startup + (in_batches ? cost.per_tuple * rows_to_start_step : 0);
-        per_row += in_batches ? cost.per_tuple * batch_share
-                              : cost.per_tuple + cost_to_evaluate * cpu_operator_cost;
+    void add(Expr *expression, bool in_batches = true) {
+        const QualCost cost = usual_cost(expression);
+        startup += cost.startup;
+        if (in_batches)
+            add_formula(formula_of(expression));
+        else
+            per_row += cost.per_tuple + cost_to_evaluate * cpu_operator_cost;
         usual_per_row += cost.per_tuple;
     }
 
     void add_transition(const Aggref *call, Oid function) {
         for (const TargetEntry *argument : each<TargetEntry>(call->args))
-            add(argument->expr, column_of(argument->expr) != InvalidAttrNumber);
+            add(argument->expr, is_computed_in_batches(argument->expr));
         QualCost cost{};
         add_function_cost(root_, function, nullptr, &cost);
         startup += cost.startup;
@@ -77,40 +76,54 @@ public:
         usual_per_row += cost.per_tuple;
     }
 
-    void add_condition(Expr *clause) { add(clause, is_simple_condition(clause)); }
-
     Cost startup = 0;
     Cost per_row = 0;
     Cost usual_per_row = 0; // outside the fused scan
 
 private:
+    QualCost usual_cost(Expr *expression) const {
+        QualCost cost;
+        cost_qual_eval_node(&cost, as_node(expression), root_);
+        return cost;
+    }
+
+    // Nothing is known about how often the operand of a server's call repeats.
+    void add_formula(const Formula &formula) {
+        if (formula.kind == Formula::Kind::server) {
+            per_row +=
+                usual_cost(formula.remainder.body).per_tuple + cost_to_evaluate * cpu_operator_cost;
+        } else if (formula.operands != NIL) {
+            startup += cpu_operator_cost * rows_to_start_step;
+            per_row += cpu_operator_cost * batch_share;
+        }
+        for (const Formula *operand : each<Formula>(formula.operands))
+            add_formula(*operand);
+    }
+
     PlannerInfo *root_;
 };
 
 ExpressionCost cost_of_filtering(const Scan &scan) {
     ExpressionCost cost(scan.root);
     for (Expr *condition : each<Expr>(scan.task.conditions))
-        cost.add_condition(condition);
+        cost.add(condition);
     return cost;
 }
 
 ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
     ExpressionCost cost(scan.root);
     for (Expr *key : each<Expr>(scan.task.keys))
-        cost.add(key, column_of(key) != InvalidAttrNumber);
+        cost.add(key);
     for (const Feed *feed : each<Feed>(feeds.feeds)) {
-        if (Expr *argument = feed->argument)
-            cost.add(argument, feed->family == Family::decimal
-                                   ? is_fixed_point(argument)
-                                   : column_of(argument) != InvalidAttrNumber);
+        for (Expr *expression : {feed->argument, feed->filter})
+            if (expression != nullptr)
+                cost.add(expression);
         if (feed->family == Family::general) {
             const Definition *aggregate = nth<Definition>(feed->aggregates, 0);
             cost.add_transition(aggregate->call, aggregate->transition);
         } else {
             cost.usual_per_row += cpu_operator_cost;
         }
-        for (Expr *clause : each<Expr>(make_ands_implicit(feed->filter)))
-            cost.add_condition(clause);
     }
     const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
     cost.startup += steps * cpu_operator_cost * rows_to_start_step;

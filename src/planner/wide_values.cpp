@@ -5,6 +5,8 @@
 #include "planner/wide_values.hpp"
 
 #include "core/numbers/numeric_view.hpp"
+#include "exec/fused/expressions/formula.hpp"
+#include "pg/calls.hpp"
 #include "pg/datum.hpp"
 #include "pg/walk.hpp"
 
@@ -71,9 +73,17 @@ Sample sample_of(PlannerInfo *root, Var *column) {
     return sample;
 }
 
-bool makes_wide_values(PlannerInfo *root, Node *node) {
-    if (IsA(node, OpExpr)) // a quotient has at least 16 digits, and usually 20
-        return get_opcode(castNode(OpExpr, node)->opno) == F_NUMERIC_DIV;
+// A quotient has at least 16 digits, and usually 20, unless a kernel rounds it at once.
+bool has_quotient(const Formula &formula) {
+    for (const Formula *operand : each<Formula>(formula.operands))
+        if (has_quotient(*operand))
+            return true;
+    return any_node(as_node(formula.remainder.body), [](Node *node) {
+        return function_call(as_expr(node)).function == F_NUMERIC_DIV;
+    });
+}
+
+bool is_wide_column(PlannerInfo *root, Node *node) {
     if (!IsA(node, Var))
         return false;
     int32 modifier = exprTypmod(node);
@@ -91,9 +101,10 @@ bool makes_wide_values(PlannerInfo *root, Node *node) {
 
 bool expects_wide_values(PlannerInfo *root, const Feeds &feeds) {
     for (const Feed *feed : each<Feed>(feeds.feeds))
-        if (feed->family != Family::any && any_node(as_node(feed->argument), [&](Node *node) {
-                return makes_wide_values(root, node);
-            }))
+        if (feed->family != Family::any && feed->argument != nullptr &&
+            (has_quotient(formula_of(feed->argument)) ||
+             any_node(as_node(feed->argument),
+                      [&](Node *node) { return is_wide_column(root, node); })))
             return true;
     return false;
 }

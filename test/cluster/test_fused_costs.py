@@ -119,6 +119,9 @@ def test_a_plan_without_a_fallback_needs_evidence(db, sql):
         assert_plan_is_stocks(db, sql.format(value="j"))
 
 
-def test_many_computed_arguments_are_left_to_stock(db):
-    assert scans(db, "SELECT sum(g + 1) FROM t")
-    assert_plan_is_stocks(db, f"SELECT {', '.join(f'sum(g + {n})' for n in range(8))} FROM t")
+def test_many_arguments_without_a_kernel_are_left_to_stock(db):
+    def sums(form):
+        return f"SELECT {', '.join(f'sum({form.format(n)})' for n in range(8))} FROM t"
+
+    assert scans(db, "SELECT sum(g # 1) FROM t") and scans(db, sums("g + {}"))
+    assert_plan_is_stocks(db, sums("g # {}"))

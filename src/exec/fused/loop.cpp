@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "utils/memutils.h"
 }
 
@@ -27,8 +26,7 @@ constexpr uint64 fills_to_pass_through = 8;
 } // namespace
 
 struct Loop::Stage {
-    Conditions filter;
-    bool filtered;
+    Expression *filter; // or null
     Accumulator *accumulator;
     size_t offset;
 };
@@ -46,7 +44,8 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
     : node_(node), limit_(get_hash_memory_limit()),
       group_memory_(
           AllocSetContextCreate(CurrentMemoryContext, "fused scan groups", ALLOCSET_SMALL_SIZES)),
-      scope_(&node.ps, RelationGetDescr(node.ss_currentRelation)),
+      batch_(RelationGetDescr(node.ss_currentRelation)),
+      scope_(&node.ps, batch_, limit_ / batch_share),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
       conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_),
       stakes_(stakes), judge_(stakes) {
@@ -58,12 +57,11 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
     const size_t key_size = keys_.word_count() * sizeof(uint64);
     size_t offset = key_size;
     for (const Feed *feed : each<Feed>(feeds_.feeds)) {
-        const Conditions filter(scope_, make_ands_implicit(feed->filter));
+        auto *filter = feed->filter != nullptr ? make<Expression>(scope_, feed->filter) : nullptr;
         Accumulator *accumulator = feed->family == Family::general
                                        ? make_transitions(scope_, *feed, *aggregates_)
                                        : make_accumulator(scope_, *feed, group_memory_);
-        stages_ = lappend(stages_,
-                          make<Stage>(Stage{filter, feed->filter != nullptr, accumulator, offset}));
+        stages_ = lappend(stages_, make<Stage>(Stage{filter, accumulator, offset}));
         offset += state_size(*feed).fixed;
         widening_per_row_ += state_size(*feed).wide;
     }
@@ -191,12 +189,12 @@ bool Loop::read_batch() {
     do {
         adjust_batch_size();
         MemoryContextReset(scope_.batch_memory);
-        if (is_stopped() || !pages_.next(scope_.batch, batch_size_))
+        if (is_stopped() || !pages_.next(batch_, batch_size_))
             return false;
         ++scope_.batch_number;
         conditions_.narrow(live);
         if (!live.empty())
-            batch_growth_ = keys_.evaluate(limit_ / batch_share);
+            batch_growth_ = keys_.evaluate();
         rows_read_ += scope_.batch.size();
         InstrCountTuples2(&node_, scope_.batch.size());
         InstrCountFiltered1(&node_, scope_.batch.size() - live.count);
@@ -215,12 +213,12 @@ void Loop::accumulate() {
         const States states{records_, stage->offset};
         if (live.empty())
             continue;
-        if (!stage->filtered) {
+        if (stage->filter == nullptr) {
             stage->accumulator->add(live, states);
             continue;
         }
         Rows passing = live;
-        stage->filter.narrow(passing);
+        stage->filter->narrow(passing);
         if (!passing.empty())
             stage->accumulator->add(passing, states);
     }

@@ -5,7 +5,7 @@
 // If they do not pay, the scan stops for another plan, or else holds few at a time.
 #pragma once
 
-#include "exec/fused/expressions/condition.hpp"
+#include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/feeds.hpp"
 #include "exec/fused/groups/keys.hpp"
 #include "exec/fused/groups/transitions.hpp"
@@ -66,6 +66,7 @@ private:
     ScanState &node_;
     size_t limit_;
     MemoryContext group_memory_;
+    HeapBatch batch_;
     Scope scope_;
     PageReader pages_;
     Conditions conditions_;

@@ -75,10 +75,10 @@ constexpr int lanes = sizeof(Lanes) / sizeof(int64);
     const int end = TYPEALIGN(lanes, rows.positions[rows.count - 1] + 1);
     std::fill(heads.begin() + (rows.dense() ? rows.count : 0), heads.begin() + end, head_of_zero);
 
-    const PageSpan page = batch.page();
+    const Margin margin = batch.margin;
     rows.each([&](int row) {
         const char *stored = DatumGetPointer(input.values[row]);
-        if (input.nulls[row] || !page.holds(stored, unusual.size()))
+        if (input.nulls[row] || !margin.follows(stored))
             stored = unusual.data();
         heads[row] = load<uint32>(stored);
         output.units[row] = load<int64>(stored + head_size);
@@ -110,6 +110,39 @@ FixedPoint read_numeric(Datum datum) {
     if (view.scale <= DecimalVector::max_scale && view.small_units(value.units))
         value.scale = view.scale;
     return value;
+}
+
+Datum write_numeric(FixedPoint value, NumericImage &image) {
+    constexpr int digits_per_group = 4;
+    const int zeros = -value.scale & (digits_per_group - 1);
+    uint64 rest = value.units < 0 ? -static_cast<uint64>(value.units) : value.units;
+
+    // The groups are written from the last, which ends in zeros beyond the scale.
+    char *start = image.data() + image.size();
+    const char *end = start;
+    int weight = -(value.scale + zeros) / digits_per_group - 1;
+    const auto prepend = [&](uint64 bits) {
+        const auto word = static_cast<uint16>(bits);
+        memcpy(start -= sizeof word, &word, sizeof word);
+    };
+    const auto add_group = [&](uint64 group) {
+        ++weight;
+        if (group != 0 || start != end)
+            prepend(group);
+    };
+    if (zeros > 0) {
+        const uint64 unit = powers_of_ten[digits_per_group - zeros];
+        add_group(rest % unit * powers_of_ten[zeros]);
+        rest /= unit;
+    }
+    for (; rest != 0; rest /= numeric_base)
+        add_group(rest % numeric_base);
+
+    prepend(0x8000 | (value.units < 0 ? 0x2000 : 0) | value.scale << 7 |
+            (value.units != 0 ? weight & 0x7F : 0));
+    start -= VARHDRSZ_SHORT;
+    SET_VARSIZE_SHORT(start, end - start);
+    return PointerGetDatum(start);
 }
 
 void read_numerics([[maybe_unused]] const Batch &batch, const Vector &input, const Rows &rows,

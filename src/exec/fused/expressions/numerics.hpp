@@ -1,4 +1,4 @@
-// Reads stored numerics as 64-bit counts of units.
+// Stored numerics as 64-bit counts of units, and back.
 #pragma once
 
 #include "exec/fused/source/batch.hpp"
@@ -21,6 +21,12 @@ struct FixedPoint {
 };
 
 FixedPoint read_numeric(Datum datum);
+
+// Room for a length byte, a header and six groups of digits.
+using NumericImage = std::array<char, 16>;
+
+// As the server would store it in a table. The result points into `image`.
+Datum write_numeric(FixedPoint value, NumericImage &image);
 
 // What `output` holds for other rows is unspecified.
 void read_numerics(const Batch &batch, const Vector &input, const Rows &rows,

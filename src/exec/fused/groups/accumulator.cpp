@@ -4,7 +4,6 @@
 #include "core/summaries/numeric_accumulator.hpp"
 #include "pg/datum.hpp"
 
-#include "exec/fused/expressions/decimal.hpp"
 #include "exec/fused/groups/accumulator.hpp"
 #include "exec/fused/groups/transitions.hpp"
 #include "pg/walk.hpp"
@@ -33,7 +32,7 @@ NullableDatum nullable(const std::optional<T> &value, Convert convert) {
 class Counter final : public Accumulator {
 public:
     Counter(Scope &scope, Expr *argument)
-        : operand_(argument != nullptr ? make<Operand>(scope, argument) : nullptr) {}
+        : operand_(argument != nullptr ? make<Expression>(scope, argument) : nullptr) {}
 
     void start(char *state) const override { new (state) int64(0); }
 
@@ -42,7 +41,7 @@ public:
             rows.each([&](int row) { ++states.of<int64>(row); });
             return;
         }
-        const Vector &input = operand_->evaluate_nulls(rows);
+        const Vector &input = operand_->nulls(rows);
         rows.each([&](int row) { states.of<int64>(row) += input.nulls[row] ? 0 : 1; });
     }
 
@@ -51,7 +50,7 @@ public:
     }
 
 private:
-    Operand *operand_;
+    Expression *operand_;
 };
 
 class FloatSums final : public Accumulator {
@@ -63,7 +62,7 @@ public:
     void start(char *state) const override { new (state) FloatAccumulator(parts_); }
 
     void add(const Rows &rows, States states) override {
-        const Vector &input = operand_.evaluate(rows);
+        const Vector &input = operand_.values(rows);
         ContextWorkspace workspace(memory_);
         const auto add_each = [&](auto value_of) {
             rows.each([&](int row) {
@@ -107,7 +106,7 @@ private:
         }
     }
 
-    Operand operand_;
+    Expression operand_;
     Parts parts_;
     MemoryContext memory_;
     bool is_real_;
@@ -236,7 +235,7 @@ public:
     void start(char *state) const override { new (state) State(); }
 
     void add(const Rows &rows, States states) override {
-        const DecimalVector &input = operand_.evaluate(rows);
+        const DecimalVector &input = operand_.decimals(rows);
         // Rows of another scale, and nulls, are set aside so that this loop calls nothing.
         int unusual = 0;
         rows.each([&](int row) {
@@ -288,7 +287,7 @@ private:
         });
     }
 
-    DecimalOperand operand_;
+    Expression operand_;
     Parts parts_;
     MemoryContext memory_;
     Rows unusual_;

@@ -1,7 +1,7 @@
 // Adds batches of one feed's values to a state in each group's record.
 #pragma once
 
-#include "exec/fused/expressions/operand.hpp"
+#include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/feeds.hpp"
 
 namespace partials::fused {

@@ -1,6 +1,6 @@
 #include "exec/fused/groups/feeds.hpp"
 
-#include "exec/fused/expressions/decimal.hpp"
+#include "exec/fused/expressions/formula.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 

@@ -1,13 +1,12 @@
-#include <bit>
 #include <functional>
 #include <string_view>
 
 #include "exec/fused/groups/keys.hpp"
 
+#include "exec/fused/source/packed.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
-#include "access/tupmacs.h"
 #include "utils/lsyscache.h"
 }
 
@@ -24,52 +23,10 @@ enum class Encoding : uint8 {
 
 constexpr uint64 narrow_null = uint64{1} << 32;
 
-// Up to 15 bytes, padded with zeros, and their number; or the address of a longer value.
-struct Packed {
-    static constexpr uint8 long_value = 0xFE;
-    static constexpr uint8 null = 0xFF;
-
-    std::array<char, 15> bytes;
-    uint8 length;
-};
-
-using WordPair = std::array<uint64, 2>;
-
-constexpr WordPair mark(uint8 length) {
-    return std::bit_cast<WordPair>(Packed{{}, length});
-}
-
-// For each length, the mask that keeps so many bytes.
-constexpr auto prefix_masks = [] {
-    std::array<WordPair, sizeof(Packed)> masks{};
-    Packed ones{};
-    for (size_t length = 1; length < masks.size(); ++length) {
-        ones.bytes[length - 1] = static_cast<char>(0xFF);
-        masks[length] = std::bit_cast<WordPair>(ones);
-    }
-    return masks;
-}();
-
 Encoding encoding_for(int16 length, bool by_value) {
     if (by_value)
         return length == sizeof(uint64) ? Encoding::word : Encoding::narrow;
     return length == sizeof(WordPair) ? Encoding::pair : Encoding::bytes;
-}
-
-// A value as it is stored, with any header.
-std::string_view image_of(const char *value, int16 length) {
-    return {value, static_cast<size_t>(att_addlength_pointer(0, length, value))};
-}
-
-// The contents of a value, or something too long to pack if they are not at hand.
-[[gnu::always_inline]] inline std::string_view contents_of(const char *value, int16 length) {
-    if (likely(length == -1 && VARATT_IS_1B(value) && !VARATT_IS_1B_E(value)))
-        return {VARDATA_1B(value), VARSIZE_1B(value) - VARHDRSZ_SHORT};
-    if (length != -1)
-        return image_of(value, length);
-    if (VARATT_IS_4B_U(value))
-        return {VARDATA_4B(value), VARSIZE_4B(value) - VARHDRSZ};
-    return {value, sizeof(Packed)};
 }
 
 Datum unpack(const Packed &packed, int16 length) {
@@ -93,7 +50,7 @@ struct Keys::Key {
         encoding = encoding_for(length, by_value);
     }
 
-    Operand operand;
+    Expression operand;
     int first_word;
     int16 length = 0;
     Encoding encoding;
@@ -115,9 +72,9 @@ Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t l
     words_ = static_cast<KeyWords *>(palloc(sizeof(KeyWords) * word_count_));
 }
 
-size_t Keys::evaluate(size_t budget) {
+size_t Keys::evaluate() {
     for (Key *key : each<Key>(keys_))
-        key->input = &key->operand.evaluate_within(budget);
+        key->input = &key->operand.values_within_budget();
     const Rows &rows = scope_.batch.live;
     int long_values = 0;
     size_t long_bytes = 0;
@@ -163,27 +120,18 @@ void Keys::encode_bytes(Key &key, const Vector &input) {
     const Batch &batch = scope_.batch;
     KeyWords *words = words_ + key.first_word;
     const int16 length = key.length;
-    const PageSpan page = batch.page();
+    const Margin margin = batch.margin;
     int long_count = 0;
     batch.live.each([&](int row) {
         WordPair pair = mark(Packed::null);
         if (!input.nulls[row]) {
             const std::string_view contents =
                 contents_of(DatumGetPointer(input.values[row]), length);
-            const size_t size = contents.size();
-            if (size >= sizeof(Packed)) {
+            if (contents.size() >= sizeof(Packed)) {
                 key.long_rows.positions[long_count++] = row;
                 return;
             }
-            if (likely(page.holds(contents.data(), sizeof pair))) {
-                pair = load<WordPair>(contents.data());
-            } else {
-                WordPair copy{};
-                memcpy(copy.data(), contents.data(), size);
-                pair = copy;
-            }
-            pair[0] &= prefix_masks[size][0];
-            pair[1] = (pair[1] & prefix_masks[size][1]) | size * mark(1)[1];
+            pair = pack(contents, margin);
         }
         words[0][row] = pair[0];
         words[1][row] = pair[1];

@@ -5,7 +5,7 @@
 // job with the type's own equality. So any type can be a key, and nothing is detoasted.
 #pragma once
 
-#include "exec/fused/expressions/operand.hpp"
+#include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/table.hpp"
 
 namespace partials::fused {
@@ -20,8 +20,8 @@ public:
     int word_count() const { return word_count_; }
 
     // Evaluates the keys of the live rows, and returns the most memory that `words` can then take.
-    // It ends the batch early if computed keys pass `budget`.
-    size_t evaluate(size_t budget);
+    // It ends the batch early if computed keys pass the scope's budget.
+    size_t evaluate();
 
     // Keeps a copy of each value that is too long for its words.
     const KeyWords *words();

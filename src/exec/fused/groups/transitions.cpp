@@ -4,6 +4,7 @@
 
 #include "exec/fused/groups/transitions.hpp"
 
+#include "pg/expressions.hpp"
 #include "plan/rights.hpp"
 
 extern "C" {
@@ -52,11 +53,11 @@ public:
     NullableDatum result(const char *state, const Output &output) const override;
 
 private:
-    // A column, or else an expression.
+    // It has an expression or else an evaluator.
     struct Argument {
-        AttrNumber column;
+        Expression *expression;
         const Vector *stored;
-        Evaluator *evaluator;
+        ColumnEvaluator *evaluator;
     };
 
     bool load_arguments(int row) const;
@@ -66,7 +67,6 @@ private:
     MemoryContext state_memory() const { return node_->curaggcontext->ecxt_per_tuple_memory; }
     MemoryContext row_memory() const { return node_->tmpcontext->ecxt_per_tuple_memory; }
 
-    Batch &batch_;
     AggState *node_;
     AggStatePerTransData *identity_; // what AggGetAggref and AggStateIsShared look at
     std::span<Argument> arguments_;
@@ -78,7 +78,7 @@ private:
 };
 
 Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
-    : batch_(scope.batch), node_(node), identity_(make<AggStatePerTransData>()) {
+    : node_(node), identity_(make<AggStatePerTransData>()) {
     const Definition &first = *nth<Definition>(feed.aggregates, 0);
     Aggref *call = identity_->aggref = first.call;
     identity_->aggshared = list_length(feed.aggregates) > 1;
@@ -90,10 +90,10 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
                   static_cast<size_t>(count)};
     for (int index = 0; index < count; ++index) {
         Expr *argument = nth<TargetEntry>(call->args, index)->expr;
-        const AttrNumber column = column_of(argument);
-        arguments_[index] = column != InvalidAttrNumber
-                                ? Argument{column, &batch_.declare(column), nullptr}
-                                : Argument{column, nullptr, make<Evaluator>(scope, argument)};
+        arguments_[index] =
+            is_computed_in_batches(argument)
+                ? Argument{make<Expression>(scope, argument), nullptr, nullptr}
+                : Argument{nullptr, nullptr, make<ColumnEvaluator>(scope, argument)};
     }
 
     Expr *function = nullptr;
@@ -123,9 +123,9 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
 }
 
 void Transitions::add(const Rows &rows, States states) {
-    for (const Argument &argument : arguments_) {
-        if (argument.stored != nullptr)
-            batch_.fetch(argument.column);
+    for (Argument &argument : arguments_) {
+        if (argument.expression != nullptr)
+            argument.stored = &argument.expression->values(rows);
         else
             argument.evaluator->fetch();
     }
@@ -210,6 +210,10 @@ NullableDatum Transitions::result(const char *state, const Output &output) const
 }
 
 } // namespace
+
+bool is_computed_in_batches(Expr *argument) {
+    return column_of(argument) != InvalidAttrNumber || get_typbyval(type_of(argument));
+}
 
 AggregateContext::AggregateContext(EState *estate) : node_(makeNode(AggState)) {
     node_->ss.ps.state = estate;

@@ -26,6 +26,9 @@ struct TransitionState {
     bool awaits_first_value; // which a strict function without an initial value starts from
 };
 
+// False for a computed argument that may be long, and so is not held for a whole batch.
+bool is_computed_in_batches(Expr *argument);
+
 Accumulator *make_transitions(Scope &scope, const Feed &feed, const AggregateContext &context);
 
 } // namespace partials::fused

@@ -1,4 +1,4 @@
-// The rows that the fused scan works on at once: all or part of one heap page.
+// The rows that the fused scan works on at once, as a vector for each column.
 #pragma once
 
 #include <array>
@@ -13,7 +13,6 @@
 
 extern "C" {
 #include "access/htup_details.h"
-#include "storage/bufpage.h"
 }
 
 namespace partials::fused {
@@ -85,31 +84,38 @@ struct Rows {
     }
 };
 
-struct PageSpan {
-    const char *start;
+// A value that is passed by reference is followed by memory that may be read, so that short ones
+// can be loaded whole. The exception is a value near the end of the batch's own storage.
+struct Margin {
+    static constexpr size_t size = 16;
 
-    // True if `bytes` can be read from `address` without leaving the page.
-    bool holds(const void *address, size_t bytes) const {
-        return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(start) <=
-               BLCKSZ - bytes;
+    // True if so many bytes can be read from an address in a value, or at its end.
+    bool follows(const void *address) const {
+        return reinterpret_cast<uintptr_t>(end) - reinterpret_cast<uintptr_t>(address) >= size;
     }
+
+    const char *end = nullptr;
 };
+
+// A flat copy of such a value.
+Datum copy_with_margin(MemoryContext memory, Datum value, int length);
 
 // A value for each row. A narrow one is sign-extended, and a null's is unspecified.
 struct Vector {
+    void set(size_t row, NullableDatum datum) {
+        values[row] = datum.value;
+        nulls[row] = datum.isnull;
+    }
+
     PerRow<Datum> values{};
     PerRow<bool> nulls{};
 };
 
-// Takes tuples apart a column at a time, as far as is asked and only for the rows still live.
+// All that expressions and groups know about where their rows come from.
 class Batch {
 public:
-    explicit Batch(TupleDesc descriptor);
-
-    // Where a column's values will be. Every column is declared before the first load.
-    const Vector &declare(AttrNumber column);
-
-    void load(Page page, const OffsetNumber *offsets, int count);
+    // Where a column's values will be. Every column is declared before the first rows.
+    virtual const Vector &declare(AttrNumber column) = 0;
 
     // Makes the vectors of declared columns up to `column` valid for the live rows.
     void fetch(AttrNumber column) {
@@ -117,51 +123,27 @@ public:
             fetch_next();
     }
 
-    // Ends the batch after so many live rows. The rest start the next one.
-    void keep_first_live(int count) {
-        live.count = count;
-        size_ = live.positions[count - 1] + 1;
+    // Ends the batch with this live row. The rest start the next one.
+    void end_after(int row) {
+        size_ = row + 1;
+        while (live.positions[live.count - 1] > row)
+            --live.count;
     }
 
     int size() const { return size_; }
-    PageSpan page() const { return {page_}; }
-    bool reads_tuples() const { return last_declared_ > 0; }
 
+    Margin margin;
     ReadAhead read_ahead;
     Rows live; // the rows that have passed the scan's conditions so far
 
-private:
-    struct Column;
+protected:
+    ~Batch() = default;
 
-    void fetch_next();
-    void read_null_bitmaps();
-    void fill_missing(Column &column);
-    template <bool Sparse>
-    void step(Column &column);
-    template <bool Sparse, typename Stored>
-    void step_fixed(Column &column);
-    template <bool Sparse>
-    void step_variable(Column &column);
+    // Fetches at least one more column, and counts it in `fetched_`.
+    virtual void fetch_next() = 0;
 
-    TupleDesc descriptor_;
-    Column *columns_;
-    AttrNumber last_declared_ = 0;
-
-    Page page_ = nullptr;
     int size_ = 0;
-    PerRow<const HeapTupleHeaderData *> tuples_{};
     AttrNumber fetched_ = 0;
-    bool complete_ = true; // no tuple has a null or lacks a declared column
-
-    // The next column starts at cursor + offset. While every row has had the same layout the
-    // cursors stay at the start of the data, so that skipping a column costs nothing.
-    PerRow<const char *> cursors_{};
-    size_t offset_ = 0;
-    bool same_layout_ = true;
-
-    // A bit for each of the current eight columns, set where the tuple stores a value.
-    PerRow<uint8> stored_{};
-    uint8 stored_in_all_ = 0;
 };
 
 } // namespace partials::fused

@@ -15,7 +15,7 @@ void PageReader::join(ParallelTableScanDesc shared) {
     scan_ = table_beginscan_parallel(table_, shared);
 }
 
-bool PageReader::next(Batch &batch, int most) {
+bool PageReader::next(HeapBatch &batch, int most) {
     CHECK_FOR_INTERRUPTS();
     position_ += batch.size();
     if (position_ >= visible_) {
@@ -64,7 +64,7 @@ double PageReader::missed_share() const {
 
 // Consecutive blocks usually lie in consecutive buffers. Of a page with few tuples, most is never
 // read.
-void PageReader::aim_ahead(Batch &batch) {
+void PageReader::aim_ahead(HeapBatch &batch) {
     constexpr int few_tuples = 24;
     const char *page = BufferGetPage(reinterpret_cast<HeapScanDesc>(scan_)->rs_cbuf);
     const size_t header = SizeOfPageHeaderData + visible_ * sizeof(ItemIdData);

@@ -5,7 +5,7 @@
 // tuple of each page, take the rest from its list of visible tuples, and mark that list as read.
 #pragma once
 
-#include "exec/fused/source/batch.hpp"
+#include "exec/fused/source/heap_batch.hpp"
 
 extern "C" {
 #include "access/heapam.h"
@@ -21,7 +21,7 @@ public:
     void join(ParallelTableScanDesc shared);
 
     // Loads up to `most` visible rows after those of `batch`; false at the end of the table.
-    bool next(Batch &batch, int most);
+    bool next(HeapBatch &batch, int most);
 
     // The share of the table that other processes had taken when this one read its first page.
     double missed_share() const;
@@ -35,7 +35,7 @@ public:
 private:
     bool next_page();
     void note_position();
-    void aim_ahead(Batch &batch);
+    void aim_ahead(HeapBatch &batch);
 
     Relation table_;
     Snapshot snapshot_;

@@ -1,10 +1,13 @@
-#include "exec/fused/expressions/range.hpp"
+#include "exec/fused/expressions/kernels/range.hpp"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/date.h"
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 }
 
 namespace partials::fused {
@@ -61,23 +64,37 @@ int128 least_reaching(int sign, Oid column_type, PGFunction compare, Datum const
     return low;
 }
 
+} // namespace
+
+Comparison comparison_of(Oid operation, Oid type) {
+    if (operation >= FirstGenbkiObjectId)
+        return {};
+    const Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+    if (const int strategy = get_op_opfamily_strategy(operation, family))
+        return {static_cast<StrategyNumber>(strategy), false};
+    if (get_op_opfamily_strategy(get_negator(operation), family) == BTEqualStrategyNumber)
+        return {BTEqualStrategyNumber, true};
+    return {};
+}
+
 int64 rank_of(Oid type, Datum value) {
     if (is_float(type))
         return float_rank(type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value));
     return static_cast<int64>(value);
 }
 
-} // namespace
+bool compares_by_rank(Oid left, Oid right) {
+    if (is_integer(left))
+        return is_integer(right);
+    if (is_float(left))
+        return is_float(right);
+    return left == right && (left == DATEOID || left == TIMEOID || left == TIMESTAMPOID ||
+                             left == TIMESTAMPTZOID || left == BOOLOID);
+}
 
 bool compares_as_range(Oid column_type, Oid constant_type) {
-    if (is_integer(column_type))
-        return is_integer(constant_type);
-    if (is_float(column_type))
-        return is_float(constant_type);
-    if (column_type != constant_type)
-        return datetime_comparator(column_type, constant_type) != nullptr;
-    return column_type == DATEOID || column_type == TIMEOID || column_type == TIMESTAMPOID ||
-           column_type == TIMESTAMPTZOID || column_type == BOOLOID;
+    return compares_by_rank(column_type, constant_type) ||
+           datetime_comparator(column_type, constant_type) != nullptr;
 }
 
 Range range_of(Oid column_type, Comparison comparison, Oid constant_type, Datum constant) {

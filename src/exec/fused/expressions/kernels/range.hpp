@@ -1,4 +1,4 @@
-// A comparison between a column and a constant, as a range of 64-bit integers.
+// Values as 64-bit ranks, and a comparison with a constant as a range of those.
 #pragma once
 
 #include "core/numbers/float_order.hpp"
@@ -24,6 +24,22 @@ struct Comparison {
         return (sign < 0 ? less : sign > 0 ? greater : same) != negated;
     }
 };
+
+// What a built-in operator means in the default ordering of `type`, if anything.
+Comparison comparison_of(Oid operation, Oid type);
+
+inline int64 rank_of(int64 value) {
+    return value;
+}
+
+inline int64 rank_of(double value) {
+    return float_rank(value);
+}
+
+int64 rank_of(Oid type, Datum value);
+
+// True if values of these types compare as their ranks do.
+bool compares_by_rank(Oid left, Oid right);
 
 struct Range {
     uint64 first = 0;

@@ -1,0 +1,57 @@
+// What the expressions of one scan share.
+#pragma once
+
+#include "exec/fused/source/batch.hpp"
+#include "pg/expression_map.hpp"
+
+extern "C" {
+#include "nodes/execnodes.h"
+#include "utils/memutils.h"
+}
+
+namespace partials::fused {
+
+class Operation;
+
+// The rows that the expression in hand has left to the server. Its operations may hold anything
+// for them, except a bad pointer.
+class Deferrals {
+public:
+    void add(size_t row) { any_ = flags_[row] = true; }
+    bool has(size_t row) const { return flags_[row]; }
+    bool any() const { return any_; }
+
+    void remove_from(Rows &rows) const {
+        if (any_)
+            rows.select(rows, [&](int row) { return !flags_[row]; });
+    }
+
+    void clear() {
+        if (std::exchange(any_, false))
+            flags_.fill(false);
+    }
+
+private:
+    PerRow<bool> flags_{};
+    bool any_ = false;
+};
+
+struct Scope {
+    Scope(PlanState *node, Batch &batch, size_t budget);
+
+    bool is_over_budget() const { return batch_memory->mem_allocated > budget; }
+
+    Batch &batch;
+    PlanState *node;
+    size_t budget; // for the computed values of a batch, and again for remembered results
+    ExprContext *evaluator;
+    MemoryContext batch_memory; // computed values, which last until the next batch
+    MemoryContext scan_memory;  // constants and remembered results, which last until a rescan
+    uint64 batch_number = 0;
+    uint64 scan_number = 1;
+    int memo_count = 0;
+    Deferrals deferred;
+    ExpressionMap<Operation *> shared;
+};
+
+} // namespace partials::fused

@@ -1,0 +1,91 @@
+#include <new>
+
+#include "exec/fused/expressions/zone.hpp"
+
+#include "pg/zones.hpp"
+
+extern "C" {
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/timestamp.h"
+}
+
+namespace partials::fused {
+
+namespace {
+
+// A POSIX rule may put the clock a week away from UTC.
+constexpr int64 widest_offset = 8 * USECS_PER_DAY;
+
+pg_time_t unix_time(int64 time) {
+    return floor_quotient(time, USECS_PER_SEC) +
+           int64{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * SECS_PER_DAY;
+}
+
+bool changes_at_most_once(const pg_tz *rules, pg_time_t from, pg_time_t until) {
+    for (int changes = 0; changes < 2; ++changes) {
+        long before = 0;
+        long after = 0;
+        int was_summer = 0;
+        int is_summer = 0;
+        pg_time_t next = 0;
+        const int found =
+            pg_next_dst_boundary(&from, &before, &was_summer, &next, &after, &is_summer, rules);
+        if (found <= 0 || next > until)
+            return found >= 0;
+        from = next;
+    }
+    return false;
+}
+
+} // namespace
+
+bool Zone::use_session(MemoryContext memory, Direction direction) {
+    return use(memory, direction, session_timezone);
+}
+
+bool Zone::use_named(MemoryContext memory, Direction direction, Datum name) {
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    const NamedZone zone = find_zone(TextDatumGetCString(name));
+    MemoryContextSwitchTo(caller);
+    if (!zone.fixed_seconds)
+        return zone.rules != nullptr && use(memory, direction, zone.rules);
+    table_ = nullptr;
+    fixed_offset_ = *zone.fixed_seconds * USECS_PER_SEC;
+    return true;
+}
+
+bool Zone::use(MemoryContext memory, Direction direction, pg_tz *rules) {
+    if (!pg_tz_acceptable(rules)) // it counts leap seconds
+        return false;
+    long seconds = 0;
+    table_ = pg_get_timezone_offset(rules, &seconds)
+                 ? nullptr
+                 : new (MemoryContextAlloc(memory, sizeof(Table))) Table{rules, direction};
+    fixed_offset_ = seconds * USECS_PER_SEC;
+    return true;
+}
+
+int32 Zone::Table::seconds_ahead(int64 time) const {
+    pg_tm fields{};
+    fsec_t fraction = 0;
+    int behind = 0;
+    timestamp2tm(time, direction == from_instants ? &behind : nullptr, &fields, &fraction, nullptr,
+                 rules);
+    return direction == from_instants ? -behind : -DetermineTimeZoneOffset(&fields, rules);
+}
+
+void Zone::Table::learn(Cell &cell, int32 number) const {
+    int64 first = number * (int64{1} << cell_bits);
+    int64 last = first + (int64{1} << cell_bits) - 1;
+    const int64 slack = direction == from_instants ? 0 : widest_offset;
+    cell = {number, changes_at_most_once(rules, unix_time(first - slack), unix_time(last + slack)),
+            seconds_ahead(first), seconds_ahead(last)};
+    while (cell.seconds_before != cell.seconds_after && last - first > 1) {
+        const int64 middle = first + (last - first) / 2;
+        (seconds_ahead(middle) == cell.seconds_before ? first : last) = middle;
+    }
+    cell.change = last;
+}
+
+} // namespace partials::fused

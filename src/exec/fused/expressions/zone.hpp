@@ -1,0 +1,86 @@
+// A time zone's offsets, at the cost of a table look-up whatever the order of the rows.
+//
+// Time is cut into cells of about 13 days. The server is asked about a cell when a row first falls
+// in it, and the cell keeps the offsets before and after the one change that it may have.
+#pragma once
+
+#include <array>
+
+#include "pg/server.hpp"
+
+extern "C" {
+#include "datatype/timestamp.h"
+#include "pgtime.h"
+}
+
+namespace partials::fused {
+
+// For a positive divisor.
+inline int64 floor_quotient(int64 value, int64 divisor) {
+    return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
+
+inline int64 floor_remainder(int64 value, int64 divisor) {
+    const int64 remainder = value % divisor;
+    return remainder + (remainder < 0 ? divisor : 0);
+}
+
+// Within 2,283 years of 2000, and so far from where a timestamp overflows.
+inline bool is_ordinary_time(int64 time) {
+    constexpr uint64 reach = uint64{1} << 56;
+    return static_cast<uint64>(time) + reach < 2 * reach;
+}
+
+// Starts as UTC. Copies share their cells.
+class Zone {
+public:
+    enum Direction : uint8 { from_instants, from_clock_times };
+
+    // Both are false for a zone that is left to the server. `name` is as in AT TIME ZONE.
+    bool use_session(MemoryContext memory, Direction direction);
+    bool use_named(MemoryContext memory, Direction direction, Datum name);
+
+    // How far the clock is ahead of UTC, in microseconds. False for a time left to the server.
+    [[gnu::always_inline]] bool offset_at(int64 time, int64 &offset) const {
+        if (unlikely(!is_ordinary_time(time)))
+            return false;
+        if (table_ == nullptr) {
+            offset = fixed_offset_;
+            return true;
+        }
+        const auto number = static_cast<int32>(time >> cell_bits);
+        Cell &cell = table_->cells[number & (cell_count - 1)];
+        if (unlikely(cell.number != number))
+            table_->learn(cell, number);
+        offset = (time < cell.change ? cell.seconds_before : cell.seconds_after) * USECS_PER_SEC;
+        return cell.is_regular;
+    }
+
+private:
+    static constexpr int cell_bits = 40;
+    static constexpr int cell_count = 1024;
+
+    struct Cell {
+        int32 number = PG_INT32_MIN;
+        bool is_regular = false;
+        int32 seconds_before = 0;
+        int32 seconds_after = 0;
+        int64 change = 0;
+    };
+
+    struct Table {
+        void learn(Cell &cell, int32 number) const;
+        int32 seconds_ahead(int64 time) const;
+
+        pg_tz *rules;
+        Direction direction;
+        std::array<Cell, cell_count> cells{};
+    };
+
+    bool use(MemoryContext memory, Direction direction, pg_tz *rules);
+
+    Table *table_ = nullptr;
+    int64 fixed_offset_ = 0;
+};
+
+} // namespace partials::fused
