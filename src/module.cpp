@@ -1,5 +1,6 @@
 // What happens when the library is loaded.
 #include "exec/direct/rewrite.hpp"
+#include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
 #include "exec/presenter.hpp"
 #include "pg/compatibility.hpp"
@@ -20,5 +21,6 @@ void _PG_init() {
     partials::register_direct_reads();
     partials::register_tally_size();
     partials::fused::register_node();
+    partials::exchange::register_node();
     partials::reserve_setting_prefix("partials");
 }

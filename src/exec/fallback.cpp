@@ -3,6 +3,7 @@
 // the nodes that it counted at its start.
 #include "exec/fallback.hpp"
 
+#include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
 #include "pg/expressions.hpp"
 #include "pg/plan_walk.hpp"
@@ -22,7 +23,7 @@ void for_each_descendant(PlanState *node, const Visit &visit) {
     for_each_child(node, [&](PlanState *child) {
         visit(child);
         // A Partials node further down has a merge of its own.
-        if (!IsA(child, CustomScanState))
+        if (!IsA(child, CustomScanState) || exchange::is_exchange(child))
             for_each_descendant(child, visit);
     });
 }
@@ -56,6 +57,8 @@ void Fallback::abandon() {
     MemoryContextSwitchTo(caller);
     for_each_descendant(merge, [](PlanState *node) {
         ExecSetExecProcNode(node, no_row);
+        if (exchange::is_exchange(node))
+            exchange::cancel(node);
         if (fused::Loop *loop = fused::loop_of(node))
             loop->stop();
     });
@@ -70,11 +73,7 @@ TupleTableSlot *Fallback::next_row() {
         plan_ = ExecInitNode(nth<Plan>(plans, 0), estate, flags_);
         MemoryContextSwitchTo(caller);
     }
-    // The nodes above have been promised virtual rows.
-    TupleTableSlot *row = ExecProcNode(plan_);
-    return TupIsNull(row) || TTS_IS_VIRTUAL(row)
-               ? row
-               : ExecCopySlot(presenter_->ss.ss_ScanTupleSlot, row);
+    return ExecProcNode(plan_);
 }
 
 void Fallback::rescan() {

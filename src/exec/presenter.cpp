@@ -162,7 +162,12 @@ TupleTableSlot *next_merged_row(PresenterState *state) {
 TupleTableSlot *next_row(CustomScanState *node) {
     PresenterState *state = state_of(node);
     TupleTableSlot *row = next_merged_row(state);
-    if (TupIsNull(row) || !state->projects)
+    if (TupIsNull(row))
+        return row;
+    // The nodes above have been promised virtual rows.
+    if (!TTS_IS_VIRTUAL(row))
+        row = ExecCopySlot(node->ss.ss_ScanTupleSlot, row);
+    if (!state->projects)
         return row;
     ExprContext *context = node->ss.ps.ps_ExprContext;
     ResetExprContext(context);

@@ -92,8 +92,9 @@ bool has_guess(PlannerInfo *root, const List *keys) {
 } // namespace
 
 Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *merge) {
-    const bool is_agg_node = IsA(merge, AggPath) || IsA(merge, GroupingSetsPath);
-    if (!is_agg_node || !can_grow(layout) || !can_have_two_plans(grouping))
+    const bool can_be_stopped =
+        IsA(merge, AggPath) || IsA(merge, GroupingSetsPath) || IsA(merge, GatherPath);
+    if (!can_be_stopped || !can_grow(layout) || !can_have_two_plans(grouping))
         return nullptr;
     Path *best = nullptr;
     for (const Path *usual : each<Path>(grouping.result->pathlist)) {

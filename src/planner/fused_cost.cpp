@@ -30,6 +30,8 @@ constexpr double rows_to_start_step = 100;
 // In units of cpu_tuple_cost.
 constexpr double cost_to_start = 200;
 constexpr double cost_to_emit = 2;
+constexpr double cost_to_hold = 1; // the half of that which a group costs even if it is dropped
+constexpr double cost_to_regroup = 0.5; // for each record and each level of partitions
 constexpr double cost_of_no_surprise = 1000;
 
 // In units of cpu_operator_cost.
@@ -184,6 +186,51 @@ double groups_emitted(double rows, double groups, double capacity) {
     return std::clamp(rows / rows_to_fill * capacity, seen, rows);
 }
 
+double groups_in_table(const Scan &scan) {
+    return std::clamp(scan.groups, 1.0, clamp_row_est(scan.table->rows));
+}
+
+// By each process, repeats included.
+double groups_made(const Path &path, const Scan &scan, const Feeds &feeds) {
+    const double rows =
+        clamp_row_est(scan.table->rows * share_of_each_process(path.parallel_workers));
+    return clamp_row_est(groups_emitted(rows, groups_in_table(scan), groups_that_fit(scan, feeds)));
+}
+
+// Floats are merged as summaries. Only records that outgrow the memory are taken to reach the disk.
+Cost cost_to_regroup_record(const Path &path, const Scan &scan, const Feeds &feeds) {
+    Cost in_memory = cost_to_regroup * cpu_tuple_cost;
+    for (const Feed *feed : each<Feed>(feeds.feeds))
+        in_memory += (feed->family == Family::floating ? 6 : batch_share) * cpu_operator_cost;
+    const double excess = groups_in_table(scan) / groups_that_fit(scan, feeds);
+    if (excess <= 1)
+        return path.parallel_workers > 0 ? in_memory : 0;
+    const double levels = std::ceil(std::log(excess) / std::log(exchange::partitions_that_fit()));
+    const double pages = static_cast<double>(record_size(scan.task.keys, feeds)) / BLCKSZ;
+    return levels * (in_memory + 2 * pages * seq_page_cost);
+}
+
+// Replaces the costs of emitting the `path.rows` groups that a process makes.
+void cost_whole_groups(Path &path, const Scan &scan, const Feeds &feeds) {
+    const Criteria &criteria = scan.task.criteria;
+    const double groups = groups_in_table(scan) * share_of_each_process(path.parallel_workers);
+    QualCost sifting;
+    cost_qual_eval(&sifting, list_concat_copy(criteria.having, criteria.sort_keys), scan.root);
+    path.startup_cost += sifting.startup + path.rows * (cost_to_hold * cpu_tuple_cost +
+                                                        cost_to_regroup_record(path, scan, feeds));
+    path.rows = groups * (criteria.having != NIL ? scan.whole.share : 1);
+    // In random order, the nth group is among the best k so far with a chance of k / n.
+    if (const double best = std::max(scan.whole.most_groups, 1.0);
+        criteria.sort_keys != NIL && best < path.rows) {
+        path.rows = best * (1 + std::log(path.rows / best));
+        sifting.per_tuple += cpu_operator_cost;
+    }
+    path.rows = clamp_row_est(path.rows);
+    path.total_cost =
+        path.startup_cost + path.rows * (cost_to_emit - cost_to_hold) * cpu_tuple_cost +
+        groups * (cost_to_emit_group(feeds) - cost_to_emit * cpu_tuple_cost + sifting.per_tuple);
+}
+
 } // namespace
 
 // The leader helps less as it has more workers to serve.
@@ -202,13 +249,14 @@ void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
     double page_cost = 0;
     get_tablespace_page_costs(table->reltablespace, nullptr, &page_cost);
 
-    const double groups = std::clamp(scan.groups, 1.0, clamp_row_est(table->rows));
-    path.rows = clamp_row_est(groups_emitted(rows, groups, groups_that_fit(scan, feeds)));
+    path.rows = groups_made(path, scan, feeds);
     path.startup_cost = cost_to_start * cpu_tuple_cost + cost_of_gates(scan) + filtering.startup +
                         grouping.startup + page_cost * table->pages +
                         table->tuples * share * (cpu_tuple_cost * batch_share + filtering.per_row) +
                         rows * grouping.per_row;
     path.total_cost = path.startup_cost + path.rows * cost_to_emit_group(feeds);
+    if (scan.task.is_whole)
+        cost_whole_groups(path, scan, feeds);
     if (!enable_seqscan)
         discourage(&path);
 }
@@ -221,9 +269,14 @@ Stakes stakes_of(const Path &path, const Scan &scan) {
     const StateBytes states = state_bytes(scan);
     const Layout &layout = scan.layout;
     const Cost sorting = layout.has_values() ? cost_to_sort * cpu_operator_cost : 0;
-    const Cost per_group = cost_to_emit_group(feeds) + sorting +
-                           list_length(layout.columns()) * cpu_operator_cost +
-                           hidden_merge_cost_per_row(scan.root, layout);
+    // A whole group is not merged, and the server's own plan would have to emit it too.
+    const Cost per_group =
+        cost_to_emit_group(feeds) +
+        (scan.task.is_whole ? (cost_to_hold - cost_to_emit) * cpu_tuple_cost
+                            : sorting + list_length(layout.columns()) * cpu_operator_cost +
+                                  hidden_merge_cost_per_row(scan.root, layout));
+    const Cost planned =
+        groups_made(path, scan, feeds) * per_group + states.grown * cost_per_state_byte();
     return {
         // The server reads the table once for all branches.
         .usual = {(cpu_tuple_cost + filtering.usual_per_row) / layout.branch_count(),
@@ -232,8 +285,8 @@ Stakes stakes_of(const Path &path, const Scan &scan) {
         .per_group = per_group,
         .per_state_byte = cost_per_state_byte(),
         .usual_state_bytes = states.usual,
-        .tolerated = 2 * (path.rows * per_group + states.grown * cost_per_state_byte()) +
-                     cost_of_no_surprise * cpu_tuple_cost,
+        .planned = planned,
+        .tolerated = 2 * planned + cost_of_no_surprise * cpu_tuple_cost,
     };
 }
 

@@ -8,6 +8,17 @@ extern "C" {
 #include "nodes/pathnodes.h"
 }
 
+namespace partials {
+
+// Asks a fused scan to emit each group once, and only if it meets the criteria.
+struct WholeGroups {
+    fused::Criteria criteria{};
+    double share = 1;       // of the groups, that probably pass HAVING
+    double most_groups = 0; // that the limit, if there is one, probably lets through
+};
+
+} // namespace partials
+
 namespace partials::fused {
 
 // A fused scan that is being planned.
@@ -16,7 +27,8 @@ struct Scan {
     RelOptInfo *table;
     Task task;
     Layout layout;
-    double groups; // the estimate for the whole table
+    double groups;       // the estimate for the whole table
+    WholeGroups whole{}; // if the task is for those
 };
 
 // The share of a table that one process reads.

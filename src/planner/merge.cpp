@@ -6,6 +6,7 @@
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/colocation/apart.hpp"
+#include "planner/paths.hpp"
 #include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/statement.hpp"
 #include "planner/splits/declared_splits.hpp"
@@ -148,19 +149,12 @@ private:
     bool summaries_travel_ = true;
 };
 
-// The key as the rows below the grouping have it; null if the server found it needless there.
-Expr *labelled(const PathTarget *rows, Index ref) {
-    for (int index = 0; index < list_length(rows->exprs); ++index)
-        if (get_pathtarget_sortgroupref(rows, index) == ref)
-            return nth<Expr>(rows->exprs, index);
-    return nullptr;
-}
-
 // Inputs group even by a needless key, or an empty one would send a row for a group that has none.
 const char *add_group_keys(Layout &layout, const Grouping &grouping) {
     const QueryLevel *level = grouping.level;
     for (SortGroupClause *clause :
          each<SortGroupClause>(list_concat_copy(grouping.clauses, grouping.first_by))) {
+        // The rows below the grouping lack a key that the server found needless there.
         Expr *needed = labelled(grouping.rows, clause->tleSortGroupRef);
         Expr *key = needed != nullptr
                         ? needed

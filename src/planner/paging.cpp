@@ -62,10 +62,11 @@ bool outer_query_may_stop(const PlannerInfo *root, SortGroupClause *leading) {
 } // namespace
 
 // LEAST(count + coalesce(offset, 0), the largest bigint). A NULL count means no limit.
-Expr *limit_on_groups(PlannerInfo *root) {
+Expr *limit_on_groups(PlannerInfo *root, Ties ties) {
     const Query *query = root->parse;
     Node *bounds = as_node(list_make2(query->limitCount, query->limitOffset));
-    if (query->limitCount == nullptr || query->limitOption == LIMIT_OPTION_WITH_TIES ||
+    if (query->limitCount == nullptr ||
+        (query->limitOption == LIMIT_OPTION_WITH_TIES && ties != Ties::pass) ||
         query->hasTargetSRFs || has_later_step(query) || contain_volatile_functions(bounds) ||
         contain_subplans(bounds))
         return nullptr;

@@ -21,8 +21,11 @@ struct Paging {
 // Null if all the groups are wanted, or in an order that no input can give.
 const Paging *paging_of(const Grouping &grouping);
 
+// What becomes of the groups that sort with the last one within a limit.
+enum class Ties : uint8 { may_be_cut, pass };
+
 // How many groups, in their final order, the query's LIMIT and OFFSET reach: a bigint that is the
 // same for every row. Null if there is no such bound.
-Expr *limit_on_groups(PlannerInfo *root);
+Expr *limit_on_groups(PlannerInfo *root, Ties ties = Ties::may_be_cut);
 
 } // namespace partials

@@ -10,6 +10,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/planner.h"
 #include "optimizer/prep.h"
 #include "optimizer/tlist.h"
 #include "port/pg_bitutils.h"
@@ -60,9 +61,33 @@ struct NumberedAggregates {
           having(deep_copy(shape.having)) {
         planner->aggtransinfos = NIL;
         planner->numOrderedAggs = 0;
+        planner->hasNonPartialAggs = planner->hasNonSerialAggs = false;
         rel->reltarget->exprs = deep_copy(rel->reltarget->exprs);
         number_aggregates(planner, as_node(list_make2(rel->reltarget->exprs, having)));
         get_agg_clause_costs(planner, AGGSPLIT_SIMPLE, &costs);
+    }
+
+    Path *aggregate(const AggShape &shape, AggStrategy strategy, Path *input) const {
+        return with_having(create_agg_path(planner, rel, input, rel->reltarget, strategy,
+                                           AGGSPLIT_SIMPLE, shape.group_clauses, NIL, &costs,
+                                           shape.groups));
+    }
+
+    // The first `key_count` columns of `input`, and the state of each aggregate.
+    PathTarget *states_target(const PathTarget *input, int key_count) const {
+        PathTarget *target = create_empty_pathtarget();
+        for (int index = 0; index < key_count; ++index)
+            add_column_to_pathtarget(target, nth<Expr>(input->exprs, index),
+                                     get_pathtarget_sortgroupref(input, index));
+        any_node(as_node(list_make2(rel->reltarget->exprs, having)), [&](Node *node) {
+            if (IsA(node, Aggref)) {
+                Aggref *state = deep_copy(castNode(Aggref, node));
+                mark_partial_aggref(state, AGGSPLIT_INITIAL_SERIAL);
+                add_new_column_to_pathtarget(target, as_expr(state));
+            }
+            return false;
+        });
+        return set_pathtarget_cost_width(planner, target);
     }
 
     // The server's estimator knows no stand-ins, so HAVING is judged as the query wrote it.
@@ -88,6 +113,13 @@ RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target) {
     RelOptInfo *copy = palloc_copy(*rel);
     copy->reltarget = target;
     return copy;
+}
+
+Expr *labelled(const PathTarget *target, Index ref) {
+    for (int index = 0; index < list_length(target->exprs); ++index)
+        if (get_pathtarget_sortgroupref(target, index) == ref)
+            return nth<Expr>(target->exprs, index);
+    return nullptr;
 }
 
 Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths) {
@@ -144,9 +176,7 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input) {
     const NumberedAggregates numbered(root, shape);
     List *clauses = shape.group_clauses;
     const auto aggregate = [&](AggStrategy strategy, Path *rows) {
-        Path *path = numbered.with_having(
-            create_agg_path(numbered.planner, numbered.rel, rows, numbered.rel->reltarget, strategy,
-                            AGGSPLIT_SIMPLE, clauses, NIL, &numbered.costs, shape.groups));
+        Path *path = numbered.aggregate(shape, strategy, rows);
         // From 16, the server keeps only as much of the order as GROUP BY has, and DISTINCT has
         // none.
         if (strategy == AGG_SORTED && clauses != NIL)
@@ -163,11 +193,32 @@ List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input) {
     return paths;
 }
 
-Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted) {
+Path *hashed_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *input) {
+    return NumberedAggregates(root, shape).aggregate(shape, AGG_HASHED, input);
+}
+
+Path *split_aggregate_path(PlannerInfo *root, const AggShape &shape, int key_count, Path *shared) {
     const NumberedAggregates numbered(root, shape);
-    return numbered.with_having(
-        create_agg_path(numbered.planner, numbered.rel, sorted, numbered.rel->reltarget, AGG_SORTED,
-                        AGGSPLIT_SIMPLE, shape.group_clauses, NIL, &numbered.costs, shape.groups));
+    PlannerInfo *planner = numbered.planner;
+    List *clauses = shape.group_clauses;
+    if (planner->hasNonPartialAggs || planner->hasNonSerialAggs || !shape.rel->consider_parallel ||
+        (shape.grouped && (clauses == NIL || !grouping_is_hashable(clauses))))
+        return nullptr;
+    const auto aggregate = [&](AggSplit split, Path *input, PathTarget *target) {
+        AggClauseCosts costs{};
+        get_agg_clause_costs(planner, split, &costs);
+        return create_agg_path(planner, numbered.rel, input, target,
+                               shape.grouped ? AGG_HASHED : AGG_PLAIN, split, clauses, NIL, &costs,
+                               std::min(shape.groups, input->rows));
+    };
+    AggPath *states = aggregate(AGGSPLIT_INITIAL_SERIAL, shared,
+                                numbered.states_target(shared->pathtarget, key_count));
+    return numbered.with_having(aggregate(AGGSPLIT_FINAL_DESERIAL, gather_path(root, &states->path),
+                                          numbered.rel->reltarget));
+}
+
+Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted) {
+    return NumberedAggregates(root, shape).aggregate(shape, AGG_SORTED, sorted);
 }
 
 // A sorted Agg takes the columns that it does not group by from each group's first row.

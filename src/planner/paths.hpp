@@ -13,6 +13,9 @@ namespace partials {
 // copy of one that differs in its target alone.
 RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target);
 
+// The target's column with this label, or null.
+Expr *labelled(const PathTarget *target, Index ref);
+
 // Appends paths whose columns match `rel`'s target by position.
 Path *append_path(PlannerInfo *root, RelOptInfo *rel, List *paths);
 
@@ -38,6 +41,12 @@ struct AggShape {
 
 // The ways to aggregate `input`: by hashing and by sorting, where each is possible.
 List *aggregate_paths(PlannerInfo *root, const AggShape &shape, Path *input);
+
+Path *hashed_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *input);
+
+// Aggregates a partial path in each process, and combines the states above a Gather; or null. The
+// first `key_count` columns of `shared` are keys.
+Path *split_aggregate_path(PlannerInfo *root, const AggShape &shape, int key_count, Path *shared);
 
 // Aggregates rows that come in the order of the shape's clauses.
 Path *sorted_aggregate_path(PlannerInfo *root, const AggShape &shape, Path *sorted);

@@ -10,10 +10,10 @@ extern "C" {
 
 namespace partials {
 
-const Shortlist *shortlist_of(const Grouping &grouping) {
+const Shortlist *shortlist_of(const Grouping &grouping, Ties ties) {
     PlannerInfo *root = grouping.level->root;
     const Query *query = root->parse;
-    Expr *limit = query->sortClause != NIL ? limit_on_groups(root) : nullptr;
+    Expr *limit = query->sortClause != NIL ? limit_on_groups(root, ties) : nullptr;
     if (grouping.clauses == NIL || query->groupingSets != NIL ||
         (limit == nullptr && grouping.having == NIL) ||
         !lie_apart(grouping.level,

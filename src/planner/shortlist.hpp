@@ -2,7 +2,7 @@
 // that can make it into the query's. The merge applies HAVING, ORDER BY and LIMIT all the same.
 #pragma once
 
-#include "planner/grouping.hpp"
+#include "planner/paging.hpp"
 
 namespace partials {
 
@@ -16,6 +16,6 @@ struct Shortlist {
 };
 
 // Null if a group may span inputs, or the query wants them all.
-const Shortlist *shortlist_of(const Grouping &grouping);
+const Shortlist *shortlist_of(const Grouping &grouping, Ties ties = Ties::may_be_cut);
 
 } // namespace partials

@@ -36,7 +36,8 @@ fused::Task with_subplans_chosen(PlannerInfo *root, const RelOptInfo *table,
                                  const fused::Task &task, double share) {
     if (!root->hasAlternativeSubPlans)
         return task;
-    fused::Task chosen{};
+    fused::Task chosen = task;
+    chosen.keys = chosen.pieces = chosen.conditions = NIL;
     double reaching = table->tuples;
     for (Expr *condition : each<Expr>(task.conditions)) {
         // The server's own scan reckons with twice the rows that pass.

@@ -15,6 +15,7 @@
 #include "planner/extremes.hpp"
 #include "planner/fallback_path.hpp"
 #include "planner/inputs/first_phase.hpp"
+#include "planner/many_groups/paths.hpp"
 #include "planner/merge_paths.hpp"
 #include "planner/paths.hpp"
 #include "planner/policy.hpp"
@@ -55,20 +56,25 @@ const char *missing_right(const List *called, const Merge &merge) {
                : nullptr;
 }
 
-List *presented_paths(const Grouping &grouping, const Merge &merge, const Request &request,
-                      const FirstPhase &first, List *called) {
-    const Paging *paging = first.is_paged() ? request.paging : nullptr;
+List *presented(const Grouping &grouping, const Merge &merge, const Request &request,
+                const Terms &terms, const List *merges, List *called) {
     List *paths = NIL;
-    const bool can_fall_back = !request.is_chosen && first.terms().is_fused;
-    for (Path *path : each<Path>(merge_paths(grouping, merge, first.path(), paging))) {
+    const bool can_fall_back = !request.is_chosen && terms.is_fused;
+    for (Path *path : each<Path>(merges)) {
         Path *fallback = can_fall_back ? fallback_path(grouping, merge.layout, path) : nullptr;
         if (!request.is_chosen && fallback == nullptr && !groups_are_known(grouping, merge.layout))
             continue;
-        paths =
-            lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
-                                                            first.terms().subqueries, fallback}));
+        paths = lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
+                                                                terms.subqueries, fallback}));
     }
     return paths;
+}
+
+List *presented_paths(const Grouping &grouping, const Merge &merge, const Request &request,
+                      const FirstPhase &first, List *called) {
+    const Paging *paging = first.is_paged() ? request.paging : nullptr;
+    return presented(grouping, merge, request, first.terms(),
+                     merge_paths(grouping, merge, first.path(), paging), called);
 }
 
 Outcome plan(const Grouping &grouping) {
@@ -110,8 +116,12 @@ Outcome plan(const Grouping &grouping) {
     if (const char *reason = little_reduction(terms.shards, merge.layout))
         return {reason, terms};
     const bool replaces = terms.shards != NIL || spares_shards;
-    if (!replaces && (level->is_paired || !fused_scan_enabled() ||
-                      (!terms.is_fused && !merge.layout.has_values())))
+    if (!replaces && (level->is_paired || !fused_scan_enabled()))
+        return {nullptr, terms};
+    const List *for_many =
+        shard_count == 0 && !replaces ? many_groups_paths(grouping, merge, request) : NIL;
+    const bool merges = replaces || terms.is_fused || merge.layout.has_values();
+    if (!merges && for_many == NIL)
         return {nullptr, terms};
     if (Path *whole = replaces ? better_whole_pushdown(grouping, merge.layout) : nullptr) {
         if (pushes_regardless())
@@ -124,7 +134,9 @@ Outcome plan(const Grouping &grouping) {
 
     request.is_chosen = replaces;
     const FirstPhase first = terms.lacks_init_plans ? FirstPhase(level, request) : offered;
-    List *paths = presented_paths(grouping, merge, request, first, called);
+    List *paths = merges ? presented_paths(grouping, merge, request, first, called) : NIL;
+    paths = list_concat(paths,
+                        presented(grouping, merge, request, {.is_fused = true}, for_many, called));
     if (replaces && paging != nullptr && paging->is_optional) {
         // A stream may be kept only for its order, so the other path must claim none.
         Path *whole = cheapest_of(paths);

@@ -49,6 +49,8 @@ public:
         }
     }
 
+    void add(const FixedInteger &other) { add_shifted(false, other.limbs_, 0); }
+
     Integer value() const {
         if (static_cast<int64_t>(limbs_.back()) >= 0)
             return Integer::from_limbs(false, limbs_);

@@ -108,6 +108,9 @@ public:
     int64_t count() const { return counts_.total; }
     FloatSummary summary() const;
 
+    // If not, a copy of its bytes holds all that it does.
+    bool has_wide_form() const { return wide_ != nullptr; }
+
 private:
     struct Wide;
     static constexpr unsigned window = 64;

@@ -53,8 +53,11 @@ bool Judge::gives_up_at_flush(const Progress &now, Cost finished) {
     return verdict;
 }
 
-// What is already spent is lost either way.
+// What is already spent is lost either way. Keys that come round in a cycle look unique at first,
+// so no projection counts before the groups have outgrown the plan.
 bool Judge::gives_up(const Progress &now, Cost more, Cost finished) const {
+    if (emitted_ + held(now) <= stakes_.planned)
+        return false;
     const Cost groups = held(now) + more;
     const Cost rows = cost_of_rows(stakes_.fused, now) * (1 - now.share);
     return emitted_ + groups > stakes_.tolerated && groups + rows > usual_cost(now) + finished;

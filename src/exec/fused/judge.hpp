@@ -24,6 +24,7 @@ struct Stakes {
     Cost per_group;           // to emit it and merge it
     Cost per_state_byte;      // likewise, for transition states
     double usual_state_bytes; // which a group's own price covers
+    Cost planned;             // for the groups that were expected
     Cost tolerated;           // groups that cost less than this are no surprise
 };
 

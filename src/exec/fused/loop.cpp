@@ -3,6 +3,7 @@
 #include "exec/fused/loop.hpp"
 
 #include "exec/fused/groups/accumulator.hpp"
+#include "exec/fused/groups/canonical.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
@@ -31,6 +32,13 @@ struct Loop::Stage {
     size_t offset;
 };
 
+bool can_be_whole(const List *keys, const Feeds &feeds) {
+    for (const Expr *key : each<Expr>(keys))
+        if (!can_be_canonical(key))
+            return false;
+    return keys != NIL && !feeds.has_general();
+}
+
 size_t record_size(const List *keys, const Feeds &feeds) {
     size_t size = 0;
     for (Node *key : each<Node>(keys))
@@ -41,14 +49,16 @@ size_t record_size(const List *keys, const Feeds &feeds) {
 }
 
 Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
-    : node_(node), limit_(get_hash_memory_limit()),
+    : node_(node),
+      limit_(get_hash_memory_limit() - (task.is_whole ? exchange::Partitions::buffer_memory() : 0)),
       group_memory_(
           AllocSetContextCreate(CurrentMemoryContext, "fused scan groups", ALLOCSET_SMALL_SIZES)),
       batch_(RelationGetDescr(node.ss_currentRelation)),
       scope_(&node.ps, batch_, limit_ / batch_share),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
-      conditions_(scope_, task.conditions), keys_(scope_, task.keys, group_memory_, limit_),
-      stakes_(stakes), judge_(stakes) {
+      conditions_(scope_, task.conditions),
+      keys_(scope_, task.keys, group_memory_, limit_, task.is_whole),
+      emits_from_both_ends_(task.criteria.sort_keys != NIL), stakes_(stakes), judge_(stakes) {
     if (!feeds_.lower(task.pieces))
         elog(ERROR, "a fused scan was planned for an aggregate that it cannot compute");
     if (feeds_.has_general())
@@ -66,6 +76,14 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
         widening_per_row_ += state_size(*feed).wide;
     }
     groups_ = make<RecordTable>(group_memory_, limit_, keys_.word_count(), offset - key_size);
+    if (task.is_whole) {
+        regrouper_ = make<Regrouper>(keys_, *groups_, group_memory_, limit_);
+        for (int index = 0; index < list_length(stages_); ++index) {
+            const Stage *stage = nth<Stage>(stages_, index);
+            regrouper_->add_state(static_cast<PortableAccumulator *>(stage->accumulator),
+                                  stage->offset, state_size(*nth<Feed>(feeds_.feeds, index)));
+        }
+    }
 
     const size_t per_row = groups_->record_size() + widening_per_row_;
     largest_batch_ =
@@ -77,12 +95,16 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
 bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
     while (emitted_ == groups_->size()) {
         drop_groups();
-        if (finished_)
+        if (phase_ == Phase::finished)
             return false;
-        fill();
+        advance();
     }
 
-    const char *record = groups_->record(emitted_++);
+    // Groups often arrive from worst to best, and in that order each would be the best so far.
+    const size_t turn = emitted_++;
+    const char *record = groups_->record(!emits_from_both_ends_ ? turn
+                                         : turn % 2 == 0        ? turn / 2
+                                                                : groups_->size() - 1 - turn / 2);
     MemoryContext caller = MemoryContextSwitchTo(memory);
     int column = keys_.output(record, slot);
     for (const Output *output : each<Output>(feeds_.outputs)) {
@@ -93,6 +115,16 @@ bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
     }
     MemoryContextSwitchTo(caller);
     return true;
+}
+
+void Loop::advance() {
+    if (phase_ == Phase::unstarted)
+        phase_ = regrouper_ == nullptr || regrouper_->begin(meeting_) ? Phase::reading
+                                                                      : Phase::regrouping;
+    if (phase_ == Phase::reading)
+        fill();
+    else if (is_stopped() || !regrouper_->fetch())
+        phase_ = Phase::finished;
 }
 
 void Loop::fill() {
@@ -124,6 +156,12 @@ void Loop::flush_early() {
     if (is_supervised() && judge_.gives_up_at_flush(progress(), supervisor_->finished))
         return give_up();
     batch_waits_ = true;
+    count_flush();
+    if (regrouper_ != nullptr)
+        regrouper_->put_away();
+}
+
+void Loop::count_flush() {
     if (rows_passed_ - rows_in_groups_ < passes_through_until_) {
         rows_passed_through_ += rows_in_groups_;
         return;
@@ -138,7 +176,7 @@ void Loop::flush_early() {
 void Loop::finish() {
     if (is_stopped())
         return give_up();
-    finished_ = true;
+    phase_ = Phase::finished;
     if (is_supervised() && rows_read_ > 0) {
         Progress all = progress();
         all.share = 1;
@@ -146,6 +184,8 @@ void Loop::finish() {
             return give_up();
         supervisor_->finished += judge_.usual_cost(all);
     }
+    if (regrouper_ != nullptr && !regrouper_->end_input())
+        phase_ = Phase::regrouping;
     // An aggregate's result over no rows need not be what its merge makes of no results.
     if (keys_.word_count() == 0 && aggregates_ != nullptr && groups_->size() == 0) {
         scope_.batch.live.count = 0;
@@ -154,12 +194,24 @@ void Loop::finish() {
 }
 
 void Loop::give_up() {
-    finished_ = true;
+    phase_ = Phase::finished;
     drop_groups();
     if (is_supervised()) {
         gave_up_ = true;
         supervisor_->abandon();
     }
+    // Only now, so that those who wait for this process find the scan stopped.
+    if (regrouper_ != nullptr)
+        regrouper_->close();
+}
+
+void Loop::meet_at(exchange::Meeting *meeting) {
+    if (std::exchange(meeting_, meeting) != nullptr)
+        regrouper_->close();
+}
+
+size_t Loop::peak_memory() const {
+    return std::max(peak_memory_, regrouper_ != nullptr ? regrouper_->peak_memory() : 0);
 }
 
 void Loop::stop() {
@@ -259,7 +311,9 @@ void Loop::restart() {
     MemoryContextReset(scope_.scan_memory);
     ++scope_.scan_number;
     batch_waits_ = false;
-    finished_ = false;
+    phase_ = Phase::unstarted;
+    if (regrouper_ != nullptr)
+        regrouper_->close();
     judge_ = Judge(stakes_);
     rows_read_ = rows_passed_ = passes_through_until_ = 0;
 }
@@ -267,6 +321,8 @@ void Loop::restart() {
 void Loop::end() {
     drop_groups();
     pages_.close();
+    if (regrouper_ != nullptr)
+        regrouper_->close();
 }
 
 } // namespace partials::fused

@@ -3,13 +3,17 @@
 // Every step is a tight loop over a batch, so the cost of choosing what to do is paid once a page.
 // When the groups might pass the memory limit they are emitted and the scan goes on with none.
 // If they do not pay, the scan stops for another plan, or else holds few at a time.
+//
+// A scan that is to emit whole groups puts them away on disk instead, and regroups them at its end.
 #pragma once
 
 #include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/feeds.hpp"
 #include "exec/fused/groups/keys.hpp"
+#include "exec/fused/groups/regrouper.hpp"
 #include "exec/fused/groups/transitions.hpp"
 #include "exec/fused/judge.hpp"
+#include "exec/fused/sieve.hpp"
 #include "exec/fused/source/pages.hpp"
 
 namespace partials::fused {
@@ -19,7 +23,12 @@ struct Task {
     List *keys;
     List *pieces; // Piece
     List *conditions;
+    bool is_whole = false; // each group comes out once, in all processes together
+    Criteria criteria{};   // for whole groups
 };
+
+// True if a scan of these keys and feeds can emit whole groups.
+bool can_be_whole(const List *keys, const Feeds &feeds);
 
 // The bytes in a group's record.
 size_t record_size(const List *keys, const Feeds &feeds);
@@ -39,17 +48,24 @@ public:
     // The flag, in shared memory or null, by which the leader stops this scan in its workers.
     void share_stop_flag(pg_atomic_uint32 *flag) { stop_flag_ = flag; }
 
+    // Where a parallel scan of whole groups meets its other processes, or null. What the scan had
+    // from an earlier meeting is dropped.
+    void meet_at(exchange::Meeting *meeting);
+
     // For good, in every process.
     void stop();
 
     PageReader &pages() { return pages_; }
-    size_t peak_memory() const { return peak_memory_; }
+    size_t peak_memory() const;
     uint64 rows_passed_through() const { return rows_passed_through_; }
     bool gave_up() const { return gave_up_; }
 
 private:
     struct Stage;
 
+    enum class Phase : uint8 { unstarted, reading, regrouping, finished };
+
+    void advance();
     void fill();
     bool read_batch();
     void accumulate();
@@ -57,6 +73,7 @@ private:
     bool is_stopped() const;
     bool is_supervised() const { return supervisor_ != nullptr && supervisor_->can_abandon; }
     void flush_early();
+    void count_flush();
     void finish();
     void give_up();
     Progress progress() const;
@@ -64,7 +81,7 @@ private:
     void drop_groups();
 
     ScanState &node_;
-    size_t limit_;
+    size_t limit_; // for the groups
     MemoryContext group_memory_;
     HeapBatch batch_;
     Scope scope_;
@@ -76,6 +93,9 @@ private:
     RecordTable *groups_;
     PerRow<char *> records_{};
     AggregateContext *aggregates_ = nullptr; // if there is a general feed
+    Regrouper *regrouper_ = nullptr;         // if groups are to be whole
+    exchange::Meeting *meeting_ = nullptr;
+    bool emits_from_both_ends_;
 
     Stakes stakes_;
     Judge judge_;
@@ -95,7 +115,7 @@ private:
     size_t state_bytes_ = 0;
     size_t state_growth_ = 0; // in the last batch
     bool batch_waits_ = false;
-    bool finished_ = false;
+    Phase phase_ = Phase::unstarted;
     size_t emitted_ = 0;
     size_t peak_memory_ = 0;
 };

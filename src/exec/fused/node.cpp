@@ -1,6 +1,7 @@
 // The task travels in custom_scan_tlist: keys, pieces, then conditions. The server renumbers the
 // columns there and EXPLAIN prints them, whereas it rewrites custom_exprs to refer to that list.
 // custom_exprs repeats the expressions that have parameters, only so that the server finds those.
+// Before them it has the criteria, which are over the scan's output.
 //
 // After those come the stand-ins, each with the column number of the key or piece that it stands
 // for. The plan's target list is resolved through them to the real expressions.
@@ -23,7 +24,7 @@ namespace partials::fused {
 namespace {
 
 // The integers of the first list in custom_private. One for each piece comes after them.
-enum Private : uint8 { key_count, condition_count, first_piece };
+enum Private : uint8 { key_count, condition_count, is_whole, having_count, first_piece };
 
 int pack(const Piece &piece) {
     return int{piece.needs.min} | int{piece.needs.max} << 1 | int{piece.needs.squares} << 2 |
@@ -48,6 +49,16 @@ Task task_of(const CustomScan *plan) {
     }
     for (int i = 0; i < list_nth_int(numbers, condition_count); ++i)
         task.conditions = lappend(task.conditions, next());
+
+    task.is_whole = list_nth_int(numbers, is_whole) != 0;
+    Criteria &criteria = task.criteria;
+    criteria.having =
+        list_truncate(list_copy(plan->custom_exprs), list_nth_int(numbers, having_count));
+    criteria.order = nth<List>(plan->custom_private, 2);
+    const List *rest = list_copy_tail(plan->custom_exprs, list_length(criteria.having));
+    criteria.sort_keys = list_truncate(list_copy(rest), list_length(criteria.order));
+    if (criteria.order != NIL)
+        criteria.limit = nth<Expr>(rest, list_length(criteria.order));
     return task;
 }
 
@@ -67,17 +78,21 @@ bool has_parameters(Expr *expression) {
                     [](Node *node) { return IsA(node, Param) || IsA(node, SubPlan); });
 }
 
-// A parallel scan's shared memory starts with its stop flag.
-constexpr size_t flag_size = MAXALIGN(sizeof(pg_atomic_uint32));
+// A parallel scan's shared memory starts with this. The table's scan comes next.
+struct alignas(MAXIMUM_ALIGNOF) Shared {
+    pg_atomic_uint32 stop_flag;
+    size_t meeting_offset; // for whole groups
 
-ParallelTableScanDesc table_scan_in(void *shared) {
-    return reinterpret_cast<ParallelTableScanDesc>(static_cast<char *>(shared) + flag_size);
-}
+    ParallelTableScanDesc table_scan() { return reinterpret_cast<ParallelTableScanDesc>(this + 1); }
+    void *meeting_place() { return reinterpret_cast<char *>(this) + meeting_offset; }
+};
 
 struct FusedScanState {
     CustomScanState base;
     Task task;
     Loop *loop;
+    Sieve *sieve;               // or null
+    exchange::Meeting *meeting; // or null
 };
 
 FusedScanState &state_of(CustomScanState *node) {
@@ -89,16 +104,22 @@ void begin(CustomScanState *node, EState * /*estate*/, int /*flags*/) {
     const auto *plan = castNode(CustomScan, node->ss.ps.plan);
     state.task = task_of(plan);
     state.loop = make<Loop>(node->ss, state.task, stakes_of(plan));
+    if (!state.task.criteria.is_empty())
+        state.sieve = make<Sieve>(&node->ss.ps, state.task.criteria);
     ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
 }
 
 TupleTableSlot *execute(CustomScanState *node) {
     ExprContext *context = node->ss.ps.ps_ExprContext;
-    ResetExprContext(context);
-    TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
-    if (!state_of(node).loop->next(slot, context->ecxt_per_tuple_memory))
-        return nullptr;
-    context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+    const FusedScanState &state = state_of(node);
+    TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+    do {
+        CHECK_FOR_INTERRUPTS();
+        ResetExprContext(context);
+        if (!state.loop->next(ExecClearTuple(slot), context->ecxt_per_tuple_memory))
+            return nullptr;
+        context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+    } while (state.sieve != nullptr && !state.sieve->passes(context));
     return node->ss.ps.ps_ProjInfo != nullptr ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
 }
 
@@ -108,35 +129,63 @@ void end(CustomScanState *node) {
 
 void rescan(CustomScanState *node) {
     state_of(node).loop->restart();
+    if (Sieve *sieve = state_of(node).sieve)
+        sieve->restart();
 }
 
-Size estimate_shared(CustomScanState *node, ParallelContext * /*context*/) {
-    return flag_size +
-           table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
+size_t size_before_meeting(const CustomScanState *node) {
+    return sizeof(Shared) + MAXALIGN(table_parallelscan_estimate(node->ss.ss_currentRelation,
+                                                                 node->ss.ps.state->es_snapshot));
 }
 
-void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *shared) {
-    state_of(node).loop->pages().join(table_scan_in(shared));
-    state_of(node).loop->share_stop_flag(static_cast<pg_atomic_uint32 *>(shared));
+Size estimate_shared(CustomScanState *node, ParallelContext *context) {
+    return size_before_meeting(node) +
+           (state_of(node).task.is_whole ? exchange::Meeting::size(context) : 0);
+}
+
+void share(FusedScanState &state, Shared *shared, exchange::Meeting *meeting) {
+    state.loop->pages().join(shared->table_scan());
+    state.loop->share_stop_flag(&shared->stop_flag);
+    state.loop->meet_at(state.meeting = meeting);
+}
+
+void initialize_shared(CustomScanState *node, ParallelContext *context, void *place) {
+    FusedScanState &state = state_of(node);
+    auto *shared = static_cast<Shared *>(place);
+    pg_atomic_init_u32(&shared->stop_flag, 0);
+    shared->meeting_offset = size_before_meeting(node);
+    table_parallelscan_initialize(node->ss.ss_currentRelation, shared->table_scan(),
+                                  node->ss.ps.state->es_snapshot);
+    share(state, shared,
+          state.task.is_whole ? exchange::Meeting::create(shared->meeting_place(), context)
+                              : nullptr);
+}
+
+void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *place) {
+    FusedScanState &state = state_of(node);
+    auto *shared = static_cast<Shared *>(place);
+    share(state, shared,
+          state.task.is_whole ? exchange::Meeting::attach(shared->meeting_place()) : nullptr);
 }
 
 void leave_shared(CustomScanState *node) {
-    state_of(node).loop->share_stop_flag(nullptr);
+    FusedScanState &state = state_of(node);
+    state.loop->share_stop_flag(nullptr);
+    state.loop->meet_at(state.meeting = nullptr);
 }
 
-void initialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
-    pg_atomic_init_u32(static_cast<pg_atomic_uint32 *>(shared), 0);
-    table_parallelscan_initialize(node->ss.ss_currentRelation, table_scan_in(shared),
-                                  node->ss.ps.state->es_snapshot);
-    join_shared(node, nullptr, shared);
-}
-
-void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *shared) {
-    table_parallelscan_reinitialize(node->ss.ss_currentRelation, table_scan_in(shared));
+void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *place) {
+    table_parallelscan_reinitialize(node->ss.ss_currentRelation,
+                                    static_cast<Shared *>(place)->table_scan());
+    if (exchange::Meeting *meeting = state_of(node).meeting) {
+        state_of(node).loop->meet_at(meeting);
+        meeting->reset();
+    }
 }
 
 void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
-    const auto &[base, task, loop] = state_of(node);
+    const Task &task = state_of(node).task;
+    const Loop *loop = state_of(node).loop;
     List *context = set_deparse_context_plan(output->deparse_cxt, node->ss.ps.plan, ancestors);
     const auto text = [&](const void *expression) {
         return deparse_expression(as_node(expression), context, output->verbose, false);
@@ -148,6 +197,15 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
         ExplainPropertyList("Group Key", keys, output);
     if (task.conditions != NIL)
         ExplainPropertyText("Filter", text(make_ands_explicit(task.conditions)), output);
+    if (task.is_whole)
+        ExplainPropertyBool("Whole Groups", true, output);
+    if (task.criteria.having != NIL)
+        ExplainPropertyText("Group Filter", text(make_ands_explicit(task.criteria.having)), output);
+    List *sort_keys = NIL;
+    for (const Expr *key : each<Expr>(task.criteria.sort_keys))
+        sort_keys = lappend(sort_keys, text(key));
+    if (sort_keys != NIL)
+        ExplainPropertyList("Best By", sort_keys, output);
 
     // Like the server's own counts, these are means over loops and workers.
     const Instrumentation *counts = node->ss.ps.instrument;
@@ -205,13 +263,17 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
     List *numbers =
         lappend_int(lappend_int(NIL, list_length(task.keys)), list_length(task.conditions));
 
+    numbers =
+        lappend_int(lappend_int(numbers, int{task.is_whole}), list_length(task.criteria.having));
+    plan->custom_exprs = task.criteria.expressions();
+
     List *expressions = list_copy(task.keys);
     for (const Piece *piece : each<Piece>(task.pieces)) {
         expressions = lappend(expressions, as_aggregate(*piece));
         numbers = lappend_int(numbers, pack(*piece));
     }
     // Citus reads the first member of every custom_private as a node.
-    plan->custom_private = list_make2(numbers, as_constant(stakes));
+    plan->custom_private = list_make3(numbers, as_constant(stakes), task.criteria.order);
     expressions = list_concat(expressions, task.conditions);
     for (Expr *expression : each<Expr>(expressions))
         if (has_parameters(expression))

@@ -157,9 +157,10 @@ Cost usual_cost(const Input *input, const Layout &layout) {
 }
 
 // Plans the scan of one branch. Returns why there is none, or null.
-const char *plan_branch(const Input *input, const Layout &layout, int branch, Way &way) {
+const char *plan_branch(const Input *input, const Request &request, int branch, Way &way) {
+    const Layout &layout = request.layout;
     const List *columns = layout.columns_in(branch);
-    const fused::Scan scan = scan_for(input, layout, columns);
+    fused::Scan scan = scan_for(input, layout, columns);
     RelOptInfo *table = scan.table;
     fused::Feeds feeds;
     if (!feeds.lower(scan.task.pieces))
@@ -172,8 +173,18 @@ const char *plan_branch(const Input *input, const Layout &layout, int branch, Wa
         return "an expression reads a system column or a whole row";
     if (has_little_to_gain(scan) || has_costly_groups(scan, feeds))
         return "statistics predict little reduction";
+    if (request.whole != nullptr) {
+        if (!fused::can_be_whole(scan.task.keys, feeds))
+            return "the fused scan cannot merge such groups itself";
+        scan.whole = *request.whole;
+        scan.task.is_whole = true;
+        scan.task.criteria = request.whole->criteria;
+    }
 
-    const bool parallel_safe = table->consider_parallel && is_parallel_safe(scan.root, expressions);
+    const bool parallel_safe =
+        table->consider_parallel &&
+        is_parallel_safe(scan.root,
+                         as_node(list_make2(expressions, scan.task.criteria.expressions())));
     const auto path_for = [&](int workers) {
         FusedPath *fused = palloc_copy(FusedPath{{}, scan});
         fused->base.methods = &path_methods;
@@ -220,9 +231,9 @@ Offer offer_from_heap(const Input *input, const Request &request) {
     Offer offer{NIL, {.is_fused = true}};
     for (int branch = 0; branch < layout.branch_count(); ++branch) {
         Way way{};
-        if (const char *reason = plan_branch(input, layout, branch, way))
+        if (const char *reason = plan_branch(input, request, branch, way))
             return Offer::refusal(input, reason);
-        if ((budget -= way.serial->total_cost) < 0)
+        if ((budget -= way.serial->total_cost) < 0 && !request.fuses_at_any_cost)
             return Offer::refusal(input, is_dearer);
         offer.ways = lappend(offer.ways, palloc_copy(way));
     }

@@ -11,6 +11,8 @@
 
 namespace partials {
 
+struct WholeGroups;
+
 struct Request {
     const Layout &layout;
     List *gates;     // the one-time conditions that are tested above all inputs
@@ -18,7 +20,9 @@ struct Request {
     bool is_chosen;  // the plan is sure to be used, so InitPlans may be added to the query
     const Paging *paging = nullptr;
     const Shortlist *shortlist = nullptr;
-    List *extremes = NIL; // Extreme, if those are all that the query asks for
+    List *extremes = NIL;               // Extreme, if those are all that the query asks for
+    bool fuses_at_any_cost = false;     // the plan will be judged as a whole
+    const WholeGroups *whole = nullptr; // asked of heap tables alone
 };
 
 // Some of an input's rows of the layout, as one process would make them and as workers would.

@@ -78,6 +78,29 @@ class Queries:
         return Query(sql + random.choice(["", "", " LIMIT 3"]), self._settings(), ordered=True,
                      tolerances={})
 
+    def crowd(self):
+        """Some dozens of groups with many rows in each, or the best of them."""
+        random = self.random
+        source, write = self._start()
+        number = f"(a.id % {random.randint(55, 90)})"
+        key = random.choice([number, number, f"{number}::bigint", f"round({number}, a.id % 3)",
+                             f"repeat('long ', {number} % 7) || {number}"])
+        shown = f"trim_scale({key})" if key.startswith("round") else key
+        values = self._values(write)
+        conditions = self._conditions(write, source) * (random.random() < 0.3)
+        if random.random() < 0.2:
+            values.insert(0, f"count(DISTINCT {key})")
+            return Query(select(values, source, conditions), self._settings(),
+                         tolerances=tolerances(values))
+        sql = select([shown, *values], source, conditions, key)
+        sql += random.choice(["", "", " HAVING count(*) % 3 < 2", " HAVING sum(a.small) > 0"])
+        rank = random.choice(["count(*)", "sum(a.price)", "avg(a.small)", "max(a.day)",
+                              "sum(a.loose)"]) + direction(random)
+        sql += random.choice(["", f" ORDER BY {rank}, 1 LIMIT 4 OFFSET {random.randint(0, 1)}",
+                              f" ORDER BY {rank} FETCH FIRST 3 ROWS WITH TIES"])
+        return Query(sql, self._settings(), ordered="LIMIT 4" in sql,
+                     tolerances=tolerances([shown, *values]))
+
     def _order(self, keys):
         return ", ".join(f"{n + 1}{direction(self.random)}" for n in range(len(keys)))
 

@@ -17,12 +17,20 @@ _FUSABLE = ["count", "sum", "avg", "extreme", "spread"] * 3 + [
     "continuous", "discrete", "pair", "logic", "bits"]
 _NUMBERS_AND_KEYS = ["small", "whole", "amount", "huge", "edge", "price", "loose", "odd", "single",
                      "ratio", "wild", "flag", "word", "padded", "day", "wall", "at", "token"]
+_SHARED_MERGES = {"cpu_operator_cost": 1, "parallel_setup_cost": 0, "parallel_tuple_cost": 0,
+                  "min_parallel_table_scan_size": 0, "max_parallel_workers_per_gather": 2,
+                  "jit": "off"}
 
 
 def local_query(random, table):
     """A query that suits the fused scan, on a table that would be too small for it."""
-    query = Queries(random, table, aggregates=_FUSABLE, depth=random.randint(0, 2),
-                    columns=random.choice([_NUMBERS_AND_KEYS] * 3 + [None])).next()
+    queries = Queries(random, table, aggregates=_FUSABLE, depth=random.randint(0, 2),
+                      columns=random.choice([_NUMBERS_AND_KEYS] * 3 + [None]))
+    if random.random() < 0.25:
+        query = queries.crowd()
+        query.settings |= random.choice([{}, _SHARED_MERGES]) | {"enable_hashagg": "on"}
+    else:
+        query = queries.next()
     query.settings |= {"cpu_tuple_cost": 1, "work_mem": random.choice(["64kB", "4MB"])}
     return query
 

@@ -29,7 +29,21 @@ NullableDatum nullable(const std::optional<T> &value, Convert convert) {
     return value ? NullableDatum{convert(*value), false} : NullableDatum{0, true};
 }
 
-class Counter final : public Accumulator {
+template <typename AnyAccumulator>
+const varlena *written(const AnyAccumulator &accumulator, MemoryContext memory) {
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    const Datum summary = guarded([&] { return summary_datum(accumulator.summary()); });
+    MemoryContextSwitchTo(caller);
+    return reinterpret_cast<const varlena *>(DatumGetPointer(summary));
+}
+
+template <typename AnyAccumulator>
+void merge_written(AnyAccumulator &into, const varlena *summary, Workspace &workspace) {
+    ByteReader in(varlena_bytes(PointerGetDatum(summary)), decltype(into.summary())::kind);
+    into.merge_stored(in, workspace);
+}
+
+class Counter final : public PortableAccumulator {
 public:
     Counter(Scope &scope, Expr *argument)
         : operand_(argument != nullptr ? make<Expression>(scope, argument) : nullptr) {}
@@ -49,11 +63,21 @@ public:
         return {Int64GetDatum(load<int64>(state)), false};
     }
 
+    const varlena *take_outside_part(char * /*state*/, MemoryContext /*memory*/) const override {
+        return nullptr;
+    }
+
+    void merge_outside_part(char * /*state*/, const varlena * /*part*/) override {}
+
+    void merge(const Rows &rows, const PerRow<const char *> &from, States into) override {
+        rows.each([&](int row) { into.of<int64>(row) += load<int64>(from[row] + into.offset); });
+    }
+
 private:
     Expression *operand_;
 };
 
-class FloatSums final : public Accumulator {
+class FloatSums final : public PortableAccumulator {
 public:
     FloatSums(Scope &scope, const Feed &feed, MemoryContext memory)
         : operand_(scope, feed.argument), parts_(parts_of(feed.needs)), memory_(memory),
@@ -83,6 +107,35 @@ public:
         if (output.statistic == Statistic::count)
             return {Int64GetDatum(sums.count()), false};
         return guarded([&] { return finish(sums.summary(), output); });
+    }
+
+    const varlena *take_outside_part(char *state, MemoryContext memory) const override {
+        const auto &sums = *reinterpret_cast<const FloatAccumulator *>(state);
+        if (!sums.has_wide_form())
+            return nullptr;
+        const varlena *all = written(sums, memory);
+        start(state);
+        return all;
+    }
+
+    void merge_outside_part(char *state, const varlena *part) override {
+        ContextWorkspace workspace(memory_);
+        guarded(
+            [&] { merge_written(*reinterpret_cast<FloatAccumulator *>(state), part, workspace); });
+    }
+
+    void merge(const Rows &rows, const PerRow<const char *> &from, States into) override {
+        ContextWorkspace workspace(memory_);
+        guarded([&] {
+            for (const int row : rows) {
+                const auto more = load<FloatAccumulator>(from[row] + into.offset);
+                auto &sums = into.of<FloatAccumulator>(row);
+                if (sums.count() == 0)
+                    sums = more;
+                else
+                    sums.merge(more, workspace);
+            }
+        });
     }
 
 private:
@@ -147,6 +200,24 @@ struct DecimalState : DecimalCore {
             extremes = {std::min(extremes.min, units), std::max(extremes.max, units)};
         if constexpr (HasSquares)
             squares.add(static_cast<UInt128>(Int128{units} * units));
+    }
+
+    // False if the two have values at different scales.
+    bool try_merge(const DecimalState &more) {
+        if (more.count() == 0)
+            return true;
+        if (count() == 0)
+            count_and_scale = more.scale();
+        if (scale() != more.scale())
+            return false;
+        count_and_scale += more.count() * one;
+        sum += more.sum;
+        if constexpr (HasExtremes)
+            extremes = {std::min(extremes.min, more.extremes.min),
+                        std::max(extremes.max, more.extremes.max)};
+        if constexpr (HasSquares)
+            squares.add(more.squares);
+        return true;
     }
 
     // A result that is passed by value, where it is at hand without big numbers.
@@ -227,7 +298,7 @@ NullableDatum finish_decimal(const NumericSummary &summary, const Output &output
 }
 
 template <typename State>
-class DecimalSums final : public Accumulator {
+class DecimalSums final : public PortableAccumulator {
 public:
     DecimalSums(Scope &scope, const Feed &feed, MemoryContext memory)
         : operand_(scope, feed.argument), parts_(parts_of(feed.needs)), memory_(memory) {}
@@ -258,7 +329,35 @@ public:
                     false};
         if (const std::optional<int64> whole = state.whole_result(output))
             return {Int64GetDatum(*whole), false};
+        if (output.statistic == Statistic::sum && output.type == NUMERICOID &&
+            state.others == nullptr && state.count() > 0)
+            return {
+                guarded([&] {
+                    return numeric_datum({Category::finite, {Int128{state.sum}, state.scale()}});
+                }),
+                false};
         return guarded([&] { return finish_decimal(state.summary(parts_), output); });
+    }
+
+    const varlena *take_outside_part(char *state, MemoryContext memory) const override {
+        const auto *others = std::exchange(reinterpret_cast<State *>(state)->others, nullptr);
+        return others != nullptr ? written(*others, memory) : nullptr;
+    }
+
+    void merge_outside_part(char *state, const varlena *part) override {
+        with_others(*reinterpret_cast<State *>(state), [&](auto &others, Workspace &workspace) {
+            merge_written(others, part, workspace);
+        });
+    }
+
+    void merge(const Rows &rows, const PerRow<const char *> &from, States into) override {
+        rows.each([&](int row) {
+            const auto more = load<State>(from[row] + into.offset);
+            if (unlikely(!into.of<State>(row).try_merge(more)))
+                with_others(into.of<State>(row), [&](auto &others, Workspace &workspace) {
+                    others.merge(more.summary(parts_), workspace);
+                });
+        });
     }
 
 private:
@@ -279,11 +378,17 @@ private:
 
     template <typename... Value>
     void add_to_others(State &state, const Value &...value) {
+        with_others(state,
+                    [&](auto &others, Workspace &workspace) { others.add(value..., workspace); });
+    }
+
+    template <typename Change>
+    void with_others(State &state, Change change) {
         ContextWorkspace workspace(memory_);
         guarded([&] {
             if (state.others == nullptr)
                 state.others = workspace.create<NumericAccumulator>(parts_);
-            state.others->add(value..., workspace);
+            change(*state.others, workspace);
         });
     }
 
@@ -307,12 +412,12 @@ StateSize state_size(const Feed &feed) {
             is_numeric ? wide_form_size : 0};
 }
 
-Accumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory) {
+PortableAccumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory) {
     if (feed.family == Family::any)
         return make<Counter>(scope, feed.argument);
     if (feed.family == Family::floating)
         return make<FloatSums>(scope, feed, memory);
-    return with_decimal_state(feed.needs, [&](auto state) -> Accumulator * {
+    return with_decimal_state(feed.needs, [&](auto state) -> PortableAccumulator * {
         return make<DecimalSums<decltype(state)>>(scope, feed, memory);
     });
 }

@@ -35,9 +35,23 @@ protected:
     ~Accumulator() = default;
 };
 
+// One whose states can be written out as bytes, and merged in any process.
+class PortableAccumulator : public Accumulator {
+public:
+    // Takes what a state holds outside its record away from it, as a summary in `memory`; or null.
+    virtual const varlena *take_outside_part(char *state, MemoryContext memory) const = 0;
+    virtual void merge_outside_part(char *state, const varlena *part) = 0;
+
+    // `from` are records, which need not be aligned, with nothing outside them.
+    virtual void merge(const Rows &rows, const PerRow<const char *> &from, States into) = 0;
+
+protected:
+    ~PortableAccumulator() = default;
+};
+
 StateSize state_size(const Feed &feed);
 
 // For any feed but a general one. States that outgrow their place continue in `memory`.
-Accumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory);
+PortableAccumulator *make_accumulator(Scope &scope, const Feed &feed, MemoryContext memory);
 
 } // namespace partials::fused

@@ -3,6 +3,7 @@
 
 #include "exec/fused/groups/keys.hpp"
 
+#include "exec/fused/groups/canonical.hpp"
 #include "exec/fused/source/packed.hpp"
 #include "pg/walk.hpp"
 
@@ -40,7 +41,22 @@ Datum unpack(const Packed &packed, int16 length) {
     return PointerGetDatum(value);
 }
 
+bool is_long(const char *words) {
+    return load<Packed>(words).length == Packed::long_value;
+}
+
+uint64 mix(uint64 hash, uint64 word) {
+    constexpr uint64 odd = 0xD6E8FEB86659FD93;
+    hash = (hash ^ word) * odd;
+    return (hash ^ hash >> 32) * odd;
+}
+
 } // namespace
+
+void append_aligned(StringInfo out, std::string_view bytes) {
+    appendBinaryStringInfo(out, bytes.data(), static_cast<int>(bytes.size()));
+    appendStringInfoSpaces(out, static_cast<int>(INTALIGN(bytes.size()) - bytes.size()));
+}
 
 struct Keys::Key {
     Key(Scope &scope, Expr *expression, int first_word)
@@ -55,6 +71,7 @@ struct Keys::Key {
     int16 length = 0;
     Encoding encoding;
     const Vector *input = nullptr;
+    Vector own; // the input, where that is not the operand's
     Rows long_rows;
 };
 
@@ -63,8 +80,10 @@ int Keys::words_for(Oid type) {
     return encoding == Encoding::narrow ? 1 : encoding == Encoding::pair ? 3 : 2;
 }
 
-Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t limit)
-    : scope_(scope), memory_(memory), long_values_(memory, limit, 1, sizeof(char *)) {
+Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t limit,
+           bool canonical)
+    : scope_(scope), memory_(memory), canonical_(canonical),
+      long_values_(memory, limit, 1, sizeof(char *)) {
     for (Expr *expression : each<Expr>(expressions)) {
         keys_ = lappend(keys_, make<Key>(scope, expression, word_count_));
         word_count_ += words_for(exprType(as_node(expression)));
@@ -75,17 +94,20 @@ Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t l
 size_t Keys::evaluate() {
     for (Key *key : each<Key>(keys_))
         key->input = &key->operand.values_within_budget();
+    for (Key *key : each<Key>(keys_))
+        if (canonical_ && key->encoding == Encoding::bytes)
+            make_canonical(*key);
     const Rows &rows = scope_.batch.live;
-    int long_values = 0;
-    size_t long_bytes = 0;
     for (Key *key : each<Key>(keys_)) {
         const Vector &input = *key->input;
         KeyWords *words = words_ + key->first_word;
         scope_.batch.read_ahead.step();
         switch (key->encoding) {
         case Encoding::narrow:
+            // The server extends an OID with its sign in some places, and with zeros in others.
             rows.each([&](int row) {
-                words[0][row] = input.nulls[row] ? narrow_null : input.values[row];
+                words[0][row] =
+                    input.nulls[row] ? narrow_null : int64{static_cast<int32>(input.values[row])};
             });
             break;
         case Encoding::word:
@@ -106,11 +128,36 @@ size_t Keys::evaluate() {
             break;
         case Encoding::bytes:
             encode_bytes(*key, input);
-            long_values += key->long_rows.count;
-            for (const int row : key->long_rows)
-                long_bytes += image_of(DatumGetPointer(input.values[row]), key->length).size();
             break;
         }
+    }
+    return growth_by_long_values();
+}
+
+void Keys::make_canonical(Key &key) {
+    MemoryContext caller = MemoryContextSwitchTo(scope_.batch_memory);
+    const Vector &input = *std::exchange(key.input, &key.own);
+    for (const int row : scope_.batch.live) {
+        key.own.nulls[row] = input.nulls[row];
+        key.own.values[row] = input.values[row];
+        if (input.nulls[row] || likely(!needs_canonical_copy(DatumGetPointer(input.values[row]))))
+            continue;
+        key.own.values[row] = canonical_copy(input.values[row]);
+        if (scope_.is_over_budget()) {
+            scope_.batch.end_after(row);
+            break;
+        }
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+size_t Keys::growth_by_long_values() const {
+    int long_values = 0;
+    size_t long_bytes = 0;
+    for (const Key *key : each<Key>(keys_)) {
+        long_values += key->long_rows.count;
+        for (const int row : key->long_rows)
+            long_bytes += image_of(DatumGetPointer(key->input->values[row]), key->length).size();
     }
     // The allocator rounds a small request up to a power of two, and adds a header.
     return long_values == 0 ? 0 : 3 * long_bytes + long_values_.growth(long_values);
@@ -176,6 +223,48 @@ void Keys::intern(Key &key) {
             return false;
         });
     }
+}
+
+uint64 Keys::export_record(const char *record, int seed, StringInfo tail) const {
+    uint64 hash = mix(0, seed + 1);
+    int word = 0;
+    const auto mix_words_before = [&](int end) {
+        for (; word < end; ++word)
+            hash = mix(hash, load<uint64>(record + word * sizeof(uint64)));
+    };
+    for (const Key *key : each<Key>(keys_)) {
+        const char *words = record + key->first_word * sizeof(uint64);
+        if (key->encoding != Encoding::bytes || !is_long(words))
+            continue;
+        const std::string_view value = image_of(load<const char *>(words), key->length);
+        append_aligned(tail, value);
+        mix_words_before(key->first_word);
+        hash = mix(hash, std::hash<std::string_view>{}(value));
+        ++word; // the value's address
+    }
+    mix_words_before(word_count_);
+    return hash;
+}
+
+size_t Keys::import_records(const Rows &rows, const PerRow<const char *> &records,
+                            PerRow<std::string_view> &tails) {
+    for (int word = 0; word < word_count_; ++word)
+        rows.each([&](int row) {
+            words_[word][row] = load<uint64>(records[row] + word * sizeof(uint64));
+        });
+    for (Key *key : each<Key>(keys_)) {
+        if (key->encoding != Encoding::bytes)
+            continue;
+        key->input = &key->own;
+        key->long_rows.select(rows, [&](int row) {
+            return is_long(records[row] + key->first_word * sizeof(uint64));
+        });
+        for (const int row : key->long_rows) {
+            key->own.values[row] = PointerGetDatum(tails[row].data());
+            tails[row].remove_prefix(INTALIGN(image_of(tails[row].data(), key->length).size()));
+        }
+    }
+    return growth_by_long_values();
 }
 
 int Keys::output(const char *record, TupleTableSlot *slot) const {
