@@ -31,8 +31,12 @@ constexpr double planning_share = 0.1;
 // A row of pieces costs more to make and merge than a plain row does to send.
 constexpr double largest_useful_ratio = 0.4;
 
-// Distinct values pay sooner, since the coordinator would have to sort every row.
+// Distinct values pay sooner, since the coordinator would have to sort every row. Counted
+// ones do not: a weighted aggregate is slower than the built-in to start for each group.
 constexpr double largest_useful_ratio_of_values = 0.6;
+
+// A shard aggregates about eight rows in the time that it takes to send one.
+constexpr double largest_share_worth_pulling = 0.125;
 
 // A shard that has this few rows answers in one round trip either way.
 constexpr double few_rows = 100;
@@ -49,6 +53,13 @@ constexpr int many_branches = 32;
 // Only our own scans fail over to a replica.
 bool must_be_asked(const Input *shard) {
     return pushes_regardless() || reads_directly(shard->rel->serverid);
+}
+
+bool only_tells_values_apart(const Layout &layout) {
+    for (const Column *column : each<Column>(layout.columns()))
+        if (column->role == Column::Role::weight)
+            return false;
+    return layout.has_values();
 }
 
 bool probes_ranges_in_turn(const MinMaxAggPath *probes) {
@@ -131,7 +142,7 @@ const char *too_many_branches(const Grouping &grouping, const Layout &layout) {
 }
 
 const char *cannot_stream(const List *asked_shards, const Paging *paging) {
-    if (paging == nullptr || !paging->streams)
+    if (paging == nullptr || !paging->streams || paging->share > largest_share_worth_pulling)
         return nullptr;
     for (const AskedShard *asked : each<AskedShard>(asked_shards))
         if (!asked->is_paged && !must_be_asked(asked->input))
@@ -172,7 +183,7 @@ const char *little_reduction(const List *asked_shards, const Layout &layout) {
     const bool is_one_round_trip =
         rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;
     const double useful =
-        layout.has_values() ? largest_useful_ratio_of_values : largest_useful_ratio;
+        only_tells_values_apart(layout) ? largest_useful_ratio_of_values : largest_useful_ratio;
     if (sent <= rows * useful || is_one_round_trip)
         return nullptr;
     return psprintf("statistics predict little reduction: %.0f groups from %.0f rows%s", sent, rows,
