@@ -5,7 +5,11 @@ comma = ,
 listed = $(subst $() ,$(comma),$(majors))
 
 .PHONY: all $(server_jobs) sanitize lint unit project
-all: $(server_jobs) sanitize lint unit project
+all: lint $(server_jobs) project sanitize unit
+
+# Debugging symbols take a quarter of the time to compile.
+export PARTIALS_CXXFLAGS = -Werror -g0
+lint: PARTIALS_CXXFLAGS =
 
 server-18: export PARTIALS_SHARD_VERSIONS = $(listed)
 $(server_jobs): server-%:

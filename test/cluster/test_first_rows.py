@@ -91,7 +91,7 @@ def test_a_page_of_first_rows_costs_a_page(db):
     ("SELECT DISTINCT ON (id) mood FROM visits ORDER BY id, at", "little reduction"),
     ("SELECT DISTINCT ON (channel, device) id FROM visits ORDER BY channel, device, id LIMIT 2",
      "first groups"),
-    (f"SELECT * FROM ({LATEST.format(t='visits')}) s ORDER BY device LIMIT 2", "first groups"),
+    (f"SELECT * FROM ({LATEST.format(t='visits')}) s ORDER BY device LIMIT 1", "first groups"),
     ("SELECT DISTINCT ON (mood) mood, random() < 2 FROM visits", "volatile"),
     ("SELECT DISTINCT ON (device) id FROM (SELECT * FROM visits ORDER BY device, at) s",
      "subquery"),
