@@ -5,14 +5,14 @@
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
-#include "planner/colocation/apart.hpp"
 #include "planner/paths.hpp"
-#include "planner/shard_sql/ordering.hpp"
+#include "planner/shard_sql/expression.hpp"
 #include "planner/shard_sql/statement.hpp"
 #include "planner/splits/declared_splits.hpp"
 #include "planner/splits/first_splits.hpp"
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
+#include "planner/splits/whole_results.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -30,8 +30,8 @@ namespace {
 
 class Splitter {
 public:
-    Splitter(const QueryLevel *level, Merge &merge, bool may_send_counts)
-        : level_(level), root_(level->root), merge_(merge), may_send_counts_(may_send_counts) {
+    Splitter(const QueryLevel *level, Merge &merge, bool shards_may_finish)
+        : level_(level), root_(level->root), merge_(merge), shards_may_finish_(shards_may_finish) {
         keys_ = merge.layout.sources();
         for (Input *input : each<Input>(foreign_inputs(level))) {
             const ForeignServer *server = GetForeignServer(input->rel->serverid);
@@ -47,7 +47,7 @@ public:
         return replace_nodes(expression, [this](Node *node) { return replacement(node); });
     }
 
-    bool sends_counts() const { return sends_counts_; }
+    bool has_finished_results() const { return has_finished_results_; }
 
 private:
     Node *replacement(Node *node) {
@@ -85,9 +85,9 @@ private:
                     call,
                     summaries_travel_,
                     !compares || shards_can_compare(call),
-                    distinct_counts_add_up(call),
+                    shards_may_finish_ && shards_can_finish(level_, keys_, call),
                     gives_first_row};
-        sends_counts_ = sends_counts_ || split.distinct_counts_add_up;
+        has_finished_results_ = has_finished_results_ || split.shards_finish;
         if (call->aggfnoid >= FirstGenbkiObjectId)
             depend_on_declarations();
         Expr *result = split_aggregate(split);
@@ -96,7 +96,7 @@ private:
             return as_node(call);
         }
         // Direct arguments belong to the group, not to its rows.
-        if (IsA(result, Aggref))
+        if (IsA(result, Aggref) && !split.shards_finish)
             castNode(Aggref, result)->aggdirectargs =
                 castNode(List, rewrite(as_node(call->aggdirectargs)));
         return as_node(result);
@@ -118,22 +118,6 @@ private:
         return true;
     }
 
-    // True for a count(DISTINCT) whose argument and the keys include the partition key.
-    bool distinct_counts_add_up(const Aggref *call) const {
-        if (!may_send_counts_ || call->aggfnoid != F_COUNT_ANY || call->aggdistinct == NIL ||
-            !lie_apart(level_, lappend(list_copy(keys_), argument_of(call, 0))))
-            return false;
-        for (const Input *shard : each<Input>(level_->inputs)) {
-            if (!shard->is_foreign())
-                return false;
-            RemoteScope scope{root_, shard->rel->relids, GetForeignServer(shard->rel->serverid)};
-            if (!groups_alike(scope, argument_of(call, 0)) ||
-                remote_expression(scope, translate_for_scan(shard, as_expr(call))) == nullptr)
-                return false;
-        }
-        return true;
-    }
-
     void depend_on_declarations() const {
         root_->glob->relationOids =
             list_append_unique_oid(root_->glob->relationOids, declared_splits_table());
@@ -142,8 +126,8 @@ private:
     const QueryLevel *level_;
     PlannerInfo *root_;
     Merge &merge_;
-    bool may_send_counts_;
-    bool sends_counts_ = false;
+    bool shards_may_finish_;
+    bool has_finished_results_ = false;
     List *keys_ = NIL;
     List *shards_ = NIL;
     bool summaries_travel_ = true;
@@ -194,7 +178,7 @@ const char *layout_refusal(const Layout &layout) {
     return nullptr;
 }
 
-// Distinct counts of finer groups would not add up.
+// The results of finer groups could not be merged.
 bool each_sends_whole_groups(const QueryLevel *level, const Layout &layout) {
     for (const Input *shard : each<Input>(level->inputs))
         if (!write_statement(shard, {layout, NIL, 1, false}).sends_each_group_once)
@@ -213,7 +197,7 @@ const char *first_rows_refusal(const Grouping &grouping) {
                : nullptr;
 }
 
-Merge split_grouping(const Grouping &grouping, bool may_send_counts) {
+Merge split_grouping(const Grouping &grouping, bool shards_may_finish) {
     const QueryLevel *level = grouping.level;
     PathTarget *target = grouping.result->reltarget;
     Merge merge;
@@ -225,14 +209,14 @@ Merge split_grouping(const Grouping &grouping, bool may_send_counts) {
         merge.refusal = add_group_keys(merge.layout, grouping);
     if (merge.refusal != nullptr)
         return merge;
-    Splitter splitter(level, merge, may_send_counts);
+    Splitter splitter(level, merge, shards_may_finish);
     merge.target = copy_pathtarget(target);
     merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
     merge.having = castNode(List, splitter.rewrite(as_node(grouping.having)));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
         merge.refusal = layout_refusal(merge.layout);
-    if (merge.refusal == nullptr && splitter.sends_counts() &&
+    if (merge.refusal == nullptr && splitter.has_finished_results() &&
         !each_sends_whole_groups(level, merge.layout))
         return split_grouping(grouping, false);
     return merge;

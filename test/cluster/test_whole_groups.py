@@ -36,6 +36,10 @@ def db(request):
     ("SELECT customer FROM t GROUP BY 1 HAVING count(*) > (SELECT 6) AND 9 / (count(*) - 6) > 0"
      " ORDER BY max(id) DESC LIMIT 5", 15),
     ("SELECT customer FROM t GROUP BY 1 ORDER BY count(DISTINCT amount), 1 DESC LIMIT 2", 6),
+    ("SELECT customer, mode() WITHIN GROUP (ORDER BY id % 3 DESC) FILTER (WHERE id > 900) FROM t"
+     " GROUP BY 1 ORDER BY percentile_cont(0.3) WITHIN GROUP (ORDER BY amount), 1 LIMIT 2", 6),
+    ("SELECT name, percentile_disc((SELECT 0.9)) WITHIN GROUP (ORDER BY amount) FROM named"
+     " GROUP BY 1 ORDER BY 1", 901),
     ("SELECT count(DISTINCT customer), count(*) FROM t", 3),
     ("SELECT id % 3, count(DISTINCT name) FILTER (WHERE amount > 9) FROM named GROUP BY 1"
      " ORDER BY 1", 9),
@@ -59,6 +63,9 @@ def test_few_rows_travel(db, sql, most):
     "SELECT count(*) FROM t GROUP BY customer ORDER BY 1 FETCH FIRST 2 ROWS WITH TIES",
     "SELECT count(DISTINCT customer), count(DISTINCT name) FROM t",
     "SELECT count(DISTINCT customer) FROM nested",
+    "SELECT customer, percentile_disc(customer / 999.0) WITHIN GROUP (ORDER BY id),"
+    " mode() WITHIN GROUP (ORDER BY id % 2) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT customer, mode() WITHIN GROUP (ORDER BY id % 2) FROM nested GROUP BY 1 ORDER BY 1",
     "SELECT id % 3, count(DISTINCT customer) FROM t GROUP BY ROLLUP (1) ORDER BY 1",
     "SELECT left(upper(name), 2), count(DISTINCT customer) FROM t GROUP BY 1 ORDER BY 1",
     "SELECT count(DISTINCT customer), count(*) FILTER (WHERE name ILIKE 'C1%') FROM t",

@@ -1,9 +1,11 @@
 // Functions, operators and aggregates: whether a shard may run them, and under which collation.
 #include "pg/walk.hpp"
+#include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/writer.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
@@ -343,6 +345,17 @@ Sql RemoteWriter::extreme(const MinMaxExpr *call) {
                   false);
 }
 
+Sql RemoteWriter::ordered_set(const Callee &callee, const Aggref *call) {
+    Expr *value = nth<TargetEntry>(call->args, 0)->expr;
+    const char *direction = direction_of(nth<SortGroupClause>(call->aggorder, 0), value);
+    if (direction == nullptr || order_on_shard(scope_, value) != ShardOrder::same ||
+        (call->aggdirectargs != NIL && !is_row_independent(nth<Expr>(call->aggdirectargs, 0))))
+        return refuse("%s %s cannot be finished on a shard", callee.kind, callee.name);
+    const Sql fraction = comma_list(call->aggdirectargs);
+    return sql("%s(%s) WITHIN GROUP (ORDER BY %s%s)", callee.sql, fraction, write(value),
+               direction);
+}
+
 Sql RemoteWriter::aggregate(const Aggref *call) {
     List *expressions = NIL;
     Oid collation = call->inputcollid;
@@ -367,7 +380,9 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
     // Of the other built-ins that split, only min and max take text.
     callee.use = CollationUse::order;
     Sql text = "";
-    if (expressions == NIL)
+    if (call->aggkind == AGGKIND_ORDERED_SET)
+        text = sql("%s%s", ordered_set(callee, call), filter);
+    else if (expressions == NIL)
         text = sql("%s(*)%s", callee.sql, filter);
     else if (const std::optional<Sql> ages = over_ages(call->aggfnoid, expressions, filter))
         text = *ages;

@@ -10,6 +10,7 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 }
@@ -32,6 +33,8 @@ const Column *summary_for(const Aggref *call, const Layout &layout) {
 
 // The aggregate as the shard is to compute it, or null.
 Expr *as_merged(const Aggref *call, const Layout &layout) {
+    if (call->aggkind == AGGKIND_ORDERED_SET) // with no values in the layout, the shard finishes it
+        return as_expr(call);
     const std::string_view name = get_func_name(call->aggfnoid);
     if (call->aggfnoid >= FirstGenbkiObjectId || call->aggorder != NIL ||
         (call->aggdistinct != NIL && name != "count") ||

@@ -123,6 +123,7 @@ private:
     Sql extreme(const MinMaxExpr *call);
     Sql aggregate(const Aggref *call);
     struct Callee;
+    Sql ordered_set(const Callee &callee, const Aggref *call);
     Callee function_callee(Oid function);
     Callee operator_callee(Oid operator_id, const List *arguments);
     void check_function(const Callee &callee, Oid function);

@@ -326,8 +326,10 @@ Expr *split_aggregate(Split &split) {
                                 : "has no split declared with partials_declare_split");
     if (rule == &other_own_rule && call->aggkind != AGGKIND_NORMAL)
         return split.refuse("has no exact partial result");
-    if (split.distinct_counts_add_up)
-        return other_count(split, *rule);
+    if (split.shards_finish)
+        return call->aggkind == AGGKIND_NORMAL
+                   ? other_count(split, *rule)
+                   : merge_by(built_in("max", as_expr(call)), split, column_of(split, call));
     if (call->aggdistinct != NIL)
         return over_distinct_values(split, rule != nullptr && !rule->sees_nulls);
     if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL && !split.gives_first_row)

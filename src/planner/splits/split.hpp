@@ -11,7 +11,7 @@ struct Split {
     const Aggref *call;
     bool summaries_travel;         // every input can build this extension's states
     bool shards_can_compare;       // every shard orders the arguments as they are ordered here
-    bool distinct_counts_add_up;   // no value of a group is on two shards
+    bool shards_finish;            // see whole_results.hpp
     bool gives_first_row;          // only its first element is read: see first_splits.hpp
     const char *refusal = nullptr; // why there is no split
 
