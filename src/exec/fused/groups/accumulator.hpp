@@ -42,7 +42,7 @@ public:
     virtual const varlena *take_outside_part(char *state, MemoryContext memory) const = 0;
     virtual void merge_outside_part(char *state, const varlena *part) = 0;
 
-    // `from` are records, which need not be aligned, with nothing outside them.
+    // `from` are records with nothing outside them.
     virtual void merge(const Rows &rows, const PerRow<const char *> &from, States into) = 0;
 
 protected:

@@ -1,5 +1,6 @@
 // An item is a record and then a tail, which is usually empty. The tail holds the record's long
-// keys, and then the outside parts of its states, each after the number of its state.
+// keys, and then the outside parts of its states, each after the number of its state. A record with
+// no tail leaves off the zeros at its end, which are often half of it.
 #include <algorithm>
 
 #include "exec/fused/groups/regrouper.hpp"
@@ -69,8 +70,11 @@ void Regrouper::put_away(char *record) {
             MemoryContextReset(scratch_);
         }
     }
-    sink_->add(hash >> 32, {record, groups_.record_size()},
-               {tail_.data, static_cast<size_t>(tail_.len)});
+    size_t size = groups_.record_size();
+    while (tail_.len == 0 && size > sizeof(uint32) &&
+           load<uint32>(record + size - sizeof(uint32)) == 0)
+        size -= sizeof(uint32);
+    sink_->add(hash >> 32, {record, size}, {tail_.data, static_cast<size_t>(tail_.len)});
 }
 
 bool Regrouper::end_input() {
@@ -98,11 +102,14 @@ bool Regrouper::fetch() {
             source->destroy();
             continue;
         }
+        // Partitions are alike in size.
+        groups_.reserve(last_size_);
         while (read_batch(*source)) {
             if (is_full(keys_.import_records(rows_, items_, tails_)))
                 put_away();
             merge_batch();
         }
+        last_size_ = sink_ == nullptr ? groups_.size() : 0;
         if (sink_ == nullptr)
             return true;
         put_away();
@@ -115,6 +122,9 @@ bool Regrouper::read_batch(Partitions &source) {
     const size_t size = groups_.record_size();
     const auto most = static_cast<int>(
         std::clamp<size_t>(limit_ / batch_share / (size + widening_per_row_), 1, max_rows));
+    if (padded_ == nullptr)
+        padded_ = static_cast<char *>(MemoryContextAlloc(memory_, most * size));
+    memset(padded_, 0, most * size);
     int count = 0;
     while (count < most) {
         const std::string_view item = source.next_item();
@@ -124,8 +134,9 @@ bool Regrouper::read_batch(Partitions &source) {
             continue;
         }
         rows_.positions[count] = count;
-        items_[count] = item.data();
-        tails_[count++] = item.substr(size);
+        char *record = padded_ + count * size;
+        items_[count] = record;
+        tails_[count++] = item.substr(item.copy(record, size));
     }
     rows_.count = count;
     return count > 0;

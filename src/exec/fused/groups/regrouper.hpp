@@ -54,12 +54,14 @@ private:
     List *parts_ = NIL; // Part, one for each state
     size_t widening_per_row_ = 0;
     size_t peak_memory_ = 0;
+    size_t last_size_ = 0; // the groups in the last partition, if they fitted
 
     exchange::Partitions *sink_ = nullptr;
     List *sources_ = NIL; // Partitions, each made from a partition of the one before
     StringInfoData tail_{};
 
     Rows rows_;
+    char *padded_ = nullptr; // a batch of records, with their zeros
     PerRow<const char *> items_{};
     PerRow<std::string_view> tails_{};
     PerRow<char *> records_{};

@@ -68,15 +68,29 @@ void RecordTable::rebuild(size_t buckets) {
                                                                MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
     bucket_count_ = buckets;
     hash_.shift = std::countl_zero(uint64{buckets}) + 1;
-    for (size_t index = 0; index < size_; ++index) {
+    // A few at a time, so that their cache misses overlap.
+    std::array<size_t, 64> slots;
+    for (size_t first = 0; first < size_; first += slots.size()) {
         CHECK_FOR_INTERRUPTS();
-        char *moved = record(index);
-        size_t slot =
-            hash_.slot(key_words_, [&](int i) { return load<uint64>(moved + i * sizeof(uint64)); });
-        while (buckets_[slot] != nullptr)
-            slot = (slot + 1) & (buckets - 1);
-        buckets_[slot] = moved;
+        const size_t count = std::min(slots.size(), size_ - first);
+        for (size_t index = 0; index < count; ++index) {
+            const char *moved = record(first + index);
+            slots[index] = hash_.slot(
+                key_words_, [&](int i) { return load<uint64>(moved + i * sizeof(uint64)); });
+            __builtin_prefetch(buckets_ + slots[index], 1);
+        }
+        for (size_t index = 0; index < count; ++index) {
+            size_t slot = slots[index];
+            while (buckets_[slot] != nullptr)
+                slot = (slot + 1) & (buckets - 1);
+            buckets_[slot] = record(first + index);
+        }
     }
+}
+
+void RecordTable::reserve(size_t records) {
+    if (const size_t buckets = buckets_for(records); buckets > bucket_count_)
+        rebuild(buckets);
 }
 
 char *RecordTable::add(const KeyWords *keys, int row) {
@@ -147,8 +161,7 @@ void RecordTable::find(const KeyWords *keys, const Rows &rows, PerRow<char *> &r
             records.fill(add(keys, 0));
         return;
     }
-    if (const size_t buckets = buckets_for(size_ + rows.count); buckets > bucket_count_)
-        rebuild(buckets);
+    reserve(size_ + rows.count);
     switch (key_words_) {
     case 1:
         return probe<1>(keys, rows, records);

@@ -17,6 +17,9 @@ public:
     // Finds or adds the record of each of `rows`.
     void find(const KeyWords *keys, const Rows &rows, PerRow<char *> &records);
 
+    // Spares the table its growth up to so many records.
+    void reserve(size_t records);
+
     // The most memory that finding so many rows can take.
     size_t growth(int rows) const;
 
