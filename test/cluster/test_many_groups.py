@@ -134,6 +134,12 @@ def test_groups_that_the_scan_cannot_judge_all_leave_it(db, ending):
     assert total(scan) == GROUPS
 
 
+def test_a_criterion_may_repeat_a_condition(db):
+    (scan,) = whole_scans(db, """SELECT k, sum(x) FROM t WHERE k > 5 GROUP BY k
+                                 HAVING k > 5 OR sum(x) < 0 ORDER BY k > 5, 2, 1 LIMIT 3""")
+    assert scan["Group Filter"] and len(scan["Best By"]) == 3
+
+
 def test_a_cursor_keeps_the_best_groups_too(db):
     assert db.explain(f"DECLARE best CURSOR FOR {TOP}").nodes("Fused Scan")[0]["Best By"]
     db.set(LITTLE_MEMORY)

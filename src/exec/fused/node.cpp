@@ -73,6 +73,22 @@ Stakes stakes_of(const CustomScan *plan) {
     return load<Stakes>(VARDATA(DatumGetPointer(nth<Const>(plan->custom_private, 1)->constvalue)));
 }
 
+// The server would take a criterion such as `key > 0` for a like condition, whose column has no
+// value. So criteria call each key by a name of its own, which this adds to `names`.
+List *over_key_names(List *expressions, const List *keys, List *&names) {
+    for (const Node *key : each<Node>(keys))
+        names = lappend(
+            names,
+            makeVar(0, static_cast<AttrNumber>(MaxTupleAttributeNumber + 1 + list_length(names)),
+                    exprType(key), exprTypmod(key), exprCollation(key), 0));
+    return castNode(List, replace_nodes(as_node(expressions), [&](Node *node) -> Node * {
+                        for (int index = 0; index < list_length(keys); ++index)
+                            if (equal(node, list_nth(keys, index)))
+                                return nth<Node>(names, index);
+                        return nullptr;
+                    }));
+}
+
 bool has_parameters(Expr *expression) {
     return any_node(as_node(expression),
                     [](Node *node) { return IsA(node, Param) || IsA(node, SubPlan); });
@@ -265,7 +281,11 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
 
     numbers =
         lappend_int(lappend_int(numbers, int{task.is_whole}), list_length(task.criteria.having));
-    plan->custom_exprs = task.criteria.expressions();
+    List *key_names = NIL;
+    if (!task.criteria.is_empty())
+        plan->custom_exprs =
+            over_key_names(task.criteria.expressions(),
+                           list_truncate(list_copy(stand_ins), list_length(task.keys)), key_names);
 
     List *expressions = list_copy(task.keys);
     for (const Piece *piece : each<Piece>(task.pieces)) {
@@ -288,6 +308,7 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
     };
     add_columns(expressions);
     add_columns(stand_ins);
+    add_columns(key_names);
     return plan;
 }
 
