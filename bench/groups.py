@@ -18,7 +18,7 @@ WORK = [
     ("distinct count of a million values", DISTINCT, None, 1.4),
     ("top 10 of a million text keys", TOP.replace("customer", "email"), None, None),
     ("top 10 of a million groups that must be merged",
-     TOP.replace("sum(amount)", "sum(amount), bool_or(amount > 990)"), None, None),
+     TOP.replace("sum(amount)", "sum(amount), bit_or(id)"), None, None),
 ]
 
 
