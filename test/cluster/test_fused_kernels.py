@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from fusing import assert_as_stock, claim_few_values, scans
+from fusing import SMALL_TABLES, assert_as_stock, claim_few_values, scans
 from generator import seeds
 from harness.fixtures import fresh_database, require_icu
 
@@ -138,6 +138,7 @@ def test_numerics(db):
     pairs(db, "numeric", "numeric").check(
         "a + b", "a - b", "a * b", "a / b", "a % b", "div(a, b)", "-a", "abs(a)", "sign(a)", *CASTS,
         "a < b", "least(a, b)", "greatest(a * b, b, 1)", "nullif(a + 0, b)", "coalesce(a * b, b)",
+        "a > 100 / 1e12", "a <= 1e-30",
         "(a * b)::text", "pg_column_size(a * b)", "width_bucket(a, -1, b, 7)",
         *(form.format(value) for value in ("a", "a / b") for form in [
             "floor({})", "ceil({})", "round({})", "round({}, 2)", "trunc({}, 3)", "round({}, -2)",
@@ -199,6 +200,8 @@ def test_buckets_of_clock_times(db):
         *(form.format(field, time) for form in ("extract({} FROM {})", "date_part('{}', {})")
           for field in ("epoch", "minute", "hour", "second", "julian", "year") for time in "ab"),
         *(f"a AT TIME ZONE '{zone}'" for zone in ("UTC", "EDT", "MSK", "UTC+3", ":CET", "nowhere")),
+        *(f"{time} AT TIME ZONE interval '{offset}'"
+          for time in "ab" for offset in ("-3:30:01.5", "1 day")),
         "b AT TIME ZONE 'PST'", "date_trunc('hour', a, 'IST')", "date_trunc('day', a, 'PST')",
         "date_trunc('day', a, (SELECT 'Asia/Kolkata'))", "date_trunc('day', a, (SELECT NULL))",
         *(f"date_bin('{stride}', a, '2001-01-01 00:00Z')"
@@ -224,6 +227,15 @@ def test_texts(db, kind):
         "a IN ('a', 'é', '')", f"a NOT IN ('ab', '{'k' * 16}')", "a IN ('a', NULL)",
         "a = ANY ('{}')", "a <> ALL ('{}')", "a = ANY (NULL)", "a <> ANY ('{a,b}')",
         "length(upper(a) || b) + 1", *(f"a LIKE '{pattern}'" for pattern in patterns))
+
+
+@pytest.mark.parametrize("encoding, letter", [("LATIN1", "é"), ("EUC_JP", "あ")])
+def test_texts_in_other_encodings(server, encoding, letter):
+    options = f"TEMPLATE template0 ENCODING '{encoding}' LOCALE 'C'"
+    with fresh_database(server, options=options) as db:
+        db.set({**SMALL_TABLES, "client_encoding": "UTF8"})
+        Table(db, {"a": "text"}, zip([letter, f"a{letter}", letter * 3, "ab"])).check(
+            "length(a)", "a LIKE '_'", "a LIKE '%__'", f"a LIKE '%{letter}_'")
 
 
 def test_lists_under_a_collation_that_ignores_case(db):

@@ -105,7 +105,9 @@ Sql inner_bucket(Oid function, Sql distance, Sql width, Sql count) {
         before = sql("floor(%s * (%s / %s))", count, distance, width);
     else if (!is_float && behavior::has_exact_numeric_buckets)
         before = sql("div(%s * %s, %s)", count, distance, width);
-    const Sql bucket = sql("floor(%s + 1)", before);
+    // Adding 1 may round a float. A fused scan is fast on a numeric quotient only right under
+    // floor().
+    const Sql bucket = sql(is_float ? "floor(%s + 1)" : "(floor(%s) + 1)", before);
     return sql("%s::integer",
                behavior::clamps_buckets ? sql("LEAST(%s, %s)", bucket, count) : bucket);
 }

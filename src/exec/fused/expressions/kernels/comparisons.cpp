@@ -8,6 +8,7 @@
 extern "C" {
 #include "access/nbtree.h"
 #include "catalog/pg_type.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/uuid.h"
 }
@@ -158,6 +159,16 @@ Code code_for(const Sides &sides, Oid collation) {
     return type == UUIDOID ? by_rule<SameUuid> : Code{};
 }
 
+// A constant quotient ends in zeros that would make it too wide, and that no comparison sees.
+Expr *trimmed(Expr *operand) {
+    if (!IsA(operand, Const) || castNode(Const, operand)->constisnull)
+        return operand;
+    Const *copy = palloc_copy(*castNode(Const, operand));
+    if (read_numeric(copy->constvalue).scale == DecimalVector::wide)
+        copy->constvalue = DirectFunctionCall1(numeric_trim_scale, copy->constvalue);
+    return as_expr(copy);
+}
+
 } // namespace
 
 Match match_comparison(const OpExpr *comparison) {
@@ -167,6 +178,9 @@ Match match_comparison(const OpExpr *comparison) {
     if (sides.comparison.strategy == InvalidStrategy)
         return {};
     const Code code = code_for(sides, comparison->inputcollid);
+    if (code.make != nullptr && sides.right_type == NUMERICOID)
+        return {code, list_make2(linitial(sides.operands), trimmed(nth<Expr>(sides.operands, 1))),
+                true};
     return {code, code.make != nullptr ? sides.operands : NIL, true};
 }
 

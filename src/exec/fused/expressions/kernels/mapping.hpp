@@ -11,6 +11,7 @@
 #pragma once
 
 #include <string_view>
+#include <tuple>
 
 #include "exec/fused/expressions/kernels/catalog.hpp"
 #include "exec/fused/source/packed.hpp"
@@ -129,8 +130,10 @@ protected:
             else
                 refuse();
         } else {
+            // Braces evaluate the operands from left to right, as the server does.
             [&]<size_t... Index>(std::index_sequence<Index...>) {
-                loop(rule_, Input<Arguments>(this->operand(Index), rows)...);
+                const std::tuple inputs{Input<Arguments>(this->operand(Index), rows)...};
+                loop(rule_, std::get<Index>(inputs)...);
             }
             (std::index_sequence_for<Arguments...>());
         }

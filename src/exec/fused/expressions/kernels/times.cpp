@@ -177,6 +177,16 @@ struct Shift {
     int64 length;
 };
 
+// AT TIME ZONE with an interval, of which the server takes whole seconds.
+template <int Sign>
+struct FixedZone : Shift<Sign> {
+    bool prepare(const Constants &constants) {
+        const Interval *offset = DatumGetIntervalP(constants[0]);
+        this->length = offset->time / USECS_PER_SEC * USECS_PER_SEC;
+        return offset->month == 0 && offset->day == 0 && std::abs(this->length) < USECS_PER_DAY;
+    }
+};
+
 bool is_ordinary_date(int64 date) {
     constexpr int64 reach = 800'000;
     return date > -reach && date < reach;
@@ -251,6 +261,8 @@ const Kernels time_kernels{
     {by_rule<ToClock>, {F_TIMEZONE_TEXT_TIMESTAMPTZ}, varying<1>},
     {by_rule<ToInstant>, {F_TIMESTAMPTZ_TIMESTAMP}},
     {by_rule<ToInstant>, {F_TIMEZONE_TEXT_TIMESTAMP}, varying<1>},
+    {by_rule<FixedZone<1>>, {F_TIMEZONE_INTERVAL_TIMESTAMPTZ}, varying<1>},
+    {by_rule<FixedZone<-1>>, {F_TIMEZONE_INTERVAL_TIMESTAMP}, varying<1>},
     {by_rule<ToDate>, {F_DATE_TIMESTAMP, F_DATE_TIMESTAMPTZ}},
     {by_rule<ToTimeOfDay>, {F_TIME_TIMESTAMP, F_TIME_TIMESTAMPTZ}},
     {by_rule<Truncate<1000>>, truncations, with_field<DTK_MILLISEC>},
