@@ -15,7 +15,7 @@ LINEITEM = """
     l_commitdate date, l_receiptdate date, l_shipinstruct char(25), l_shipmode char(10),
     l_comment varchar(44)"""
 
-EVENTS = """at timestamptz, account integer, quantity integer, price integer, channel text,
+EVENTS = """ts timestamptz, account integer, quantity integer, price integer, channel text,
             amount numeric(12,2)"""
 DOCUMENTS = "amount numeric(12,2), properties jsonb"
 ZONE = "America/New_York"
@@ -51,9 +51,9 @@ TARGETS = [
 #: DuckDB prints them differently.
 EXPRESSIONS = [
     ("by day, in a zone with daylight saving",
-     "SELECT count(*), sum(amount) FROM events GROUP BY date_trunc('day', at)", 7),
+     "SELECT count(*), sum(amount) FROM events GROUP BY date_trunc('day', ts)", 7),
     ("by floor(epoch / 3600)", """SELECT count(*), sum(amount) FROM events
-                                  GROUP BY floor(extract(epoch FROM at) / 3600) * 3600""", 7),
+                                  GROUP BY floor(extract(epoch FROM ts) / 3600) * 3600""", 7),
     ("CASE and IN under an OR", """
         SELECT sum(CASE WHEN channel IN ('web', 'mobile') THEN amount ELSE 0 END) FROM events
         WHERE quantity > 5 OR price < 2000""", 4),
