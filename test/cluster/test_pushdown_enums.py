@@ -35,7 +35,7 @@ def db(shop):
 @pytest.mark.parametrize("test", [
     "a < b", "a <= 'NULL'", "'' > a", "a >= (SELECT 'done'::stage)", "a BETWEEN 'NULL' AND b",
     "a NOT BETWEEN SYMMETRIC b AND ''", "a > (SELECT NULL::stage)", "GREATEST(a, b) = 'done'",
-    "LEAST(a, b, 'NULL') < COALESCE(b, GREATEST(a, ''))"])
+    "LEAST(a, b, 'NULL') < COALESCE(b, GREATEST(a, ''))", "COALESCE((SELECT ''::stage), a) < b"])
 def test_comparisons(db, test):
     pushed(db, f"SELECT count(*), sum(id) FROM tasks WHERE {test}")
     pushed(db, f"SELECT {test}, count(*) FILTER (WHERE NOT {test}) FROM tasks GROUP BY 1")

@@ -72,9 +72,12 @@ Sql RemoteWriter::position_among(const Labels &labels, Expr *value) {
     };
     if (is_row_independent(value))
         return position(write(value));
+    // The shard may fold a label to a constant, and must not then fold the error but not the
+    // look-up.
+    const Sql words = "'the coordinator has no enum label '";
+    const Sql complaint = labels.count <= longest_searched_list ? words : sql("(SELECT %s)", words);
     return reusing(write(value), [&](Sql label) {
-        return sql("COALESCE(%s, ('the coordinator has no enum label ' || %s)::integer)",
-                   position(label), label);
+        return sql("COALESCE(%s, (%s || %s)::integer)", position(label), complaint, label);
     });
 }
 
