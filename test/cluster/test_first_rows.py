@@ -80,6 +80,13 @@ def test_the_shards_index_serves(cluster, db, key):
     assert plan.nodes("Index Scan") and not plan.nodes("Sort") + plan.nodes("Incremental Sort")
 
 
+def test_the_first_of_two_zeros_is_the_one_that_later_keys_choose(db):
+    zero = "CASE WHEN id % 2 = 0 THEN '-0' ELSE '0' END::float8"
+    firsts = [f"(array_agg({zero} ORDER BY {zero}, id % 2 {way}))[1]::text"
+              for way in ("ASC", "DESC")]
+    pushed(db, f"SELECT {', '.join(firsts)} FROM visits")
+
+
 def test_a_page_of_first_rows_costs_a_page(db):
     plan = reduced(db, f"{LATEST.format(t='mixed')} LIMIT 2", most_rows=2, ordered=True)
     assert plan.remote_sql[0].endswith("LIMIT '2'::bigint")

@@ -67,7 +67,10 @@ Expr *in_first_row(Split &split, const TargetEntry *argument) {
     const Aggref *call = split.call;
     Expr *value = without_domain(argument->expr);
     const auto *leading = nth<SortGroupClause>(call->aggorder, 0);
-    if (argument->ressortgroupref == leading->tleSortGroupRef)
+    // Between 0 and -0 the later sort keys decide.
+    const bool ties_may_show = !argument->resjunk && list_length(call->aggorder) > 1 &&
+                               (type_of(value) == FLOAT4OID || type_of(value) == FLOAT8OID);
+    if (argument->ressortgroupref == leading->tleSortGroupRef && !ties_may_show)
         if (Expr *extreme = as_extreme(split, value, leading))
             return extreme;
     return first_element(split.layout.add_piece({.statistic = Statistic::first,
