@@ -6,12 +6,14 @@
 
 #include "planner/conditions.hpp"
 
+#include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
 #include "access/transam.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 }
 
@@ -43,6 +45,10 @@ bool may_fail_itself(Node *node) {
            check_functions_in_node(node, may_leak, nullptr);
 }
 
+bool may_fail_on_a_group(Node *node) {
+    return !IsA(node, Aggref) && (may_fail_itself(node) || any_child(node, may_fail_on_a_group));
+}
+
 } // namespace
 
 List *in_server_order(PlannerInfo *root, const List *conditions) {
@@ -61,6 +67,26 @@ List *in_server_order(PlannerInfo *root, const List *conditions) {
         std::rotate(std::ranges::upper_bound(cells.begin(), next, rank(*next), {}, rank), next,
                     next + 1);
     return ordered;
+}
+
+Expr *tested_in_turn(const List *conditions) {
+    Expr *test = nullptr;
+    for (Expr *condition : each<Expr>(conditions))
+        test = only_where(test, condition);
+    return test;
+}
+
+// The server tests the cheapest first, and a merged avg costs more than the query's own.
+List *with_guards_kept(PlannerInfo *root, List *having) {
+    if (list_length(having) < 2)
+        return having;
+    List *conditions = NIL;
+    for (Expr *condition : each<Expr>(having))
+        conditions = lappend(conditions, make_simple_restrictinfo(root, condition));
+    conditions = get_actual_clauses(in_server_order(root, conditions));
+    return may_fail_on_a_group(as_node(list_copy_tail(conditions, 1)))
+               ? list_make1(tested_in_turn(conditions))
+               : having;
 }
 
 bool may_fail_on_a_row(const Expr *expression) {

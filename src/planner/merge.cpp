@@ -5,6 +5,7 @@
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
+#include "planner/conditions.hpp"
 #include "planner/paths.hpp"
 #include "planner/shard_sql/expression.hpp"
 #include "planner/shard_sql/statement.hpp"
@@ -212,7 +213,8 @@ Merge split_grouping(const Grouping &grouping, bool shards_may_finish) {
     Splitter splitter(level, merge, shards_may_finish);
     merge.target = copy_pathtarget(target);
     merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
-    merge.having = castNode(List, splitter.rewrite(as_node(grouping.having)));
+    merge.having =
+        castNode(List, splitter.rewrite(as_node(with_guards_kept(level->root, grouping.having))));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
         merge.refusal = layout_refusal(merge.layout);

@@ -1,6 +1,7 @@
 #include "planner/shortlist.hpp"
 
 #include "planner/colocation/apart.hpp"
+#include "planner/conditions.hpp"
 #include "planner/paging.hpp"
 
 extern "C" {
@@ -22,8 +23,9 @@ const Shortlist *shortlist_of(const Grouping &grouping, Ties ties) {
     // A limit that is not known yet is a share of the rows.
     const double wanted = root->tuple_fraction;
     return palloc_copy(Shortlist{
-        grouping.having, clauselist_selectivity(root, grouping.having, 0, JOIN_INNER, nullptr),
-        query->sortClause, get_sortgrouplist_exprs(query->sortClause, root->processed_tlist), limit,
+        with_guards_kept(root, grouping.having),
+        clauselist_selectivity(root, grouping.having, 0, JOIN_INNER, nullptr), query->sortClause,
+        get_sortgrouplist_exprs(query->sortClause, root->processed_tlist), limit,
         wanted >= 1 ? wanted : wanted * grouping.level->rel->rows});
 }
 

@@ -3,8 +3,9 @@ import pytest
 
 from generator import Query, assert_same
 from harness.fixtures import fresh_cluster
-from pushing import OFF, ON, pushed
+from pushing import ALWAYS, OFF, ON, pushed
 
+STOCK = OFF | {"partials.fused_scan": "off"}
 COLUMNS = "id int, customer int, name text, amount numeric(8,2), weight float8"
 ROWS = """SELECT n, nullif(n * 7 % 901, 3), 'c' || n % 901, nullif(n * n % 1009, 1) / 4.0,
                  n % 64 / 8.0
@@ -72,3 +73,32 @@ def test_few_rows_travel(db, sql, most):
 ])
 def test_groups_and_values_that_span_shards_or_rows_are_still_merged(db, sql):
     pushed(db, sql, ordered=True)
+
+
+BUSY = "(100.0 * count(*) FILTER (WHERE true) / 7 + 0.25 * count(*) - 0.125 * count(1) + 0.5 / 3)"
+AGE = "age(timestamp '2020-01-01' + id * interval '1 day', timestamp '2020-01-01')"
+
+
+@pytest.mark.parametrize("rest", [
+    f"HAVING width_bucket({BUSY} * {BUSY}, 0, 20000, 10) > 4 ORDER BY 1",
+    f"ORDER BY width_bucket({BUSY} * {BUSY}, 0, 20000, 10), 1 LIMIT 5",
+    f"HAVING max({AGE}) > '16 years' ORDER BY 1",
+    f"ORDER BY min({AGE}) DESC, 1 LIMIT 5",
+    f"HAVING count(DISTINCT {AGE.replace('id', 'id % 2')}) = 2 ORDER BY 1",
+], ids=["long HAVING", "long ORDER BY", "HAVING age", "ORDER BY age", "distinct ages"])
+def test_a_formula_over_aggregates_means_the_same_on_a_shard(db, rest):
+    pushed(db, f"SELECT customer FROM t GROUP BY 1 {rest}", ordered=True)
+
+
+@pytest.mark.parametrize("having", [
+    "CASE WHEN count(*) < 99 THEN true ELSE sum(id) > 100 / $1 END",
+    "COALESCE(sum(id), 100 / $1) > 20000",
+    "count(*) > 99 AND max(id) + 1 > 100 / $1",
+    "avg(customer % 2) > $1 AND 9 / sum(customer % 2) > 0",
+    "avg(nullif(customer % 2, 0)) > $1 AND 9 / count(nullif(customer % 2, 0)) > 0",
+])
+@pytest.mark.parametrize("table", ["t", "nested", "high"])
+def test_a_guard_in_having_still_guards(db, table, having):
+    sql = f"SELECT customer FROM {table} GROUP BY 1 HAVING {having}"
+    plan = assert_same(db, Query(sql, arguments=["0"]), ALWAYS, STOCK)
+    assert plan.nodes("Partials")

@@ -1,6 +1,7 @@
 #include "planner/inputs/rows.hpp"
 
 #include "pg/expressions.hpp"
+#include "planner/conditions.hpp"
 #include "planner/inputs/ways.hpp"
 #include "planner/merge_cost.hpp"
 
@@ -15,20 +16,12 @@ extern "C" {
 namespace partials {
 namespace {
 
-// All of the conditions, each tested only where those before it hold; null if there are none.
-Expr *in_turn(const List *conditions) {
-    Expr *test = nullptr;
-    for (Expr *condition : each<Expr>(conditions))
-        test = only_where(test, condition);
-    return test;
-}
-
 // An ordinary Agg that groups by the keys and by every set of values. No plan node only filters, so
 // rows that fail the level's conditions get a group of their own, which HAVING drops.
 class RowAggregate {
 public:
     RowAggregate(const QueryLevel *level, const Layout &layout)
-        : level_(level), layout_(layout), passes_(in_turn(level->conditions)),
+        : level_(level), layout_(layout), passes_(tested_in_turn(level->conditions)),
           rows_(create_empty_pathtarget()) {
         List *pieces = NIL;
         for (const Column *column : each<Column>(layout.columns())) {

@@ -1,4 +1,6 @@
 // Functions, operators and aggregates: whether a shard may run them, and under which collation.
+#include <utility>
+
 #include "pg/walk.hpp"
 #include "planner/shard_sql/ordering.hpp"
 #include "planner/shard_sql/writer.hpp"
@@ -356,7 +358,17 @@ Sql RemoteWriter::ordered_set(const Callee &callee, const Aggref *call) {
                direction);
 }
 
+// Whatever surrounds an aggregate, its arguments are computed for the rows that its FILTER passes.
 Sql RemoteWriter::aggregate(const Aggref *call) {
+    const bool was_conditional = std::exchange(is_conditional_, false);
+    is_over_aggregates_ = false;
+    const Sql text = aggregate_call(call);
+    is_over_aggregates_ = true;
+    is_conditional_ = was_conditional;
+    return text;
+}
+
+Sql RemoteWriter::aggregate_call(const Aggref *call) {
     List *expressions = NIL;
     Oid collation = call->inputcollid;
     for (const TargetEntry *argument : each<TargetEntry>(call->args)) {
@@ -372,28 +384,22 @@ Sql RemoteWriter::aggregate(const Aggref *call) {
     // Without rows, an argument such as x * (100 / $1) is never evaluated.
     is_conditional_ = call->aggfilter != nullptr ||
                       any_node(as_node(call->args), [](Node *node) { return IsA(node, Param); });
-    if (const std::optional<Sql> picked = pick(call)) {
-        is_conditional_ = false;
+    if (const std::optional<Sql> picked = pick(call))
         return sql("%s%s", *picked, filter);
-    }
     Callee callee = function_callee(call->aggfnoid);
     // Of the other built-ins that split, only min and max take text.
     callee.use = CollationUse::order;
-    Sql text = "";
     if (call->aggkind == AGGKIND_ORDERED_SET)
-        text = sql("%s%s", ordered_set(callee, call), filter);
-    else if (expressions == NIL)
-        text = sql("%s(*)%s", callee.sql, filter);
-    else if (const std::optional<Sql> ages = over_ages(call->aggfnoid, expressions, filter))
-        text = *ages;
-    else if (call->aggfnoid == F_COUNT_ANY && call->aggdistinct != NIL)
-        text = sql("count(DISTINCT %s)%s", group_key(nth<Expr>(expressions, 0)), filter);
-    else if (call->aggfnoid == F_COUNT_ANY)
-        text = sql("count(%s)%s", nullable(nth<Expr>(expressions, 0)), filter);
-    else
-        text = sql("%s%s", invoke(callee, expressions, collation, call->aggvariadic), filter);
-    is_conditional_ = false;
-    return text;
+        return sql("%s%s", ordered_set(callee, call), filter);
+    if (expressions == NIL)
+        return sql("%s(*)%s", callee.sql, filter);
+    if (const std::optional<Sql> ages = over_ages(call, filter))
+        return *ages;
+    if (call->aggfnoid == F_COUNT_ANY && call->aggdistinct != NIL)
+        return sql("count(DISTINCT %s)%s", group_key(nth<Expr>(expressions, 0)), filter);
+    if (call->aggfnoid == F_COUNT_ANY)
+        return sql("count(%s)%s", nullable(nth<Expr>(expressions, 0)), filter);
+    return sql("%s%s", invoke(callee, expressions, collation, call->aggvariadic), filter);
 }
 
 } // namespace partials

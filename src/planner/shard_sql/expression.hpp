@@ -48,6 +48,10 @@ bool travels_as_amount(const Expr *value);
 // The text of some money, as the numeric that this session casts back to the same money.
 const char *remote_amount(RemoteScope &scope, const char *money);
 
+// True for an aggregate of age(), which may be infinite here. A shard may have no such interval, so
+// it can send the result, as text, but not compute with it.
+bool aggregates_ages(const Aggref *call);
+
 // True if this node, whatever its operands do, can raise an error when a parameter is computed.
 bool may_fail_as_parameter(Node *node);
 

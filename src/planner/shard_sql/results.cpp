@@ -36,7 +36,7 @@ Expr *as_merged(const Aggref *call, const Layout &layout) {
     if (call->aggkind == AGGKIND_ORDERED_SET) // with no values in the layout, the shard finishes it
         return as_expr(call);
     const std::string_view name = get_func_name(call->aggfnoid);
-    if (call->aggfnoid >= FirstGenbkiObjectId || call->aggorder != NIL ||
+    if (call->aggfnoid >= FirstGenbkiObjectId || call->aggorder != NIL || aggregates_ages(call) ||
         (call->aggdistinct != NIL && name != "count") ||
         std::ranges::find(same_when_merged, name) == same_when_merged.end())
         return nullptr;

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "pg/behavior.hpp"
+#include "pg/expressions.hpp"
 #include "planner/shard_sql/writer.hpp"
 
 extern "C" {
@@ -247,18 +248,22 @@ std::optional<Sql> RemoteWriter::versioned_call(Oid function, const List *argume
     }
 }
 
+bool aggregates_ages(const Aggref *call) {
+    const Expr *value = call->args != NIL ? argument_of(call, 0) : nullptr;
+    return behavior::has_infinite_intervals && value != nullptr && IsA(value, FuncExpr) &&
+           castNode(FuncExpr, value)->funcid == F_AGE_TIMESTAMP_TIMESTAMP;
+}
+
 // An age that runs to an infinite end is infinite here, and a shard may have no such interval. So
 // it aggregates the finite ages and the signs of the others, and answers in text.
-std::optional<Sql> RemoteWriter::over_ages(Oid aggregate, const List *arguments, Sql filter) {
-    if (!behavior::has_infinite_intervals ||
+std::optional<Sql> RemoteWriter::over_ages(const Aggref *call, Sql filter) {
+    const Oid aggregate = call->aggfnoid;
+    if (!aggregates_ages(call) || call->aggdistinct != NIL ||
         (aggregate != F_COUNT_ANY && aggregate != F_SUM_INTERVAL && aggregate != F_MIN_INTERVAL &&
          aggregate != F_MAX_INTERVAL))
         return std::nullopt;
-    Expr *value = nth<Expr>(arguments, 0);
-    if (!IsA(value, FuncExpr) || castNode(FuncExpr, value)->funcid != F_AGE_TIMESTAMP_TIMESTAMP)
-        return std::nullopt;
 
-    const SqlList ends = write_each(castNode(FuncExpr, value)->args);
+    const SqlList ends = write_each(castNode(FuncExpr, argument_of(call, 0))->args);
     const Sql sign = reusing(ends[0], ends[1], [](Sql end, Sql start) {
         return sql("(CASE WHEN %s THEN 0 WHEN %s > %s THEN 1 WHEN %s < %s THEN -1 ELSE %s END)",
                    both_finite(end, start), end, start, end, start,

@@ -69,8 +69,10 @@ private:
         if (operand.length() <= longest_repeated_operand)
             return use(operand);
         const char *name = psprintf("v%d", ++bound_operands_);
-        return sql("(SELECT %s FROM (SELECT %s OFFSET 0) %s(value))", use(sql("%s.value", name)),
-                   operand, name)
+        const Sql result = use(sql("%s.value", name));
+        if (is_over_aggregates_) // in the subquery, count(*) would count the subquery's rows
+            return refuse("a long formula over aggregates cannot be sent to a shard");
+        return sql("(SELECT %s FROM (SELECT %s OFFSET 0) %s(value))", result, operand, name)
             .as_query_level();
     }
 
@@ -122,6 +124,7 @@ private:
     Sql equality_form(const OpExpr *call);
     Sql extreme(const MinMaxExpr *call);
     Sql aggregate(const Aggref *call);
+    Sql aggregate_call(const Aggref *call);
     struct Callee;
     Sql ordered_set(const Callee &callee, const Aggref *call);
     Callee function_callee(Oid function);
@@ -166,7 +169,7 @@ private:
 
     // versioned_calls.cpp: nothing for a call that all versions compute alike.
     std::optional<Sql> versioned_call(Oid function, const List *arguments);
-    std::optional<Sql> over_ages(Oid aggregate, const List *arguments, Sql filter);
+    std::optional<Sql> over_ages(const Aggref *call, Sql filter);
     std::optional<Sql> made_interval(const List *parts);
     Sql truncated(const List *arguments, Sql zone);
     Sql subtracted(Expr *span);
@@ -185,6 +188,7 @@ private:
     const char *refusal_ = nullptr;
     std::optional<Sql> case_operand_; // what the innermost `CASE x WHEN` tests
     bool is_conditional_ = false;     // whether a row decides if the current node is evaluated
+    bool is_over_aggregates_ = false; // one has been written, and the current node is in none
     bool hides_constants_ = false;
     Preconditions gates_;
     Preconditions *preconditions_ = &gates_; // what must hold for it to be evaluated
