@@ -5,6 +5,7 @@ import math
 import re
 from datetime import datetime, timedelta
 from random import Random
+from uuid import UUID
 
 import pytest
 
@@ -138,7 +139,8 @@ def test_numerics(db):
     pairs(db, "numeric", "numeric").check(
         "a + b", "a - b", "a * b", "a / b", "a % b", "div(a, b)", "-a", "abs(a)", "sign(a)", *CASTS,
         "a < b", "least(a, b)", "greatest(a * b, b, 1)", "nullif(a + 0, b)", "coalesce(a * b, b)",
-        "a > 100 / 1e12", "a <= 1e-30",
+        "a > 100 / 1e12", "a <= 1e-30", "a IN (0, 1.000, -2.5, 1e4)", "a * b IN (1, 3e4, 1e-18)",
+        "a NOT IN (0.0, 0.50, 3, 4, 5, 6, 99.995)", "a IN (1, 'NaN')", "a + b IN (1, 1e18, 1e30)",
         "(a * b)::text", "pg_column_size(a * b)", "width_bucket(a, -1, b, 7)",
         *(form.format(value) for value in ("a", "a / b") for form in [
             "floor({})", "ceil({})", "round({})", "round({}, 2)", "trunc({}, 3)", "round({}, -2)",
@@ -236,6 +238,13 @@ def test_texts_in_other_encodings(server, encoding, letter):
         db.set({**SMALL_TABLES, "client_encoding": "UTF8"})
         Table(db, {"a": "text"}, zip([letter, f"a{letter}", letter * 3, "ab"])).check(
             "length(a)", "a LIKE '_'", "a LIKE '%__'", f"a LIKE '%{letter}_'")
+
+
+def test_uuids(db):
+    ids = [UUID(int=number) for number in (0, 1, 1 << 64, 0xFF, 0xFE, 2**128 - 1, 7, 8)]
+    few, many = (", ".join(f"'{one}'" for one in some) for some in (ids[:4:3], ids[1:]))
+    Table(db, {"a": "uuid", "b": "uuid"}, itertools.product([*ids, None], repeat=2)).check(
+        "a = b", "a <> b", f"a IN ({few})", f"a NOT IN ({many})")
 
 
 def test_lists_under_a_collation_that_ignores_case(db):
@@ -352,6 +361,8 @@ def test_deep_expressions(db):
     for _ in range(12):
         nested = f"CASE {nested} % 5 WHEN 0 THEN n WHEN 1 THEN 7 WHEN 2 THEN n + 1 ELSE 3 END"
     assert_as_stock(db, f"SELECT sum({' + '.join(['n'] * 600)}), sum({nested}) FROM t")
+    around_the_limit = (f"sum(nullif(n, 7){' + 1' * depth})" for depth in range(196, 201))
+    assert_as_stock(db, f"SELECT {', '.join(around_the_limit)} FROM t")
 
 
 def test_buckets_as_a_shard_gets_them(db):

@@ -195,6 +195,7 @@ private:
         const bool has_subject = operands != NIL;
         Expr *is_equal = make_opclause(call->opno, BOOLOID, false, subject,
                                        nth<Expr>(call->args, 1), InvalidOid, call->inputcollid);
+        castNode(OpExpr, is_equal)->opfuncid = call->opfuncid;
         operands = list_concat(operands, list_make3(is_equal, null_like(subject), subject));
         return of_choice(as_expr(call), operands, has_subject);
     }

@@ -1,4 +1,5 @@
 // IN and NOT IN over a constant list, which the server writes as = ANY and <> ALL.
+#include <optional>
 #include <span>
 
 #include "exec/fused/expressions/kernels/mapping.hpp"
@@ -11,7 +12,9 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
+#include "utils/uuid.h"
 }
 
 namespace partials::fused {
@@ -45,6 +48,31 @@ struct Text {
     }
 };
 
+struct Uuid {
+    using Argument = const pg_uuid_t *;
+
+    static ValueKey key(Argument value, Margin /*margin*/) { return {load<WordPair>(value)}; }
+    static ValueKey member(Datum value, Oid /*type*/) { return key(DatumGetUUIDP(value), {}); }
+};
+
+// Equal numerics are alike once they have no trailing zeros.
+struct ExactNumber {
+    using Argument = FixedPoint;
+
+    static ValueKey key(FixedPoint value, Margin /*margin*/) {
+        for (; value.scale > 0 && value.units % 10 == 0; --value.scale)
+            value.units /= 10;
+        return {{static_cast<uint64>(value.units), static_cast<uint64>(value.scale)}};
+    }
+
+    static std::optional<ValueKey> member(Datum value, Oid /*type*/) {
+        const FixedPoint trimmed = read_numeric(DirectFunctionCall1(numeric_trim_scale, value));
+        if (trimmed.scale == DecimalVector::wide)
+            return std::nullopt;
+        return key(trimmed, {});
+    }
+};
+
 template <typename Kind>
 class Membership {
 public:
@@ -74,12 +102,14 @@ public:
         bool has_long = false;
         for (const Datum member : std::span(members, count)) {
             CHECK_FOR_INTERRUPTS();
-            const ValueKey key = Kind::member(member, right_type);
-            if (table_->find(key) != nullptr)
+            const std::optional<ValueKey> key = Kind::member(member, right_type);
+            if (!key)
+                return false;
+            if (table_->find(*key) != nullptr)
                 continue;
-            table_->add(key, {});
-            (*few_)[distinct++ % few_members] = key;
-            has_long |= key.long_bytes != nullptr;
+            table_->add(*key, {});
+            (*few_)[distinct++ % few_members] = *key;
+            has_long |= key->long_bytes != nullptr;
         }
         few_count_ = distinct <= few_members && !has_long ? distinct : 0;
         return true;
@@ -109,6 +139,10 @@ Code code_for(Oid left, Oid right, Oid collation) {
         return by_rule<Membership<Number<double>>>;
     if (compares_by_rank(left, right))
         return by_rule<Membership<Number<int64>>>;
+    if (left == UUIDOID && right == left)
+        return by_rule<Membership<Uuid>>;
+    if (left == NUMERICOID && right == left)
+        return by_rule<Membership<ExactNumber>>;
     if (left != right || (left != TEXTOID && left != BPCHAROID) || !is_deterministic(collation))
         return {};
     return left == TEXTOID ? by_rule<Membership<Text<false>>> : by_rule<Membership<Text<true>>>;
