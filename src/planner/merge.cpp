@@ -14,6 +14,7 @@
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
 #include "planner/splits/whole_results.hpp"
+#include "planner/volatility.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -152,11 +153,11 @@ const char *add_group_keys(Layout &layout, const Grouping &grouping) {
     return nullptr;
 }
 
-const char *layout_refusal(const Layout &layout) {
+const char *layout_refusal(const PlannerInfo *root, const Layout &layout) {
     Node *sources = as_node(layout.sources());
     if (sources == nullptr)
         return "the query has neither aggregates nor group keys";
-    if (contain_volatile_functions(sources))
+    if (has_volatile_call(root, sources))
         return "a group key or an aggregate's argument is volatile";
     if (list_length(layout.columns()) > MaxTupleAttributeNumber)
         return "the partial results need more columns than a row can have";
@@ -193,7 +194,7 @@ const char *first_rows_refusal(const Grouping &grouping) {
     if (!grouping_is_sortable(grouping.clauses))
         return "the keys of DISTINCT ON cannot be sorted";
     // The server would call such a function for the rows that it drops too.
-    return contain_volatile_functions(as_node(grouping.rows->exprs))
+    return has_volatile_call(grouping.level->root, grouping.rows->exprs)
                ? "a column of DISTINCT ON is volatile"
                : nullptr;
 }
@@ -217,7 +218,7 @@ Merge split_grouping(const Grouping &grouping, bool shards_may_finish) {
         castNode(List, splitter.rewrite(as_node(with_guards_kept(level->root, grouping.having))));
     set_pathtarget_cost_width(level->root, merge.target);
     if (merge.refusal == nullptr)
-        merge.refusal = layout_refusal(merge.layout);
+        merge.refusal = layout_refusal(level->root, merge.layout);
     if (merge.refusal == nullptr && splitter.has_finished_results() &&
         !each_sends_whole_groups(level, merge.layout))
         return split_grouping(grouping, false);

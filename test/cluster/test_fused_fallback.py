@@ -71,6 +71,25 @@ def test_incomplete_groups_reach_no_expression(db):
     assert db.value("SELECT currval('calls')") == 1
 
 
+def test_an_input_with_side_effects_is_not_read_again(db):
+    db.execute("""CREATE FUNCTION taken() RETURNS SETOF integer LANGUAGE plpgsql ROWS 1
+                  AS 'BEGIN RETURN QUERY DELETE FROM chosen RETURNING -id; END'""")
+    sql = """SELECT id, count(*) FROM (SELECT * FROM taken() id UNION ALL SELECT id FROM t) ids
+             GROUP BY id"""
+    plan = db.explain(sql, analyze=True)
+    assert "Fallback" in plan.nodes("Partials")[0] and plan.root["Actual Rows"] == ROWS + 300
+
+
+@pytest.mark.parametrize("draw", [
+    "(SELECT nextval('calls') + id * 0)",
+    "(SELECT (SELECT nextval('calls') + id * 0) + k * 0)",
+    "(WITH drawn AS (SELECT nextval('calls') + id * 0) TABLE drawn)"])
+def test_a_volatile_subquery_runs_once_for_each_row(db, draw):
+    db.execute("CREATE SEQUENCE calls")
+    db.execute(f"SELECT id, count(*), stddev(x) FROM t WHERE {draw} > 0 GROUP BY id")
+    assert db.value("SELECT currval('calls')") == ROWS
+
+
 def test_rescans_stay_on_the_fallback(db):
     sql = """SELECT (SELECT count(DISTINCT id) FROM t WHERE id <= most)
              FROM (VALUES (10), (10000), (7500), (20)) limits (most)"""

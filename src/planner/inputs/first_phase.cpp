@@ -77,7 +77,8 @@ Path *FirstPhase::path() const {
             lfirst(list_nth_cell(target->exprs, index)) =
                 translate(level_, nth<Node>(target->exprs, index));
 
-    // Local work comes first, so that it overlaps with direct reads as well.
+    // Local work comes first, so that it overlaps with direct reads as well. Fused scans
+    // lead it: a fallback starts afresh, and no input with side effects may have run by then.
     List *paths = list_copy(unshared_);
     if (shared_ != NIL)
         paths = lappend(paths, cheaper_way(root, with_target(level_->rel, target), shared_,

@@ -8,6 +8,7 @@
 #include "planner/merge_cost.hpp"
 #include "planner/settings.hpp"
 #include "planner/subplans.hpp"
+#include "planner/volatility.hpp"
 #include "planner/wide_values.hpp"
 
 extern "C" {
@@ -167,7 +168,7 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         return "the fused scan cannot compute one of the aggregates";
     Node *expressions = expressions_of(scan.task);
     // Batches change the order of evaluation, which a volatile function would notice.
-    if (contain_volatile_functions(expressions))
+    if (has_volatile_call(scan.root, expressions))
         return "a condition is volatile";
     if (!reads_only_columns(expressions, table->relid))
         return "an expression reads a system column or a whole row";

@@ -7,6 +7,7 @@
 #include "planner/inputs/unions.hpp"
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
+#include "planner/volatility.hpp"
 
 extern "C" {
 #include "miscadmin.h"
@@ -26,7 +27,7 @@ bool only_filters_and_projects(const PlannerInfo *root) {
     Query *query = root->parse;
     return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
            query->distinctClause == NIL && query->rowMarks == NIL &&
-           !contain_volatile_functions(as_node(root->processed_tlist));
+           !has_volatile_call(root, root->processed_tlist);
 }
 
 bool is_plain_subquery(const RelOptInfo *rel) {
@@ -82,7 +83,7 @@ bool can_enter(const Input *input) {
         return false;
     Node *used =
         as_node(list_make3(const_cast<List *>(kept), columns_read(input), outer_conditions(input)));
-    return !contain_volatile_functions(used) && !reads_whole_row(used);
+    return !has_volatile_call(input->level->root, used) && !reads_whole_row(used);
 }
 
 // The path's input, if all that it does is to order or project that.
