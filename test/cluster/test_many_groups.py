@@ -178,6 +178,15 @@ def test_partitions_that_share_no_group_are_finished_apart(anyhow):
     assert len(whole_scans(anyhow, sql)) == 2
 
 
+def test_a_finished_partition_keeps_no_results_or_best_groups(db):
+    sql = """SELECT part, k, sum(ascii(md5(id::text))) FROM parts GROUP BY 1, 2
+             ORDER BY 3 DESC, 2 LIMIT 100"""
+    assert all(scan["Best By"] for scan in whole_scans(db, sql))
+    db.execute(f"DECLARE best CURSOR FOR {sql}; FETCH best")
+    assert db.value("""SELECT max(total_bytes) FROM pg_backend_memory_contexts
+                       WHERE name IN ('fused scan results', 'best groups')""") <= 1024
+
+
 @pytest.mark.parametrize("memory", [{}, {"work_mem": 256, "hash_mem_multiplier": 1}])
 @pytest.mark.parametrize("sql", [
     "SELECT trim_scale(loose), count(*), bool_or(id % 7 = 0) FROM t GROUP BY loose",
@@ -204,6 +213,21 @@ def test_keys_are_routed_under_their_collation(db):
 def test_each_process_sends_only_its_best_merged_groups(db, bound):
     plan = exchanged(db, f"SELECT sum(x) FROM t GROUP BY loose ORDER BY 1 DESC {bound}")
     assert total(plan.nodes("Gather")[0]) < 40
+
+
+def test_ties_are_found_when_a_costly_column_waits_for_the_sort(db):
+    db.execute("""CREATE FUNCTION costly(numeric) RETURNS numeric IMMUTABLE PARALLEL SAFE COST 20
+                  LANGUAGE plpgsql AS 'BEGIN RETURN trim_scale($1); END'""")
+    exchanged(db, """SELECT costly(loose), max(id) / 100 FROM t GROUP BY loose
+                     ORDER BY 2 FETCH FIRST 3 ROWS WITH TIES""")
+
+
+@pytest.mark.parametrize("having", [
+    "sum(id) / count(*) FILTER (WHERE k > 9) > 9000 AND count(*) FILTER (WHERE k > 9) > 0",
+    "avg(id) FILTER (WHERE k > 9) > 0 AND 9000 / count(*) FILTER (WHERE k > 9) > 0"])
+@pytest.mark.parametrize("key", ["k", "k % 20, k > 9"])
+def test_having_guards_a_division_as_in_stock(db, key, having):
+    assert_as_stock(db, f"SELECT {key} FROM t GROUP BY {key} HAVING {having}")
 
 
 @pytest.fixture(params=["SELECT k, sum(x) FROM t GROUP BY k",

@@ -95,8 +95,10 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
 bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
     while (emitted_ == groups_->size()) {
         drop_groups();
-        if (phase_ == Phase::finished)
+        if (phase_ == Phase::finished) {
+            drop_remembered_values();
             return false;
+        }
         advance();
     }
 
@@ -305,11 +307,15 @@ void Loop::drop_groups() {
     rows_in_groups_ = 0;
 }
 
+void Loop::drop_remembered_values() {
+    MemoryContextReset(scope_.scan_memory);
+    ++scope_.scan_number;
+}
+
 void Loop::restart() {
     drop_groups();
     pages_.rewind();
-    MemoryContextReset(scope_.scan_memory);
-    ++scope_.scan_number;
+    drop_remembered_values();
     batch_waits_ = false;
     phase_ = Phase::unstarted;
     if (regrouper_ != nullptr)

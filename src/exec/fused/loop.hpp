@@ -79,6 +79,7 @@ private:
     Progress progress() const;
     void adjust_batch_size();
     void drop_groups();
+    void drop_remembered_values();
 
     ScanState &node_;
     size_t limit_; // for the groups

@@ -132,8 +132,11 @@ TupleTableSlot *execute(CustomScanState *node) {
     do {
         CHECK_FOR_INTERRUPTS();
         ResetExprContext(context);
-        if (!state.loop->next(ExecClearTuple(slot), context->ecxt_per_tuple_memory))
+        if (!state.loop->next(ExecClearTuple(slot), context->ecxt_per_tuple_memory)) {
+            if (state.sieve != nullptr)
+                state.sieve->forget();
             return nullptr;
+        }
         context->ecxt_scantuple = ExecStoreVirtualTuple(slot);
     } while (state.sieve != nullptr && !state.sieve->passes(context));
     return node->ss.ps.ps_ProjInfo != nullptr ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
@@ -146,7 +149,7 @@ void end(CustomScanState *node) {
 void rescan(CustomScanState *node) {
     state_of(node).loop->restart();
     if (Sieve *sieve = state_of(node).sieve)
-        sieve->restart();
+        sieve->forget();
 }
 
 size_t size_before_meeting(const CustomScanState *node) {

@@ -113,7 +113,7 @@ void Sieve::remember() {
     }
 }
 
-void Sieve::restart() {
+void Sieve::forget() {
     MemoryContextReset(memory_);
     best_ = nullptr;
     started_ = false;

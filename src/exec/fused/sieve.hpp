@@ -30,7 +30,8 @@ public:
     // Judges the context's scan tuple.
     bool passes(ExprContext *context);
 
-    void restart();
+    // Frees the best groups, and starts afresh with the next one.
+    void forget();
 
 private:
     struct SortKey {

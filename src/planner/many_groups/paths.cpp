@@ -209,6 +209,17 @@ private:
         return path;
     }
 
+    // A Limit looks for ties in the select list's places, which the groups' columns need not have.
+    bool can_limit_by(const SortGroupClause *clause, const PathTarget *groups) const {
+        const Query *query = root_->parse;
+        const Index ref = clause->tleSortGroupRef;
+        if (query->limitOption != LIMIT_OPTION_WITH_TIES)
+            return labelled(groups, ref) != nullptr;
+        const int place = get_sortgroupref_tle(ref, query->targetList)->resno - 1;
+        return place < list_length(groups->exprs) &&
+               get_pathtarget_sortgroupref(groups, place) == ref;
+    }
+
     // Under ORDER BY and LIMIT, each process sends only its best groups.
     Path *best_of(Path *groups) const {
         const Query *query = root_->parse;
@@ -217,7 +228,7 @@ private:
             groups->rows <= 2 * root_->tuple_fraction || !is_parallel_safe(root_, as_node(limit)))
             return groups;
         for (const SortGroupClause *clause : each<SortGroupClause>(query->sortClause))
-            if (labelled(groups->pathtarget, clause->tleSortGroupRef) == nullptr)
+            if (!can_limit_by(clause, groups->pathtarget))
                 return groups;
         List *order = make_pathkeys_for_sortclauses(root_, query->sortClause,
                                                     make_tlist_from_pathtarget(groups->pathtarget));
