@@ -2,7 +2,9 @@
 #include "exec/direct/rewrite.hpp"
 #include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
+#include "exec/fused/summarizer.hpp"
 #include "exec/presenter.hpp"
+#include "index/method.hpp"
 #include "pg/compatibility.hpp"
 #include "planner/citus.hpp"
 #include "planner/hooks.hpp"
@@ -22,5 +24,6 @@ void _PG_init() {
     partials::register_tally_size();
     partials::fused::register_node();
     partials::exchange::register_node();
+    partials::index::register_method(partials::fused::make_summarizer);
     partials::reserve_setting_prefix("partials");
 }

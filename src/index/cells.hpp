@@ -33,6 +33,10 @@ struct Column {
     }
 
     bool is_constant() const { return least == greatest; }
+
+    static size_t width_for(int64 least, int64 greatest) {
+        return (std::bit_width(static_cast<uint64>(greatest) - static_cast<uint64>(least)) + 7) / 8;
+    }
 };
 
 struct KeyColumn {
@@ -86,6 +90,49 @@ struct Cells {
     Column rows;
     KeyColumn *keys = nullptr;          // in the order of Definition::keys
     MeasureColumns *measures = nullptr; // in the order of Definition::measures
+};
+
+// Where a column's bounds are stored.
+struct Bounds {
+    int64 least;
+    int64 greatest;
+};
+
+// The columns that a measure stores, in their order. `Columns` has MeasureColumns' members.
+template <typename Columns, typename Visit>
+void each_stored_column(Role role, Columns &columns, Visit visit) {
+    visit(columns.counts);
+    if (role == Role::time || role == Role::decimal) {
+        visit(columns.min);
+        visit(columns.max);
+    }
+    if (role == Role::decimal) {
+        visit(columns.scales);
+        for (auto &word : columns.sums)
+            visit(word);
+        for (auto &word : columns.squares)
+            visit(word);
+    }
+    if (role == Role::decimal || role == Role::floating || role == Role::interval)
+        visit(columns.summaries);
+}
+
+// Finds the columns in an index's summaries.
+class CellDecoder {
+public:
+    static constexpr size_t margin = 16;
+
+    // `cells` gets its arrays from the current memory context, and is what `decode` fills.
+    CellDecoder(Relation index, Cells &cells);
+
+    // `summary` is aligned, and followed by the margin. False if it is not of this length.
+    bool decode(const char *summary, size_t length, int cell_count);
+
+private:
+    Cells &cells_;
+    List *columns_ = NIL;      // Column, as stored
+    List *by_reference_ = NIL; // KeyColumn
+    int measure_count_ = 0;
 };
 
 } // namespace partials::index

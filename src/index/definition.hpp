@@ -1,6 +1,8 @@
 // What a summary index groups by, and what it keeps for each group.
 #pragma once
 
+#include <array>
+
 #include "pg/list.hpp"
 
 extern "C" {
@@ -36,7 +38,19 @@ bool is_summary_method(Oid access_method);
 
 Definition definition_of(Relation index);
 
-// `column` counts from 0, over the key columns and then the included ones.
-Role role_of(Relation index, int column);
+// The role of each column, the included ones last. Unlike the definition, this runs no user's code.
+struct Roles {
+    explicit Roles(Relation index);
+
+    const Role *begin() const { return of.data(); }
+    const Role *end() const { return of.data() + count; }
+
+    // ALTER TABLE keeps an index when an included column becomes a type with the same bytes, as
+    // from integer to oid. This tells whether the stored cells are still those of today's columns.
+    uint32 shape() const;
+
+    int count;
+    std::array<Role, INDEX_MAX_KEYS> of{};
+};
 
 } // namespace partials::index

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 
 namespace partials::index {
@@ -26,7 +27,7 @@ struct PageSet {
 
     bool is_within(const PageSet &other) const {
         uint64_t outside = 0;
-        for (size_t word = 0; word < words.size(); ++word)
+        for (std::size_t word = 0; word < words.size(); ++word)
             outside |= words[word] & ~other.words[word];
         return outside == 0;
     }

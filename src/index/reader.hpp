@@ -2,23 +2,13 @@
 #pragma once
 
 #include "index/cells.hpp"
-#include "index/page_set.hpp"
+#include "index/format.hpp"
 
 extern "C" {
-#include "storage/block.h"
 #include "utils/snapshot.h"
 }
 
 namespace partials::index {
-
-// What the last build or vacuum left. Writes since then have only made it less.
-struct Totals {
-    uint64 ranges = 0; // that have a summary; the rest is about those
-    uint64 pages = 0;  // covered
-    uint64 rows = 0;
-    uint64 cells = 0;
-    uint64 bytes = 0;
-};
 
 struct Statistics {
     BlockNumber pages_per_range;
@@ -34,11 +24,17 @@ struct RangeSummary {
     Cells cells;
 };
 
+struct RangeSize {
+    int pages = 0; // covered
+    uint32 rows = 0;
+    uint32 cells = 0;
+};
+
 class Reader {
 public:
     // The caller has locked both relations, and keeps the snapshot, an MVCC one, until the last
-    // read. This takes the predicate locks of a sequential scan. The reader lives as long as the
-    // current memory context.
+    // read. The first read takes the predicate locks of a sequential scan. The reader lives as long
+    // as the current memory context.
     static Reader *open(Relation table, Relation index, Snapshot snapshot);
 
     virtual BlockNumber pages_per_range() const = 0;
@@ -47,6 +43,9 @@ public:
     // predicate; or null, if the whole range must be read from the heap. The result lasts until the
     // next call. Any order of ranges will do, and ascending is the fastest.
     virtual const RangeSummary *read(uint32 range) = 0;
+
+    // The size of what `read` would give now, or zeros. It needs no snapshot, and leaves no trace.
+    virtual RangeSize probe(uint32 range) = 0;
 
     // Adds to idx_scan in pg_stat_user_indexes. Each cell read adds to idx_tup_read.
     virtual void count_scan() = 0;

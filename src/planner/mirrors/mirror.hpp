@@ -19,17 +19,17 @@ struct MirrorSpec {
     RelOptInfo *dimension;
     List *fact_keys;
     List *dimension_keys;
-    List *operators;  // OIDs of equalities, each with the fact's key on its left
-    List *collations; // OIDs, which they compare under
-    List *labelled;   // Expr of the dimension that are read above the inputs
-    List *carried;    // Expr of the dimension that inputs read; the keys must be unique
+    List *operators;     // OIDs of equalities, each with the fact's key on its left
+    List *collations;    // OIDs, which they compare under
+    List *labelled;      // Expr of the dimension that are read above the inputs
+    List *carried;       // Expr of the dimension that inputs read; the keys must be unique
     bool counts_matches; // a label is wanted even if nothing is labelled, as keys may repeat
     bool is_required;    // if no key is left, the path that `with_mirrors` wraps has no rows
 };
 
 // The lookups are expressions over the fact's keys. They cannot fail, and leak nothing.
 struct Mirror {
-    const char *refusal; // if set, the rest mean nothing
+    const char *refusal;   // if set, the rest mean nothing
     const char *why_local; // why no shard can look keys up, or null
     MirrorSpec spec;
 
@@ -37,7 +37,7 @@ struct Mirror {
     Expr *label;   // an integer, NULL without a match; null if none is wanted
     List *carried; // Expr for each of the spec's, NULL without a match
 
-    double keys;   // these are estimates
+    double keys; // these are estimates
     double labels;
     double bytes;
     Cost cost; // to compute it, the dimension's included
