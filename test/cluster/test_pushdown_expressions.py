@@ -186,6 +186,13 @@ def test_rows_can_be_counted_by_partition(db):
                          count(DISTINCT tableoid::regclass) FROM items""")
 
 
+def test_a_name_of_an_object_can_be_read_as_its_number(shop, db):
+    shop.create_table("typed", "id integer, kind regtype", "HASH (id)")
+    db.execute("INSERT INTO typed VALUES (1, 'text'), (2, 'boolean'), (3, 'text'), (4, NULL)")
+    pushed(db, "SELECT max(kind), count(DISTINCT kind::oid) FROM typed")
+    pushed(db, "SELECT kind::integer, count(*) FROM typed GROUP BY 1")
+
+
 @pytest.mark.parametrize("condition, reason", [
     ("id > random() - 2", "volatile"),
     ("doubled(id) > 9", 'doubled() is not built in, nor part of an extension in the "extensions"'),

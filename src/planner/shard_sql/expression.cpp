@@ -201,7 +201,9 @@ Sql RemoteWriter::group_key(Expr *key) {
     Expr *value = without_relabeling(key);
     const bool collatable = type_is_collatable(exprType(as_node(value)));
     const TypeForm form = form_of(value);
-    if (IsA(value, Var) &&
+    // A regclass is sent as a name, which would not read back as the number that it is cast to.
+    const bool is_number = exprType(as_node(key)) == OIDOID || exprType(as_node(key)) == INT4OID;
+    if (IsA(value, Var) && !is_number &&
         (form == TypeForm::unknown || (form == TypeForm::extension && collatable))) {
         // The text that the shard would send for each row: equal texts are equal values.
         return as_sent(bare_column(castNode(Var, value)));
