@@ -1,6 +1,7 @@
 #include "plan/layout.hpp"
 
 #include "pg/expressions.hpp"
+#include "pg/walk.hpp"
 
 extern "C" {
 #include "nodes/makefuncs.h"
@@ -45,6 +46,16 @@ bool Layout::has_key(const Node *expression) const {
             return true;
     }
     return false;
+}
+
+// The parser allows a column that a primary key determines. Others are left over where the server
+// has taken a key apart, as when NOT (k > 5) becomes k <= 5.
+void Layout::add_carried(Expr *column) {
+    for (const Column *key : each<Column>(columns_))
+        if (key->role == Column::Role::key &&
+            any_node(as_node(key->source), [&](Node *part) { return equal(part, column); }))
+            has_finer_groups_ = true;
+    add_key(column, 0);
 }
 
 List *Layout::add_values(const List *values) {

@@ -45,6 +45,12 @@ public:
     void add_key(Expr *key, Index group_ref);
     bool has_key(const Node *expression) const;
 
+    // For a column that the merge reads outside the keys. Inputs group by it too.
+    void add_carried(Expr *column);
+
+    // True if such a column may differ within one of the query's groups.
+    bool has_finer_groups() const { return has_finer_groups_; }
+
     // These return stand-ins, and reuse a column that is already there.
     List *add_values(const List *values);
     Expr *add_weight();
@@ -72,6 +78,7 @@ private:
     List *value_sets_ = NIL;
     ExpressionMap<List *> by_source_; // Column
     const FirstRows *first_rows_ = nullptr;
+    bool has_finer_groups_ = false;
 };
 
 // A target of these columns' stand-ins.

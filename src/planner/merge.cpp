@@ -62,8 +62,7 @@ private:
             return deep_copy(node);
         if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
             return nullptr;
-        // The keys determine this column, so inputs can group by it too; or it is the first row's.
-        merge_.layout.add_key(as_expr(plain), 0);
+        merge_.layout.add_carried(as_expr(plain));
         return deep_copy(node);
     }
 
@@ -153,6 +152,33 @@ const char *add_group_keys(Layout &layout, const Grouping &grouping) {
     return nullptr;
 }
 
+// Adds the columns that `node` reads, other than through an aggregate or one of `keys`.
+void find_columns_read(Node *node, const List *keys, List *&columns) {
+    if (IsA(node, Var))
+        columns = lappend(columns, node);
+    else if (!IsA(node, Aggref) && !list_member(keys, node))
+        any_child(node, [&](Node *child) {
+            find_columns_read(child, keys, columns);
+            return false;
+        });
+}
+
+// A window or a sort may come between the groups and the select list. The server then also asks for
+// the columns inside each computed key, though it goes on to read only the key. They become NULL,
+// since grouping by them would leave little to reduce.
+List *without_unread_columns(const PlannerInfo *root, const Layout &layout, List *outputs) {
+    if (root->parse->groupingSets != NIL || root->processed_tlist == NIL)
+        return outputs;
+    List *read = NIL;
+    find_columns_read(as_node(root->processed_tlist), list_intersection(layout.sources(), outputs),
+                      read);
+    List *kept = NIL;
+    for (Expr *output : each<Expr>(outputs))
+        kept = lappend(kept,
+                       IsA(output, Var) && !list_member(read, output) ? null_like(output) : output);
+    return kept;
+}
+
 const char *layout_refusal(const PlannerInfo *root, const Layout &layout) {
     Node *sources = as_node(layout.sources());
     if (sources == nullptr)
@@ -213,7 +239,8 @@ Merge split_grouping(const Grouping &grouping, bool shards_may_finish) {
         return merge;
     Splitter splitter(level, merge, shards_may_finish);
     merge.target = copy_pathtarget(target);
-    merge.target->exprs = castNode(List, splitter.rewrite(as_node(target->exprs)));
+    List *outputs = without_unread_columns(level->root, merge.layout, target->exprs);
+    merge.target->exprs = castNode(List, splitter.rewrite(as_node(outputs)));
     merge.having =
         castNode(List, splitter.rewrite(as_node(with_guards_kept(level->root, grouping.having))));
     set_pathtarget_cost_width(level->root, merge.target);

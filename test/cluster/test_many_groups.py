@@ -134,6 +134,21 @@ def test_groups_that_the_scan_cannot_judge_all_leave_it(db, ending):
     assert total(scan) == GROUPS
 
 
+@pytest.mark.parametrize("output", [
+    "k / 2 + rank() OVER (ORDER BY k / 2)",
+    "CASE WHEN random() < 2 THEN k / 2 END"])
+def test_the_columns_inside_a_key_do_not_split_its_groups(anyhow, output):
+    sql = f"SELECT {output}, sum(x) FROM t GROUP BY k / 2 HAVING count(*) > 20 ORDER BY 2"
+    (scan,) = whole_scans(anyhow, sql)
+    assert scan["Group Key"] == ["(t.k / 2)"]
+
+
+@pytest.mark.parametrize("aggregate", ["sum(x)", "count(DISTINCT part)"])
+def test_a_key_that_the_server_takes_apart_keeps_its_groups(db, aggregate):
+    db.set(DEAR_MERGES)
+    assert_as_stock(db, f"SELECT NOT k > 5, {aggregate} FROM t GROUP BY k > 5")
+
+
 def test_a_criterion_may_repeat_a_condition(db):
     (scan,) = whole_scans(db, """SELECT k, sum(x) FROM t WHERE k > 5 GROUP BY k
                                  HAVING k > 5 OR sum(x) < 0 ORDER BY k > 5, 2, 1 LIMIT 3""")

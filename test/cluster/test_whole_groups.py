@@ -42,6 +42,8 @@ def db(request):
     ("SELECT name, percentile_disc((SELECT 0.9)) WITHIN GROUP (ORDER BY amount) FROM named"
      " GROUP BY 1 ORDER BY 1", 901),
     ("SELECT count(DISTINCT customer), count(*) FROM t", 3),
+    ("SELECT id % 3 + rank() OVER (ORDER BY id % 3), count(DISTINCT customer) FROM t"
+     " GROUP BY id % 3 ORDER BY 1", 9),
     ("SELECT id % 3, count(DISTINCT name) FILTER (WHERE amount > 9) FROM named GROUP BY 1"
      " ORDER BY 1", 9),
     ("SELECT a.customer FROM t a JOIN t b USING (customer) GROUP BY 1"
@@ -64,6 +66,9 @@ def test_few_rows_travel(db, sql, most):
     "SELECT count(*) FROM t GROUP BY customer ORDER BY 1 FETCH FIRST 2 ROWS WITH TIES",
     "SELECT count(DISTINCT customer), count(DISTINCT name) FROM t",
     "SELECT count(DISTINCT customer) FROM nested",
+    "SELECT NOT id > 5, count(DISTINCT customer) FROM t GROUP BY id > 5 ORDER BY 1",
+    "SELECT customer, NOT id > 5 FROM t GROUP BY customer, id > 5 HAVING count(*) > 6 ORDER BY 1",
+    "SELECT customer, NOT id > 5, count(*) FROM t GROUP BY 1, id > 5 ORDER BY 1, id > 5 LIMIT 5",
     "SELECT customer, percentile_disc(customer / 999.0) WITHIN GROUP (ORDER BY id),"
     " mode() WITHIN GROUP (ORDER BY id % 2) FROM t GROUP BY 1 ORDER BY 1",
     "SELECT customer, mode() WITHIN GROUP (ORDER BY id % 2) FROM nested GROUP BY 1 ORDER BY 1",

@@ -268,14 +268,15 @@ List *many_groups_paths(const Grouping &grouping, const Merge &merge, const Requ
             paths = lappend(paths, path);
         return path != nullptr;
     };
-    if (planner.has_many_values()) {
+    const bool has_own_groups = !merge.layout.has_finer_groups();
+    if (has_own_groups && planner.has_many_values()) {
         const Merge unique = over_unique_values(merge);
         if (unique.refusal == nullptr && (offer(planner.count_whole_values(unique)) ||
                                           offer(planner.count_exchanged_values(unique))))
             return paths;
     }
     if (planner.has_many_groups() &&
-        (merge.layout.has_values() || !offer(planner.finish_whole_groups())))
+        (merge.layout.has_values() || !has_own_groups || !offer(planner.finish_whole_groups())))
         offer(planner.merge_exchanged_groups());
     return paths;
 }

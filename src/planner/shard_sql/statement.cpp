@@ -55,7 +55,7 @@ public:
                 return false;
         for (const Selected *item : each<Selected>(list_.selected))
             keys -= item->groups ? 1 : 0;
-        return keys == 0 && !request_.layout.has_values();
+        return keys == 0 && !request_.layout.has_values() && !request_.layout.has_finer_groups();
     }
 
 private:
