@@ -20,12 +20,14 @@ QUERIES_PER_SEED = 40
 def compare_queries(seed, shard_majors=None):
     reached_shards = 0
     with Scene(seed, [chosen_major()], shard_majors) as scene:
-        for _ in range(QUERIES_PER_SEED):
-            query = scene.pushable.next()
+        queries = [scene.pushable.next() for _ in range(QUERIES_PER_SEED)]
+        queries += [scene.pushable.shortlist() for _ in range(6)]
+        queries += [scene.pushable.wrapped(scene.db.major) for _ in range(3)]
+        for query in queries:
             plan = assert_same(scene.db, query, REQUIRE)
             assert all(map(sends_totals, plan.remote_sql)), f"{query}\n{plan.remote_sql}"
             reached_shards += bool(plan.remote_sql)
-    assert reached_shards > QUERIES_PER_SEED * 0.7  # the rest have every shard pruned
+    assert reached_shards > len(queries) * 0.7  # the rest have every shard pruned
 
 
 @pytest.mark.parametrize("seed", seeds(len(LAYOUTS)))

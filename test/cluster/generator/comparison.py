@@ -9,7 +9,7 @@ from . import running
 from .rounding import float_tolerances
 
 STOCK = {"partials.pushdown": "off", "partials.fused_scan": "off"}
-NODES = ("Partials", "Fused Scan", "Foreign Scan", "Direct Read")
+NODES = ("Partials", "Fused Scan", "Exchange", "Foreign Scan", "Direct Read")
 
 # Bad data, a domain's constraint, and postgres_fdw 14 rewinding the cursor of a newer shard.
 _EXPECTED_OF_STOCK = (psycopg.DataError, psycopg.IntegrityError,

@@ -147,3 +147,20 @@ class Expressions:
             self.arguments.append(f"{literal}::{type_name}")
             return f"(${len(self.arguments)}::{type_name})"
         return f"({literal}::{type_name})"
+
+
+class Formulas(Expressions):
+    """Expressions over a group: where `rows` would write a column, this writes an aggregate."""
+
+    def __init__(self, rows):
+        vars(self).update(vars(rows))
+        self.rows = rows
+
+    def column(self, kind):
+        if kind == "integer" and self.random.random() < 0.6:
+            return "count(*)::integer"
+        if kind == "boolean":
+            return f"bool_or({self.rows.column(kind)})"
+        if kind not in _ORDERED or kind == "uuid":
+            return self.constant(kind)
+        return f"{self.random.choice(['min', 'max'])}({self.rows.comparable(kind, 1)})"

@@ -23,6 +23,10 @@ _OUTCOMES = (*NODES, "no node of ours", "stock raised an error", "failed")
 def _next(scene, hazards):
     """A query, and the setting of partials.pushdown to run it under."""
     draw = scene.random.random()
+    if draw < 0.04:
+        return scene.pushable.shortlist(), "require"
+    if draw < 0.06:
+        return scene.pushable.wrapped(scene.db.major), "require"
     if draw < 0.3:
         return scene.pushable.next(), "require"
     return local_query(scene.random, "here") if draw < 0.45 else hazards.next(), "on"

@@ -1,7 +1,7 @@
 """Random aggregate queries, each with the session settings to run it under."""
 from .aggregates import FAMILIES, aggregate, direction
 from .columns import COLUMNS, ZONES
-from .expressions import Expressions
+from .expressions import Expressions, Formulas
 from .rounding import tolerances
 from .running import Query
 
@@ -10,6 +10,9 @@ TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe",
               "AAA3BBB,M3.2.0,M11.1.0"]
 SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "cte", "cursor",
           "prepared", "page", "extremes", "distinct"]
+
+# Stock cannot send this to a shard, so it compares text under the coordinator's collation.
+_KEEPS_STOCK_LOCAL = "count(COALESCE(a.zone + 0, 0))"
 
 
 def select(outputs, source, conditions, grouping=""):
@@ -63,7 +66,7 @@ class Queries:
     def _extremes(self):
         source, write = self._start()
         values = [aggregate(write, ["extreme"], 0, False) for _ in range(self.random.randint(1, 3))]
-        values += ["count(COALESCE(a.zone + 0, 0))"] * self.unlike_collations
+        values += [_KEEPS_STOCK_LOCAL] * self.unlike_collations
         return Query(select(values, source, self._conditions(write, source)), self._settings())
 
     def _distinct(self):
@@ -101,6 +104,32 @@ class Queries:
         return Query(sql, self._settings(), ordered="LIMIT 4" in sql,
                      tolerances=tolerances([shown, *values]))
 
+    def shortlist(self):
+        """Groups that mostly lie on one shard, filtered or ranked by formulas over aggregates."""
+        random = self.random
+        source, write = self._start()
+        formulas = Formulas(write)
+        keys = random.choice([["a.zone"], ["a.zone", "a.id"]])
+        values = [_KEEPS_STOCK_LOCAL if self.unlike_collations else "count(*)"]
+        sql = select(keys + values, source, [], ", ".join(keys))
+        if random.random() < 0.5:
+            sql += f" HAVING {formulas.of('boolean', 3)}"
+        rank = formulas.of(random.choice(["integer", "numeric", "timestamptz", "boolean"]), 3)
+        sql += f" ORDER BY {rank}{direction(random)}, {positions(keys)} LIMIT 1"
+        return Query(sql, self._settings(), ordered=True, tolerances={})
+
+    def wrapped(self, major):
+        """Aggregates over an OFFSET 0 wrapper, with any_value where the server has it."""
+        _, write = self._start(alone=True)
+        keys = self._keys(write, self.random.randint(0, 2))
+        values = self._values(write)
+        if major >= 16:
+            values += [f"any_value({key})" for key in keys]
+        inner = " AND ".join(["true", *self._conditions(write, self.table)])
+        source = f"(SELECT * FROM {self.table} a WHERE {inner} OFFSET 0) a"
+        return Query(select(keys + values, source, [], ", ".join(keys)), self._settings(),
+                     tolerances=tolerances(keys + values))
+
     def _order(self, keys):
         return ", ".join(f"{n + 1}{direction(self.random)}" for n in range(len(keys)))
 
@@ -137,9 +166,9 @@ class Queries:
                      ordered=shape == "limit", fetch=3 if shape == "cursor" else None,
                      tolerances=tolerances(keys + values))
 
-    def _start(self, prepared=False):
+    def _start(self, prepared=False, alone=False):
         """A FROM list, and a writer of expressions over it."""
-        source, aliases = self._source()
+        source, aliases = (f"{self.table} a", ["a"]) if alone else self._source()
         return source, Expressions(self.random, aliases, self.columns, prepared,
                                    self.unlike_collations)
 
@@ -165,7 +194,7 @@ class Queries:
         values = [aggregate(write, self.families, self.depth, self.distinct)
                   for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
         # postgres_fdw sends all of a query's aggregates or none, and never this one.
-        return values + ["count(COALESCE(a.zone + 0, 0))"] * self.unlike_collations
+        return values + [_KEEPS_STOCK_LOCAL] * self.unlike_collations
 
     def _conditions(self, write, source):
         conditions = [write.of("boolean", max(self.depth, 1))
