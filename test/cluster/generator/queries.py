@@ -11,7 +11,7 @@ TIME_ZONES = ["UTC", "America/New_York", "Europe/Berlin", "Australia/Lord_Howe",
 SHAPES = ["plain", "grouping sets", "having", "limit", "window", "subquery", "cte", "cursor",
           "prepared", "page", "extremes", "distinct"]
 
-# Stock cannot send this to a shard, so it compares text under the coordinator's collation.
+# postgres_fdw sends all of a query's aggregates or none, and never this one.
 _KEEPS_STOCK_LOCAL = "count(COALESCE(a.zone + 0, 0))"
 
 
@@ -193,7 +193,6 @@ class Queries:
     def _values(self, write):
         values = [aggregate(write, self.families, self.depth, self.distinct)
                   for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
-        # postgres_fdw sends all of a query's aggregates or none, and never this one.
         return values + [_KEEPS_STOCK_LOCAL] * self.unlike_collations
 
     def _conditions(self, write, source):
