@@ -3,6 +3,7 @@
 #include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
 #include "exec/fused/summarizer.hpp"
+#include "exec/mirrors/nodes.hpp"
 #include "exec/presenter.hpp"
 #include "index/method.hpp"
 #include "pg/compatibility.hpp"
@@ -25,5 +26,6 @@ void _PG_init() {
     partials::fused::register_node();
     partials::exchange::register_node();
     partials::index::register_method(partials::fused::make_summarizer);
+    partials::mirrors::register_nodes();
     partials::reserve_setting_prefix("partials");
 }

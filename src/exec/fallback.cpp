@@ -5,6 +5,7 @@
 
 #include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
+#include "exec/mirrors/nodes.hpp"
 #include "pg/expressions.hpp"
 #include "pg/plan_walk.hpp"
 
@@ -23,7 +24,7 @@ void for_each_descendant(PlanState *node, const Visit &visit) {
     for_each_child(node, [&](PlanState *child) {
         visit(child);
         // A Partials node further down has a merge of its own.
-        if (!IsA(child, CustomScanState) || exchange::is_exchange(child))
+        if (!IsA(child, CustomScanState) || exchange::is_exchange(child) || mirrors::is_join(child))
             for_each_descendant(child, visit);
     });
 }

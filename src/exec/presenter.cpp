@@ -6,6 +6,7 @@
 
 #include "exec/direct/rewrite.hpp"
 #include "exec/fallback.hpp"
+#include "exec/mirrors/nodes.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
@@ -95,9 +96,15 @@ void finish_rescans(PlanState *node) {
         return;
     if (node->chgParam != nullptr)
         ExecReScan(node);
-    if (IsA(node, AppendState) || IsA(node, MergeAppendState) || IsA(node, SubqueryScanState) ||
-        IsA(node, AggState) || IsA(node, SortState) || IsA(node, ResultState))
+    if (IsA(node, NestLoopState) || IsA(node, HashJoinState) || IsA(node, MergeJoinState)) {
+        finish_rescans(outerPlanState(node));
+        finish_rescans(independent_inner(node));
+    } else if (IsA(node, AppendState) || IsA(node, MergeAppendState) ||
+               IsA(node, SubqueryScanState) || IsA(node, AggState) || IsA(node, SortState) ||
+               IsA(node, ResultState) || IsA(node, HashState) || IsA(node, MaterialState) ||
+               mirrors::is_join(node)) {
         for_each_child(node, finish_rescans);
+    }
 }
 
 // postgres_fdw would run a parameter's InitPlan under its own search_path and DateStyle.
@@ -114,7 +121,7 @@ void guard_shard_scans(PlanState *node) {
     ShardQuery query{};
     if (IsA(node, ForeignScanState) && shard_query_of(castNode(ForeignScan, node->plan), &query))
         guard_rescans(castNode(ForeignScanState, node));
-    else if (!IsA(node, CustomScanState))
+    else if (!IsA(node, CustomScanState) || mirrors::is_join(node))
         for_each_child(node, guard_shard_scans);
 }
 

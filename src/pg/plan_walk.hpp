@@ -12,6 +12,10 @@ extern "C" {
 
 namespace partials {
 
+// Among a custom scan's flags: its `custom_plans` run only if its own plan turns out not to serve.
+constexpr uint32 has_spare_plans = uint32{1} << 31;
+
+// Spare plans are left out.
 template <typename Visit>
 void for_each_plan_node(const Plan *plan, const Visit &visit) {
     if (plan == nullptr)
@@ -22,7 +26,8 @@ void for_each_plan_node(const Plan *plan, const Visit &visit) {
         members = reinterpret_cast<const Append *>(plan)->appendplans;
     else if (IsA(plan, MergeAppend))
         members = reinterpret_cast<const MergeAppend *>(plan)->mergeplans;
-    else if (IsA(plan, CustomScan))
+    else if (IsA(plan, CustomScan) &&
+             (reinterpret_cast<const CustomScan *>(plan)->flags & has_spare_plans) == 0)
         members = reinterpret_cast<const CustomScan *>(plan)->custom_plans;
     else if (IsA(plan, SubqueryScan))
         members = list_make1(reinterpret_cast<const SubqueryScan *>(plan)->subplan);
@@ -46,6 +51,13 @@ void for_each_child(PlanState *node, const Visit &visit) {
     for (PlanState *child : {node->lefttree, node->righttree})
         if (child != nullptr)
             visit(child);
+}
+
+// The inner side of a join, unless it cannot run before the outer side has given it parameters.
+inline PlanState *independent_inner(const PlanState *join) {
+    const bool waits =
+        IsA(join, NestLoopState) && castNode(NestLoop, join->plan)->nestParams != NIL;
+    return waits ? nullptr : innerPlanState(join);
 }
 
 } // namespace partials

@@ -8,6 +8,7 @@
 #include "exec/direct/transport.hpp"
 #include "pg/foreign_scan.hpp"
 #include "pg/list.hpp"
+#include "pg/plan_walk.hpp"
 #include "pg/pruning.hpp"
 
 extern "C" {
@@ -45,6 +46,16 @@ public:
             return with_outer_child<Result>(plan);
         case T_Sort:
             return with_outer_child<Sort>(plan);
+        case T_Material:
+            return with_outer_child<Material>(plan);
+        case T_Hash:
+            return with_outer_child<Hash>(plan);
+        case T_HashJoin:
+            return with_both_children<HashJoin>(plan);
+        case T_MergeJoin:
+            return with_both_children<MergeJoin>(plan);
+        case T_NestLoop:
+            return with_both_children<NestLoop>(plan);
         default:
             return plan;
         }
@@ -67,6 +78,12 @@ private:
     template <typename NodeType>
     Plan *with_outer_child(Plan *plan) {
         return with_child<NodeType>(plan, [](auto *node) { return &outerPlan(node); });
+    }
+
+    template <typename NodeType>
+    Plan *with_both_children(Plan *plan) {
+        return with_child<NodeType>(with_outer_child<NodeType>(plan),
+                                    [](auto *node) { return &innerPlan(node); });
     }
 
     Plan *replace_in_append(Append *append) {
@@ -163,7 +180,15 @@ void request_below(PlanState *node) {
         break;
     case T_AggState:
     case T_SortState:
+    case T_MaterialState:
+    case T_HashState:
         request_below(outerPlanState(node));
+        break;
+    case T_HashJoinState:
+    case T_MergeJoinState:
+    case T_NestLoopState:
+        request_below(outerPlanState(node));
+        request_below(independent_inner(node));
         break;
     default:
         break;

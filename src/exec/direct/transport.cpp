@@ -139,6 +139,10 @@ bool is_bound_to_postgres_fdw(Oid server) {
     return list_member_oid(bound_servers, server);
 }
 
+void note_late_plan(const Plan *plan) {
+    has_used_foreign_table = has_used_foreign_table || scans_foreign_table(plan);
+}
+
 void watch_postgres_fdw() {
     next_executor_start = ExecutorStart_hook;
     ExecutorStart_hook = on_executor_start;

@@ -18,6 +18,9 @@ const char *why_statement_needs_postgres_fdw(const PlannedStmt *statement);
 void bind_to_postgres_fdw(Oid server);
 bool is_bound_to_postgres_fdw(Oid server);
 
+// For a plan that a running statement has only now decided to use.
+void note_late_plan(const Plan *plan);
+
 void watch_postgres_fdw();
 
 } // namespace partials::direct

@@ -5,6 +5,7 @@
 #include "planner/colocation/joins.hpp"
 #include "planner/inputs/rows.hpp"
 #include "planner/inputs/ways.hpp"
+#include "planner/mirrors/pruning.hpp"
 
 extern "C" {
 #include "optimizer/paths.h"
@@ -87,8 +88,9 @@ Path *FirstPhase::path() const {
     if (unoffered_ != NIL)
         paths = lappend(paths, aggregated_rows(level_, unoffered_, layout_));
     // The Append prunes at run time by the conditions of its relation.
-    const RelOptInfo *table = pruning_table(root, level_->rel);
-    RelOptInfo *rel = with_target(table != nullptr ? table : level_->rel, target);
+    RelOptInfo *table = pruning_table(root, level_->rel);
+    RelOptInfo *rel =
+        with_target(pruned_by_mirrors(level_, table != nullptr ? table : level_->rel), target);
     paths = list_concat(paths, remote_);
     if (!is_paged() || level_->through != nullptr)
         return append_path(root, rel, list_concat(paths, streams_));

@@ -6,6 +6,7 @@
 #include "planner/fused_cost.hpp"
 #include "planner/inputs/offer.hpp"
 #include "planner/merge_cost.hpp"
+#include "planner/mirrors/registry.hpp"
 #include "planner/settings.hpp"
 #include "planner/subplans.hpp"
 #include "planner/volatility.hpp"
@@ -79,8 +80,8 @@ fused::Scan scan_for(const Input *input, const Layout &layout, const List *colum
             task.pieces = lappend(task.pieces, palloc_copy(column->piece->rewritten(own)));
     }
     task.keys = list_concat_copy(keys, values);
-    return {root, input->rel, task, layout,
-            estimate_groups_of_values(root, keys, values, input->rel->rows)};
+    RelOptInfo *table = after_lookups(input);
+    return {root, table, task, layout, estimate_groups_of_values(root, keys, values, table->rows)};
 }
 
 Node *expressions_of(const fused::Task &task) {
@@ -135,7 +136,7 @@ Path *with_null_columns(PlannerInfo *root, Path *path, const Layout &layout, int
 // What the table's rows would cost in an Agg node, which groups by all the values at once.
 Cost usual_cost(const Input *input, const Layout &layout) {
     const Path *usual = input->rel->cheapest_total_path;
-    List *expressions = NIL;
+    List *expressions = list_copy(input->level->conditions);
     QualCost calls{};
     for (const Column *column : each<Column>(layout.columns())) {
         if (column->groups()) {
@@ -182,10 +183,10 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         scan.task.criteria = request.whole->criteria;
     }
 
-    const bool parallel_safe =
-        table->consider_parallel &&
-        is_parallel_safe(scan.root,
-                         as_node(list_make2(expressions, scan.task.criteria.expressions())));
+    Node *evaluated = as_node(list_make2(expressions, scan.task.criteria.expressions()));
+    const bool parallel_safe = table->consider_parallel && with_mirrors_announced(scan.root, [&] {
+                                   return is_parallel_safe(scan.root, evaluated);
+                               });
     const auto path_for = [&](int workers) {
         FusedPath *fused = palloc_copy(FusedPath{{}, scan});
         fused->base.methods = &path_methods;

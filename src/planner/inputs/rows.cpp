@@ -4,6 +4,7 @@
 #include "planner/conditions.hpp"
 #include "planner/inputs/ways.hpp"
 #include "planner/merge_cost.hpp"
+#include "planner/mirrors/registry.hpp"
 
 extern "C" {
 #include "optimizer/clauses.h"
@@ -213,10 +214,12 @@ Offer offer_first_rows_in_order(const Input *input, const Request &request) {
 }
 
 Path *aggregated_rows(const QueryLevel *level, const List *inputs, const Layout &layout) {
-    RowAggregate rows(level, layout);
-    for (const Input *input : each<Input>(inputs))
-        rows.add(input);
-    return rows.path();
+    return with_mirrors_announced(level->root, [&] {
+        RowAggregate rows(level, layout);
+        for (const Input *input : each<Input>(inputs))
+            rows.add(input);
+        return rows.path();
+    });
 }
 
 } // namespace partials

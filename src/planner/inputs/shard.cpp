@@ -7,6 +7,7 @@
 #include "planner/colocation/joins.hpp"
 #include "planner/estimate.hpp"
 #include "planner/inputs/offer.hpp"
+#include "planner/mirrors/registry.hpp"
 #include "planner/paths.hpp"
 #include "planner/shard_sql/statement.hpp"
 
@@ -30,7 +31,7 @@ constexpr int fetched_row_overhead = 96;
 GroupRange rows_sent_by(const Input *shard, const ShardStatement &statement) {
     GroupRange rows{};
     for (const List *keys : each<List>(statement.branch_keys))
-        rows += estimate_group_range(shard->level->root, keys, shard->rel);
+        rows += estimate_group_range(shard->level->root, keys, after_lookups(shard));
     return rows;
 }
 

@@ -5,7 +5,7 @@
 // on the label, above the inputs, brings those rows back.
 #pragma once
 
-#include "pg/list.hpp"
+#include "plan/mirror_shape.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"
@@ -42,7 +42,11 @@ struct Mirror {
     double bytes;
     Cost cost; // to compute it, the dimension's included
 
-    Param *image; // what the lookups read
+    double share;
+
+    Param *image;      // what the lookups read
+    MirrorShape shape; // the inputs that use it add what they need
+    bool has_init_plan;
 };
 
 // Takes a parameter's number, and otherwise changes nothing. `share` is of the fact's rows that
@@ -57,10 +61,6 @@ Path *labelled_rows_path(const Mirror *mirror);
 // too large, it gives those of `plain` instead, which has the same columns and none of our nodes
 // that read the fact.
 Path *with_mirrors(PlannerInfo *root, const List *mirrors, Path *mirrored, Path *plain);
-
-// Conditions for the `baserestrictinfo` of an Append over the fact's partitions, by which the
-// server prunes those that hold no key. Only for a mirror whose `matches` filters the fact.
-List *pruning_conditions(Mirror *mirror);
 
 // True for a mirror's `matches`, `label` or one of its `carried`.
 bool is_lookup(const Node *expression);

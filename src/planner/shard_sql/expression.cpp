@@ -234,6 +234,8 @@ Sql RemoteWriter::structure(Expr *expression) {
     case T_Aggref:
         return aggregate(castNode(Aggref, expression));
     case T_FuncExpr:
+        if (const std::optional<Sql> text = lookup(expression, false))
+            return *text;
         return function(castNode(FuncExpr, expression));
     case T_OpExpr:
         return operation(castNode(OpExpr, expression), false);

@@ -27,11 +27,15 @@ struct RemoteScope {
     ExpressionMap<int> parameter_numbers{};
     ExpressionMap<const SubPlan *> init_plans{}; // of `root`, by the value that each computes
     int init_plans_seen = 0;
+    List *matched_mirrors = NIL; // the parameters of those in which every row has a match
 };
 
 // A condition, key or argument; or an Aggref with its FILTER, which the caller knows to split.
 // Null, with scope.refusal set, where the shard might give another answer.
 const char *remote_expression(RemoteScope &scope, Expr *expression);
+
+// As remote_expression, for a condition that all rows of the statement pass.
+const char *remote_row_condition(RemoteScope &scope, Expr *condition);
 
 // As remote_expression, for a value by which the shard groups. Its groups may be finer than the
 // coordinator's but never coarser.

@@ -79,7 +79,9 @@ public:
         for (Expr *condition : each<Expr>(outer_conditions(shard_))) {
             if (reads_hidden_table(scope_.root, shard_->rel, as_node(condition)))
                 refuse("it reads the missing side of an anti join");
-            rows.add(condition_text(condition, false), contain_leaked_vars(as_node(condition)));
+            conditions_ = lappend(conditions_, condition);
+            rows.add(checked(remote_row_condition(scope_, condition)),
+                     contain_leaked_vars(as_node(condition)));
             note_gate(condition);
         }
         rows = rows.settled();

@@ -13,6 +13,7 @@
 
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
+#include "plan/lookups.hpp"
 #include "planner/shard_sql/writer.hpp"
 #include "planner/shard_sql/zone_names.hpp"
 
@@ -146,7 +147,7 @@ bool varies_by_itself(Node *node) {
            IsA(node, AlternativeSubPlan) || IsA(node, NextValueExpr) ||
            (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcretset) ||
            (IsA(node, OpExpr) && castNode(OpExpr, node)->opretset) ||
-           check_functions_in_node(node, is_volatile, nullptr);
+           check_functions_in_node(node, is_volatile, nullptr) || as_lookup(node).has_value();
 }
 
 // The operand for which placeholders below the node stand, if it has one.
@@ -288,6 +289,11 @@ std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
 Sql RemoteWriter::parameter(Expr *expression) {
     if (!as_stock_ && getBaseType(type_of(expression)) == CASHOID)
         return money_of(parameter(cast_to(NUMERICOID, expression)));
+    return parameter_as(expression, type_of(expression));
+}
+
+// The shard reads the value's text as this type.
+Sql RemoteWriter::parameter_as(Expr *expression, Oid type) {
     int &number = scope_.parameter_numbers[expression];
     if (number == 0) {
         scope_.parameters = lappend(scope_.parameters, expression);
@@ -295,7 +301,7 @@ Sql RemoteWriter::parameter(Expr *expression) {
     }
     if (number > PG_UINT16_MAX)
         return refuse("a shard's statement takes at most %d parameters", PG_UINT16_MAX);
-    return cast(psprintf("$%d", number), exprType(as_node(expression)));
+    return cast(psprintf("$%d", number), type);
 }
 
 } // namespace partials

@@ -48,6 +48,9 @@ public:
     // money.cpp: the numeric that the session would cast it to.
     Sql amount_of(Sql money);
 
+    // lookups.cpp: nothing for what is no lookup in a mirror.
+    std::optional<Sql> lookup(Expr *expression, bool selects_rows);
+
 private:
     // expression.cpp
     const char *refuse(const char *format, ...) pg_attribute_printf(2, 3);
@@ -114,6 +117,10 @@ private:
     Expr *all_of(Preconditions *preconditions);
     std::optional<Sql> as_parameter(Expr *expression);
     Sql parameter(Expr *expression);
+    Sql parameter_as(Expr *expression, Oid type);
+
+    // lookups.cpp
+    class LookupWriter;
 
     // calls.cpp
     Sql function(const FuncExpr *call);

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <string_view>
 
 #include "planner/statistics/spread.hpp"
 
 #include "pg/calls.hpp"
 #include "pg/walk.hpp"
+#include "plan/lookups.hpp"
+#include "planner/mirrors/registry.hpp"
 #include "planner/statistics/sample.hpp"
 
 extern "C" {
@@ -16,6 +19,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
+#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
@@ -128,6 +132,30 @@ Spread after_step(Spread spread, const BucketStep &step) {
     return merges_values && !std::isfinite(most) ? guessed(spread) : at_most(spread, most);
 }
 
+Spread of_lookup(const Mirror &mirror, const Lookup &lookup) {
+    if (lookup.kind == Lookup::Kind::label)
+        return exactly(mirror.labels);
+    const Spread carried = Spreads(mirror.spec.root, Guesses::believed)
+                               .of(nth<Node>(mirror.spec.carried, lookup.number));
+    return at_most({carried.values, carried.proven}, mirror.keys);
+}
+
+// A bound on the values of a constant array of integers, which is how a shard gets a mirror's
+// labels.
+std::optional<double> elements_read(const SubscriptingRef *reference) {
+    const auto *constant = reinterpret_cast<const Const *>(reference->refexpr);
+    if (!IsA(constant, Const) || constant->constisnull || constant->consttype != INT4ARRAYOID ||
+        reference->refrestype != INT4OID)
+        return std::nullopt;
+    ArrayType *array = DatumGetArrayTypeP(constant->constvalue);
+    const int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+    if (count == 0 || ARR_HASNULL(array))
+        return std::nullopt;
+    const auto [least, greatest] =
+        std::ranges::minmax(std::span(reinterpret_cast<const int32 *>(ARR_DATA_PTR(array)), count));
+    return std::min<double>(count, int64{greatest} - least + 1);
+}
+
 // What a subquery's column is made of, if statistics could tell of that and may.
 Node *inner_expression(PlannerInfo *root, const Var *column) {
     const PlannerInfo *inside = find_base_rel(root, static_cast<int>(column->varno))->subroot;
@@ -220,8 +248,16 @@ Spread Spreads::by_form(Node *expression) {
     case T_ArrayExpr:
         return of_all(castNode(ArrayExpr, expression)->elements);
     case T_FuncExpr:
+        if (const Mirror *mirror = mirror_behind(root_, expression))
+            return of_lookup(*mirror, as_lookup(expression).value());
+        [[fallthrough]];
     case T_OpExpr:
         return of_call(expression, function_call(as_expr(expression)).arguments);
+    case T_SubscriptingRef:
+        if (const std::optional<double> values =
+                elements_read(castNode(SubscriptingRef, expression)))
+            return exactly(*values);
+        [[fallthrough]];
     default:
         return guessed(of_all(pull_var_clause(expression, PVC_INCLUDE_PLACEHOLDERS)));
     }

@@ -13,7 +13,7 @@ namespace {
 Match match_function(Expr *call) {
     const auto [function, arguments] = function_call(call);
     for (const Kernels *table : {&integer_kernels, &float_kernels, &numeric_kernels, &time_kernels,
-                                 &text_kernels, &jsonb_kernels}) {
+                                 &text_kernels, &jsonb_kernels, &array_kernels}) {
         for (const Kernel &kernel : *table) {
             if (std::ranges::find(kernel.functions, function) == kernel.functions.end())
                 continue;
@@ -32,7 +32,11 @@ Match find_kernel(Expr *expression) {
         if (const Match match = match_comparison(castNode(OpExpr, expression)); match.operands)
             return match;
         return match_function(expression);
+    case T_SubscriptingRef:
+        return match_subscript(castNode(SubscriptingRef, expression));
     case T_FuncExpr:
+        if (const Match match = match_lookup(expression); match.operands)
+            return match;
         return match_function(expression);
     case T_ScalarArrayOpExpr:
         return match_list(castNode(ScalarArrayOpExpr, expression));

@@ -30,6 +30,7 @@ extern const Kernels numeric_kernels;
 extern const Kernels time_kernels;
 extern const Kernels text_kernels;
 extern const Kernels jsonb_kernels;
+extern const Kernels array_kernels;
 
 struct Match {
     Code code;
@@ -43,6 +44,8 @@ Match find_kernel(Expr *expression);
 // The kernels that go by a kind of node or by an operator's meaning.
 Match match_comparison(const OpExpr *comparison);
 Match match_list(const ScalarArrayOpExpr *test);
+Match match_lookup(Expr *call);
+Match match_subscript(const SubscriptingRef *reference);
 Match match_logic(Expr *expression);
 Match match_choice(Expr *expression);
 

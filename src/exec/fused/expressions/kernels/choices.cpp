@@ -129,6 +129,16 @@ class Coalesce final : public Choice<Coalesce> {
 public:
     using Choice::Choice;
 
+    // COALESCE(test, false) keeps the rows that its test does.
+    void narrow(Rows &rows) override {
+        const auto *last =
+            reinterpret_cast<const Const *>(formula_.operand(operand_count() - 1).expression);
+        if (operand_count() == 2 && IsA(last, Const) && !DatumGetBool(last->constvalue))
+            operand(0).narrow(rows);
+        else
+            Operation::narrow(rows);
+    }
+
     template <typename Form>
     void choose(Form form) {
         for (int index = 0; index < operand_count() && !open_.empty(); ++index) {

@@ -4,6 +4,7 @@
 
 #include "exec/fused/expressions/kernels/mapping.hpp"
 
+#include "exec/fused/expressions/dense_set.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "exec/fused/expressions/kernels/texts.hpp"
 #include "exec/fused/expressions/value_table.hpp"
@@ -96,6 +97,11 @@ public:
         op_input_types(test->opno, &left_type, &right_type);
         negated_ = !test->useOr;
         batch_ = &constants.scope.batch;
+        if constexpr (is_integer) {
+            dense_ = DenseSet::of(count, [&](size_t index) { return members[index]; });
+            if (dense_)
+                return true;
+        }
         table_ = make<ValueTable>(CurrentMemoryContext);
         few_ = make<std::array<ValueKey, few_members>>();
         size_t distinct = 0;
@@ -116,6 +122,12 @@ public:
     }
 
     [[gnu::always_inline]] bool operator()(bool &result, typename Kind::Argument value) const {
+        if constexpr (is_integer) {
+            if (dense_) {
+                result = dense_->contains(value) != negated_;
+                return true;
+            }
+        }
         const ValueKey key = Kind::key(value, batch_->margin);
         bool is_member = few_count_ == 0 && table_->find(key) != nullptr;
         for (size_t index = 0; index < few_count_; ++index)
@@ -125,6 +137,9 @@ public:
     }
 
 private:
+    static constexpr bool is_integer = std::is_same_v<typename Kind::Argument, int64>;
+
+    std::optional<DenseSet> dense_; // if set, there is no table
     const Batch *batch_;
     ValueTable *table_;
     std::array<ValueKey, few_members> *few_;

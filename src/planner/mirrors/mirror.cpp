@@ -1,0 +1,174 @@
+#include <algorithm>
+
+#include "planner/mirrors/mirror.hpp"
+
+#include "pg/calls.hpp"
+#include "pg/expressions.hpp"
+#include "pg/relations.hpp"
+#include "pg/walk.hpp"
+#include "plan/lookups.hpp"
+#include "plan/rights.hpp"
+#include "planner/estimate.hpp"
+#include "planner/mirrors/registry.hpp"
+#include "planner/mirrors/second_plan.hpp"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/subselect.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+}
+
+namespace partials {
+namespace {
+
+// While a mirror is built, its buffers are this much larger than what they hold, on average.
+constexpr double slack = 1.5;
+
+// In bytes: a key's slots in the hash table, and what comes with a distinct row or value.
+constexpr double slot_bytes = 12;
+constexpr double interned_bytes = 32;
+
+// In units of cpu_operator_cost, for each row of the dimension.
+constexpr double cost_to_add_key = 2;
+constexpr double cost_to_add_value = 3;
+
+bool is_volatile(const RangeTblEntry *source) {
+    return contain_volatile_functions(
+        as_node(list_make3(source->subquery, source->functions, source->values_lists)));
+}
+
+// The dimension is computed once more if its mirror is given up, and by a plan of its own.
+const char *unsteady_dimension(const MirrorSpec &spec) {
+    List *expressions = list_make3(spec.dimension_keys, spec.labelled, spec.carried);
+    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(spec.root, spec.dimension))) {
+        const RangeTblEntry *source = planner_rt_fetch(table->relid, spec.root);
+        if (is_volatile(source) || source->tablesample != nullptr)
+            return "the dimension is volatile or sampled";
+        for (const RestrictInfo *condition :
+             each<RestrictInfo>(list_concat_copy(table->baserestrictinfo, table->joininfo)))
+            if (bms_is_subset(condition->required_relids, spec.dimension->relids))
+                expressions = lappend(expressions, condition->clause);
+    }
+    if (contain_volatile_functions(as_node(expressions)))
+        return "the dimension is volatile or sampled";
+    if (any_node(as_node(expressions), [](Node *node) { return IsA(node, AlternativeSubPlan); }))
+        return "a condition of the dimension has a subquery that the server plans in two ways";
+    return nullptr;
+}
+
+const char *obstacle(const MirrorSpec &spec) {
+    if (mirror_size_limit() == 0)
+        return "partials.max_mirror_size is 0";
+    if (!OidIsValid(mirror_type()))
+        return "mirrors need newer SQL objects: run ALTER EXTENSION partials UPDATE";
+    if (const Oid function = first_forbidden(lookup_functions()))
+        return psprintf("the user may not execute %s", format_procedure(function));
+    const Path *rows = spec.dimension->cheapest_total_path;
+    if (rows == nullptr || rows->param_info != nullptr)
+        return "the dimension is lateral";
+    if (spec.fact_keys == NIL || list_length(spec.fact_keys) > INDEX_MAX_KEYS)
+        return "the join has no equality, or too many";
+    const char *reason = unsteady_dimension(spec);
+    return reason != nullptr ? reason : why_no_second_plan(spec.root);
+}
+
+const char *describe_keys(Mirror &mirror) {
+    const MirrorSpec &spec = mirror.spec;
+    const int count = list_length(spec.fact_keys);
+    auto *columns = static_cast<KeyColumn *>(palloc0(count * sizeof(KeyColumn)));
+    for (int index = 0; index < count; ++index) {
+        const Oid equality = list_nth_oid(spec.operators, index);
+        if (!describe_key(equality, list_nth_oid(spec.collations, index),
+                          nth<Expr>(spec.fact_keys, index), nth<Expr>(spec.dimension_keys, index),
+                          &columns[index]))
+            return psprintf("operator %s cannot hash", format_operator(equality));
+        if (columns[index].search == KeyColumn::Search::impossible)
+            mirror.why_local = psprintf(
+                "a shard cannot look up a key by operator %s%s", format_operator(equality),
+                type_is_collatable(columns[index].fact.type) ? " under the join's collation" : "");
+    }
+    mirror.shape.key = {columns, static_cast<size_t>(count)};
+    return nullptr;
+}
+
+double width_of(PlannerInfo *root, List *expressions) {
+    PathTarget *target = create_empty_pathtarget();
+    target->exprs = expressions;
+    return set_pathtarget_cost_width(root, target)->width;
+}
+
+void estimate(Mirror &mirror) {
+    const MirrorSpec &spec = mirror.spec;
+    PlannerInfo *root = spec.root;
+    const Path *rows = spec.dimension->cheapest_total_path;
+    const auto distinct = [&](const List *expressions) {
+        return expressions == NIL ? 1 : estimate_groups(root, expressions, rows->rows);
+    };
+    mirror.keys = distinct(spec.dimension_keys);
+    mirror.labels = std::min(mirror.keys, distinct(spec.labelled));
+
+    double per_key = slot_bytes + sizeof(uint64) * (mirror.shape.key.size() + mirror.shape.carried);
+    for (size_t index = 0; index < mirror.shape.key.size(); ++index)
+        if (!mirror.shape.key[index].dimension.storage.by_value)
+            per_key += width_of(root, list_make1(list_nth(spec.dimension_keys, index)));
+    double bytes = mirror.keys * per_key;
+    for (Expr *value : each<Expr>(spec.carried))
+        bytes += distinct(list_make1(value)) * (interned_bytes + width_of(root, list_make1(value)));
+    if (mirror.shape.has_labels)
+        bytes += mirror.keys * sizeof(int32) + (rows->rows - mirror.keys) * interned_bytes +
+                 distinct(spec.labelled) * (interned_bytes + width_of(root, spec.labelled));
+    mirror.bytes = slack * bytes;
+
+    const int values = mirror.shape.carried + (mirror.shape.has_labels ? 1 : 0);
+    mirror.cost = rows->total_cost +
+                  rows->rows * cpu_operator_cost *
+                      (cost_to_add_key * list_length(spec.fact_keys) + cost_to_add_value * values);
+}
+
+void make_lookups(Mirror &mirror) {
+    const MirrorSpec &spec = mirror.spec;
+    mirror.image = SS_make_initplan_output_param(spec.root, mirror_type(), -1, InvalidOid);
+    mirror.matches = lookup_call({Lookup::Kind::has, mirror.image, spec.fact_keys});
+    if (mirror.shape.has_labels)
+        mirror.label = lookup_call({Lookup::Kind::label, mirror.image, spec.fact_keys});
+    for (const Expr *value : each<Expr>(spec.carried))
+        mirror.carried =
+            lappend(mirror.carried, lookup_call({Lookup::Kind::value, mirror.image, spec.fact_keys,
+                                                 list_length(mirror.carried)},
+                                                value));
+}
+
+} // namespace
+
+Mirror *plan_mirror(const MirrorSpec &spec, double share) {
+    auto *mirror = palloc_copy(Mirror{});
+    mirror->spec = spec;
+    mirror->share = std::clamp(share, 0.0, 1.0);
+    mirror->shape.carried = list_length(spec.carried);
+    mirror->shape.has_labels = spec.labelled != NIL || spec.counts_matches;
+    if ((mirror->refusal = obstacle(spec)) != nullptr ||
+        (mirror->refusal = describe_keys(*mirror)) != nullptr)
+        return mirror;
+    estimate(*mirror);
+    if (mirror->bytes > static_cast<double>(mirror_size_limit())) {
+        mirror->refusal =
+            psprintf("a mirror of %.0f kB would not fit in partials.max_mirror_size and work_mem",
+                     mirror->bytes / 1024);
+        return mirror;
+    }
+    make_lookups(*mirror);
+    remember_mirror(mirror);
+    return mirror;
+}
+
+bool is_lookup(const Node *expression) {
+    return as_lookup(without_relabeling(const_cast<Node *>(expression))).has_value();
+}
+
+} // namespace partials
