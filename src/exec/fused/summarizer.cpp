@@ -1,14 +1,10 @@
 #include <algorithm>
 
-#include "core/summaries/interval_summary.hpp"
-#include "pg/datum.hpp"
-
 #include "exec/fused/summarizer.hpp"
 
 #include "exec/fused/groups/accumulator.hpp"
 #include "exec/fused/groups/keys.hpp"
 #include "exec/fused/source/heap_batch.hpp"
-#include "pg/interval.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -26,37 +22,10 @@ using index::Role;
 // One batch may need this fraction of the memory, both for its values and for its new groups.
 constexpr size_t batch_share = 8;
 
-// A scan leaves intervals to the aggregates' own functions, so it has no accumulator for them.
-class IntervalSums final : public Accumulator {
-public:
-    IntervalSums(Scope &scope, Expr *argument) : operand_(scope, argument) {}
-
-    void start(char *state) const override { new (state) IntervalAccumulator(); }
-
-    void add(const Rows &rows, States states) override {
-        const Vector &input = operand_.values(rows);
-        ContextWorkspace workspace;
-        for (const int row : rows)
-            if (!input.nulls[row])
-                states.of<IntervalAccumulator>(row).add(interval_value(input.values[row]),
-                                                        workspace);
-    }
-
-    NullableDatum result(const char *state, const Output &output) const override {
-        const IntervalSummary &summary =
-            reinterpret_cast<const IntervalAccumulator *>(state)->summary();
-        if (output.statistic == Statistic::count)
-            return {Int64GetDatum(summary.counts.total), false};
-        return {guarded([&] { return summary_datum(summary); }), false};
-    }
-
-private:
-    Expression operand_;
-};
-
 Feed feed_for(const index::Measure &measure) {
     const Family family = measure.role == Role::counted    ? Family::any
                           : measure.role == Role::floating ? Family::floating
+                          : measure.role == Role::interval ? Family::interval
                                                            : Family::decimal;
     return {family, measure.expression, nullptr, {true, true, measure.role != Role::time}, NIL};
 }
@@ -79,12 +48,8 @@ public:
         size_t widening = 0;
         const auto add_stage = [&](const index::Measure &measure) {
             const Feed feed = feed_for(measure);
-            const bool is_interval = measure.role == Role::interval;
-            Accumulator *accumulator =
-                is_interval ? static_cast<Accumulator *>(make<IntervalSums>(scope_, feed.argument))
-                            : make_accumulator(scope_, feed, group_memory_);
-            const StateSize size =
-                is_interval ? StateSize{sizeof(IntervalAccumulator), 0} : state_size(feed);
+            Accumulator *accumulator = make_accumulator(scope_, feed, group_memory_);
+            const StateSize size = state_size(feed);
             stages_ = lappend(stages_, make<Stage>(Stage{measure.role, accumulator, offset}));
             offset += size.fixed;
             widening += size.wide;

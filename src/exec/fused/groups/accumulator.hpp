@@ -3,6 +3,7 @@
 
 #include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/feeds.hpp"
+#include "index/cells.hpp"
 
 namespace partials::fused {
 
@@ -23,10 +24,20 @@ struct StateSize {
     size_t wide;  // what one row can add elsewhere, besides twice its own length
 };
 
+// What a summary index has of a measure, for a batch that holds cells from `first_cell` on.
+struct Summaries {
+    const index::MeasureColumns &measure;
+    size_t first_cell;
+    bool is_squared; // the feed is of the values' squares; only for decimal cells that are not wide
+};
+
 class Accumulator {
 public:
     virtual void start(char *state) const = 0;
     virtual void add(const Rows &rows, States states) = 0;
+
+    // Adds each row so many times, which is at least once.
+    virtual void add_repeated(const Rows &rows, States states, const PerRow<int64> &times) = 0;
 
     // Allocates in the current memory context.
     virtual NullableDatum result(const char *state, const Output &output) const = 0;
@@ -38,6 +49,9 @@ protected:
 // One whose states can be written out as bytes, and merged in any process.
 class PortableAccumulator : public Accumulator {
 public:
+    // In place of its argument. The measure is of its family, unless it only counts.
+    virtual void add_summaries(const Rows &rows, States states, const Summaries &summaries) = 0;
+
     // Takes what a state holds outside its record away from it, as a summary in `memory`; or null.
     virtual const varlena *take_outside_part(char *state, MemoryContext memory) const = 0;
     virtual void merge_outside_part(char *state, const varlena *part) = 0;

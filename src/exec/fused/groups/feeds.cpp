@@ -23,6 +23,8 @@ Family family_of(Oid type) {
     case FLOAT4OID:
     case FLOAT8OID:
         return Family::floating;
+    case INTERVALOID:
+        return Family::interval;
     default:
         return Family::any;
     }

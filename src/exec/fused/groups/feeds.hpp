@@ -11,6 +11,7 @@ enum class Family : uint8 {
     any,     // only counted
     decimal, // integers and numeric; for extremes, also dates and times
     floating,
+    interval,
     general, // left to the aggregate's own functions
 };
 

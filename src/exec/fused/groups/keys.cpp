@@ -91,9 +91,12 @@ Keys::Keys(Scope &scope, const List *expressions, MemoryContext memory, size_t l
     words_ = static_cast<KeyWords *>(palloc(sizeof(KeyWords) * word_count_));
 }
 
-size_t Keys::evaluate() {
-    for (Key *key : each<Key>(keys_))
-        key->input = &key->operand.values_within_budget();
+size_t Keys::evaluate(const List *stand_ins) {
+    for (int index = 0; index < list_length(keys_); ++index) {
+        Key *key = nth<Key>(keys_, index);
+        Expression *operand = stand_ins != NIL ? nth<Expression>(stand_ins, index) : &key->operand;
+        key->input = &operand->values_within_budget();
+    }
     for (Key *key : each<Key>(keys_))
         if (canonical_ && key->encoding == Encoding::bytes)
             make_canonical(*key);

@@ -32,7 +32,8 @@ public:
 
     // Evaluates the keys of the live rows, and returns the most memory that `words` can then take.
     // It ends the batch early if computed keys pass the scope's budget.
-    size_t evaluate();
+    // `stand_ins`, if any, are an Expression for each key, to evaluate in place of its own.
+    size_t evaluate(const List *stand_ins = NIL);
 
     // Keeps a copy of each value that is too long for its words.
     const KeyWords *words();

@@ -49,7 +49,14 @@ public:
             {initial_.isnull ? 0 : kept_copy(initial_.value), initial_.isnull}, initial_.isnull};
     }
 
-    void add(const Rows &rows, States states) override;
+    void add(const Rows &rows, States states) override {
+        add_each(rows, states, [](int /*row*/) { return 1; });
+    }
+
+    void add_repeated(const Rows &rows, States states, const PerRow<int64> &times) override {
+        add_each(rows, states, [&](int row) { return ignores_repeats_ ? 1 : times[row]; });
+    }
+
     NullableDatum result(const char *state, const Output &output) const override;
 
 private:
@@ -60,6 +67,8 @@ private:
         ColumnEvaluator *evaluator;
     };
 
+    template <typename Times>
+    void add_each(const Rows &rows, States states, Times times);
     bool load_arguments(int row) const;
     void advance(TransitionState &state) const;
     NullableDatum in_place_of(NullableDatum old, NullableDatum value) const;
@@ -75,6 +84,7 @@ private:
     NullableDatum initial_{0, true};
     int16 length_ = 0;
     bool by_value_ = false;
+    bool ignores_repeats_;
 };
 
 Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
@@ -82,6 +92,7 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
     const Definition &first = *nth<Definition>(feed.aggregates, 0);
     Aggref *call = identity_->aggref = first.call;
     identity_->aggshared = list_length(feed.aggregates) > 1;
+    ignores_repeats_ = first.ignores_repeats();
     get_typlenbyval(call->aggtranstype, &length_, &by_value_);
 
     std::array<Oid, FUNC_MAX_ARGS> types{};
@@ -122,7 +133,8 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
     }
 }
 
-void Transitions::add(const Rows &rows, States states) {
+template <typename Times>
+void Transitions::add_each(const Rows &rows, States states, Times times) {
     for (Argument &argument : arguments_) {
         if (argument.expression != nullptr)
             argument.stored = &argument.expression->values(rows);
@@ -134,11 +146,13 @@ void Transitions::add(const Rows &rows, States states) {
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     const bool is_strict = transition_->flinfo->fn_strict;
     for (const int row : rows) {
-        CHECK_FOR_INTERRUPTS();
-        if (load_arguments(row) || !is_strict)
-            advance(states.of<TransitionState>(row));
-        if (!scratch->isReset || scratch->firstchild != nullptr)
-            MemoryContextReset(scratch);
+        for (int64 left = times(row); left > 0; --left) {
+            CHECK_FOR_INTERRUPTS();
+            if (load_arguments(row) || !is_strict)
+                advance(states.of<TransitionState>(row));
+            if (!scratch->isReset || scratch->firstchild != nullptr)
+                MemoryContextReset(scratch);
+        }
     }
     MemoryContextSwitchTo(caller);
 }
