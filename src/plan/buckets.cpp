@@ -246,65 +246,72 @@ constexpr int either = -1;
 
 struct Kind {
     Step (*describe)(const Call &);
+    Form form;
     int argument; // the one that may vary
     std::initializer_list<Oid> functions;
 };
 
 // clang-format off
 const std::initializer_list<Kind> kinds{
-    {truncation, 1, {F_DATE_TRUNC_TEXT_TIMESTAMP, F_DATE_TRUNC_TEXT_TIMESTAMPTZ,
-                     F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, F_DATE_TRUNC_TEXT_INTERVAL}},
-    {stride, 1, {F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP,
-                 F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ}},
-    {calendar_day, 0, {F_DATE_TIMESTAMP, F_DATE_TIMESTAMPTZ}},
-    {time_of_day, 0, {F_TIME_TIMESTAMP, F_TIME_TIMESTAMPTZ}},
-    {extraction, 1, {F_EXTRACT_TEXT_DATE, F_EXTRACT_TEXT_TIME, F_EXTRACT_TEXT_TIMESTAMP,
-                     F_EXTRACT_TEXT_TIMESTAMPTZ, F_EXTRACT_TEXT_INTERVAL, F_DATE_PART_TEXT_DATE,
-                     F_DATE_PART_TEXT_TIME, F_DATE_PART_TEXT_TIMESTAMP,
-                     F_DATE_PART_TEXT_TIMESTAMPTZ, F_DATE_PART_TEXT_INTERVAL}},
-    {formatting, 0, {F_TO_CHAR_TIMESTAMP_TEXT, F_TO_CHAR_TIMESTAMPTZ_TEXT}},
-    {whole_number, 0, {F_FLOOR_FLOAT8, F_FLOOR_NUMERIC, F_CEIL_FLOAT8, F_CEIL_NUMERIC,
-                       F_CEILING_FLOAT8, F_CEILING_NUMERIC, F_ROUND_FLOAT8, F_ROUND_NUMERIC,
-                       F_TRUNC_FLOAT8, F_TRUNC_NUMERIC, F_INT2_FLOAT4, F_INT2_FLOAT8,
-                       F_INT2_NUMERIC, F_INT4_FLOAT4, F_INT4_FLOAT8, F_INT4_NUMERIC, F_INT8_FLOAT4,
-                       F_INT8_FLOAT8, F_INT8_NUMERIC}},
-    {to_digits, 0, {F_ROUND_NUMERIC_INT4, F_TRUNC_NUMERIC_INT4, F_TIMESTAMP_TIMESTAMP_INT4,
-                    F_TIMESTAMPTZ_TIMESTAMPTZ_INT4}},
-    {to_modifier, 0, {F_NUMERIC_NUMERIC_INT4}},
-    {equal_widths, 0, {F_WIDTH_BUCKET_FLOAT8_FLOAT8_FLOAT8_INT4,
-                       F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4}},
-    {listed_widths, 0, {F_WIDTH_BUCKET_ANYCOMPATIBLE_ANYCOMPATIBLEARRAY}},
-    {sign, 0, {F_SIGN_FLOAT8, F_SIGN_NUMERIC}},
-    {whole_quotient, 0, {F_INT2DIV, F_INT24DIV, F_INT28DIV, F_INT42DIV, F_INT4DIV, F_INT48DIV,
-                         F_INT82DIV, F_INT84DIV, F_INT8DIV, F_DIV}},
-    {quotient, 0, {F_FLOAT4DIV, F_FLOAT48DIV, F_FLOAT84DIV, F_FLOAT8DIV, F_NUMERIC_DIV,
-                   F_INTERVAL_DIV}},
-    {modulo, 0, {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_NUMERIC_MOD, F_MOD_INT2_INT2, F_MOD_INT4_INT4,
-                 F_MOD_INT8_INT8, F_MOD_NUMERIC_NUMERIC}},
-    {product, either, {F_INT2MUL, F_INT24MUL, F_INT28MUL, F_INT42MUL, F_INT4MUL, F_INT48MUL,
-                       F_INT82MUL, F_INT84MUL, F_INT8MUL, F_FLOAT4MUL, F_FLOAT48MUL, F_FLOAT84MUL,
-                       F_FLOAT8MUL, F_NUMERIC_MUL, F_INTERVAL_MUL, F_MUL_D_INTERVAL}},
-    {days_between, either, {F_DATE_MI}},
-    {days_later, either, {F_DATE_PLI, F_DATE_MII}},
+    {truncation, Form::rounds, 1,
+     {F_DATE_TRUNC_TEXT_TIMESTAMP, F_DATE_TRUNC_TEXT_TIMESTAMPTZ,
+      F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, F_DATE_TRUNC_TEXT_INTERVAL}},
+    {stride, Form::rounds, 1,
+     {F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ}},
+    {calendar_day, Form::rounds, 0, {F_DATE_TIMESTAMP, F_DATE_TIMESTAMPTZ}},
+    {time_of_day, Form::reads_field, 0, {F_TIME_TIMESTAMP, F_TIME_TIMESTAMPTZ}},
+    {extraction, Form::reads_field, 1,
+     {F_EXTRACT_TEXT_DATE, F_EXTRACT_TEXT_TIME, F_EXTRACT_TEXT_TIMESTAMP,
+      F_EXTRACT_TEXT_TIMESTAMPTZ, F_EXTRACT_TEXT_INTERVAL, F_DATE_PART_TEXT_DATE,
+      F_DATE_PART_TEXT_TIME, F_DATE_PART_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMPTZ,
+      F_DATE_PART_TEXT_INTERVAL}},
+    {formatting, Form::prints, 0, {F_TO_CHAR_TIMESTAMP_TEXT, F_TO_CHAR_TIMESTAMPTZ_TEXT}},
+    {whole_number, Form::rounds, 0,
+     {F_FLOOR_FLOAT8, F_FLOOR_NUMERIC, F_CEIL_FLOAT8, F_CEIL_NUMERIC, F_CEILING_FLOAT8,
+      F_CEILING_NUMERIC, F_ROUND_FLOAT8, F_ROUND_NUMERIC, F_TRUNC_FLOAT8, F_TRUNC_NUMERIC,
+      F_INT2_FLOAT4, F_INT2_FLOAT8, F_INT2_NUMERIC, F_INT4_FLOAT4, F_INT4_FLOAT8, F_INT4_NUMERIC,
+      F_INT8_FLOAT4, F_INT8_FLOAT8, F_INT8_NUMERIC}},
+    {to_digits, Form::rounds, 0,
+     {F_ROUND_NUMERIC_INT4, F_TRUNC_NUMERIC_INT4, F_TIMESTAMP_TIMESTAMP_INT4,
+      F_TIMESTAMPTZ_TIMESTAMPTZ_INT4}},
+    {to_modifier, Form::rounds, 0, {F_NUMERIC_NUMERIC_INT4}},
+    {equal_widths, Form::divides, 0,
+     {F_WIDTH_BUCKET_FLOAT8_FLOAT8_FLOAT8_INT4, F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4}},
+    {listed_widths, Form::rounds, 0, {F_WIDTH_BUCKET_ANYCOMPATIBLE_ANYCOMPATIBLEARRAY}},
+    {sign, Form::rounds, 0, {F_SIGN_FLOAT8, F_SIGN_NUMERIC}},
+    {whole_quotient, Form::rounds, 0,
+     {F_INT2DIV, F_INT24DIV, F_INT28DIV, F_INT42DIV, F_INT4DIV, F_INT48DIV, F_INT82DIV, F_INT84DIV,
+      F_INT8DIV, F_DIV}},
+    {quotient, Form::divides, 0,
+     {F_FLOAT4DIV, F_FLOAT48DIV, F_FLOAT84DIV, F_FLOAT8DIV, F_NUMERIC_DIV, F_INTERVAL_DIV}},
+    {modulo, Form::folds, 0,
+     {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_NUMERIC_MOD, F_MOD_INT2_INT2, F_MOD_INT4_INT4,
+      F_MOD_INT8_INT8, F_MOD_NUMERIC_NUMERIC}},
+    {product, Form::moves, either,
+     {F_INT2MUL, F_INT24MUL, F_INT28MUL, F_INT42MUL, F_INT4MUL, F_INT48MUL, F_INT82MUL, F_INT84MUL,
+      F_INT8MUL, F_FLOAT4MUL, F_FLOAT48MUL, F_FLOAT84MUL, F_FLOAT8MUL, F_NUMERIC_MUL,
+      F_INTERVAL_MUL, F_MUL_D_INTERVAL}},
+    {days_between, Form::moves, either, {F_DATE_MI}},
+    {days_later, Form::moves, either, {F_DATE_PLI, F_DATE_MII}},
     // Sums and differences.
-    {shift, either, {F_INT2PL, F_INT24PL, F_INT28PL, F_INT42PL, F_INT4PL, F_INT48PL, F_INT82PL,
-                     F_INT84PL, F_INT8PL, F_FLOAT4PL, F_FLOAT48PL, F_FLOAT84PL, F_FLOAT8PL,
-                     F_NUMERIC_ADD, F_INT2MI, F_INT24MI, F_INT28MI, F_INT42MI, F_INT4MI, F_INT48MI,
-                     F_INT82MI, F_INT84MI, F_INT8MI, F_FLOAT4MI, F_FLOAT48MI, F_FLOAT84MI,
-                     F_FLOAT8MI, F_NUMERIC_SUB, F_INT2UM, F_INT4UM, F_INT8UM, F_FLOAT4UM,
-                     F_FLOAT8UM, F_NUMERIC_UMINUS, F_DATE_PL_INTERVAL, F_DATE_MI_INTERVAL,
-                     F_TIMESTAMP_PL_INTERVAL, F_TIMESTAMP_MI_INTERVAL, F_TIMESTAMP_MI,
-                     F_TIMESTAMPTZ_PL_INTERVAL, F_TIMESTAMPTZ_MI_INTERVAL, F_TIMESTAMPTZ_MI,
-                     F_INTERVAL_PL, F_INTERVAL_MI}},
+    {shift, Form::moves, either,
+     {F_INT2PL, F_INT24PL, F_INT28PL, F_INT42PL, F_INT4PL, F_INT48PL, F_INT82PL, F_INT84PL,
+      F_INT8PL, F_FLOAT4PL, F_FLOAT48PL, F_FLOAT84PL, F_FLOAT8PL, F_NUMERIC_ADD, F_INT2MI,
+      F_INT24MI, F_INT28MI, F_INT42MI, F_INT4MI, F_INT48MI, F_INT82MI, F_INT84MI, F_INT8MI,
+      F_FLOAT4MI, F_FLOAT48MI, F_FLOAT84MI, F_FLOAT8MI, F_NUMERIC_SUB, F_INT2UM, F_INT4UM, F_INT8UM,
+      F_FLOAT4UM, F_FLOAT8UM, F_NUMERIC_UMINUS, F_DATE_PL_INTERVAL, F_DATE_MI_INTERVAL,
+      F_TIMESTAMP_PL_INTERVAL, F_TIMESTAMP_MI_INTERVAL, F_TIMESTAMP_MI, F_TIMESTAMPTZ_PL_INTERVAL,
+      F_TIMESTAMPTZ_MI_INTERVAL, F_TIMESTAMPTZ_MI, F_INTERVAL_PL, F_INTERVAL_MI}},
     // Casts that keep a value in its place.
-    {shift, 0, {F_INT2_INT4, F_INT2_INT8, F_INT4_INT2, F_INT4_INT8, F_INT8_INT2, F_INT8_INT4,
-                F_FLOAT4_INT2, F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8, F_FLOAT4_NUMERIC,
-                F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4, F_FLOAT8_NUMERIC,
-                F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8, F_NUMERIC_FLOAT4, F_NUMERIC_FLOAT8,
-                F_TIMESTAMP_DATE, F_TIMESTAMP_TIMESTAMPTZ, F_TIMESTAMPTZ_DATE,
-                F_TIMESTAMPTZ_TIMESTAMP, F_TO_TIMESTAMP_FLOAT8}},
-    {shift, 1, {F_TIMEZONE_TEXT_TIMESTAMP, F_TIMEZONE_TEXT_TIMESTAMPTZ,
-                F_TIMEZONE_INTERVAL_TIMESTAMP, F_TIMEZONE_INTERVAL_TIMESTAMPTZ}},
+    {shift, Form::moves, 0,
+     {F_INT2_INT4, F_INT2_INT8, F_INT4_INT2, F_INT4_INT8, F_INT8_INT2, F_INT8_INT4, F_FLOAT4_INT2,
+      F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8, F_FLOAT4_NUMERIC, F_FLOAT8_INT2, F_FLOAT8_INT4,
+      F_FLOAT8_INT8, F_FLOAT8_FLOAT4, F_FLOAT8_NUMERIC, F_NUMERIC_INT2, F_NUMERIC_INT4,
+      F_NUMERIC_INT8, F_NUMERIC_FLOAT4, F_NUMERIC_FLOAT8, F_TIMESTAMP_DATE, F_TIMESTAMP_TIMESTAMPTZ,
+      F_TIMESTAMPTZ_DATE, F_TIMESTAMPTZ_TIMESTAMP, F_TO_TIMESTAMP_FLOAT8}},
+    {shift, Form::moves, 1,
+     {F_TIMEZONE_TEXT_TIMESTAMP, F_TIMEZONE_TEXT_TIMESTAMPTZ, F_TIMEZONE_INTERVAL_TIMESTAMP,
+      F_TIMEZONE_INTERVAL_TIMESTAMPTZ}},
 };
 // clang-format on
 
@@ -327,7 +334,9 @@ Step without_remainder(const Expr *expression, const List *operands) {
         strcmp(get_opname(reinterpret_cast<const OpExpr *>(expression)->opno), "-") != 0)
         return std::nullopt;
     const Step folded = bucket_step(remainder);
-    return folded ? BucketStep{folded->argument, folded->span} : Step{};
+    return folded
+               ? BucketStep{.argument = folded->argument, .run = folded->span, .form = Form::moves}
+               : Step{};
 }
 
 } // namespace
@@ -347,7 +356,10 @@ std::optional<BucketStep> bucket_step(const Expr *expression) {
     }
     if (varying == either || (kind->argument != either && kind->argument != varying))
         return std::nullopt;
-    return kind->describe({arguments, varying, type_of(expression)});
+    Step step = kind->describe({arguments, varying, type_of(expression)});
+    if (step)
+        step->form = kind->form;
+    return step;
 }
 
 int64 clock_grain(const Expr *expression) {
@@ -363,6 +375,16 @@ int64 clock_grain(const Expr *expression) {
     const double seconds =
         describe == formatting ? finest_printed(Call{arguments, 0, type}.word(1)) : step->run;
     return std::llround(std::min(seconds, day) * USECS_PER_SEC);
+}
+
+const char *printed_unit(const Expr *expression) {
+    const char *format = lowercase(Call{function_call(expression).arguments, 0, TEXTOID}.word(1));
+    const double seconds = finest_printed(format);
+    if (seconds == 0 || strstr(format, "of") != nullptr)
+        return nullptr;
+    if (seconds < day)
+        return seconds < SECS_PER_HOUR ? "minute" : "hour";
+    return strpbrk(format, "dwji") != nullptr ? "day" : "month";
 }
 
 double position_of(Datum value, Oid type) {

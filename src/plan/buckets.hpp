@@ -15,6 +15,16 @@ namespace partials {
 
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
+// How a call's result follows its argument. plan/course.hpp says what that promises.
+enum class Form : uint8 {
+    moves,       // by a sum, a product or a cast
+    rounds,      // to a multiple of something
+    divides,     // and rounds the quotient to some digits
+    reads_field, // of a time
+    prints,
+    folds,
+};
+
 // What a call makes of the one argument that changes from row to row. A measure is NaN if it
 // depends on a parameter.
 struct BucketStep {
@@ -23,6 +33,7 @@ struct BucketStep {
     double scale = 1;          // how far the result moves as the argument moves by 1
     double span = unbounded;   // of all the results
     double values = unbounded; // how many results there can be
+    Form form = Form::folds;
 };
 
 std::optional<BucketStep> bucket_step(const Expr *expression);
@@ -31,6 +42,10 @@ std::optional<BucketStep> bucket_step(const Expr *expression);
 // the result is the same throughout each of them on the clock, at one offset. Unlike a run, this is
 // a promise. It is 0 for any other expression.
 int64 clock_grain(const Expr *expression);
+
+// For a call that prints a timestamp: a unit of date_trunc() throughout which the result is the
+// same, at any offset; or null.
+const char *printed_unit(const Expr *expression);
 
 // Where a number or a time lies. NaN for other types.
 double position_of(Datum value, Oid type);

@@ -1,4 +1,6 @@
+#include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "exec/fused/expressions/zone.hpp"
 
@@ -16,6 +18,9 @@ namespace {
 
 // A POSIX rule may put the clock a week away from UTC.
 constexpr int64 widest_offset = 8 * USECS_PER_DAY;
+
+// Far less than a day, so that midnights stay in order.
+constexpr int32 longest_usual_change = 3 * SECS_PER_HOUR;
 
 pg_time_t unix_time(int64 time) {
     return floor_quotient(time, USECS_PER_SEC) +
@@ -63,6 +68,37 @@ bool Zone::use(MemoryContext memory, Direction direction, pg_tz *rules) {
                  ? nullptr
                  : new (MemoryContextAlloc(memory, sizeof(Table))) Table{rules, direction};
     fixed_offset_ = seconds * USECS_PER_SEC;
+    return true;
+}
+
+bool Zone::keeps_between(int64 first, int64 last, bool may_change) const {
+    if (!is_ordinary_time(first) || !is_ordinary_time(last))
+        return false;
+    if (table_ == nullptr)
+        return true;
+    const auto converted = [&](int64 time) {
+        int64 offset = 0;
+        offset_at(time, offset);
+        return table_->direction == from_instants ? time + offset : time - offset;
+    };
+    const auto is_between = [&](int64 time) {
+        return converted(first) <= converted(time) && converted(time) <= converted(last);
+    };
+    const auto from = static_cast<int32>(first >> cell_bits) - 1;
+    const auto until = static_cast<int32>(last >> cell_bits) + 1;
+    if (until - from >= cell_count)
+        return false;
+    int32 seconds = table_->cell(from).seconds_before;
+    for (int32 number = from; number <= until; ++number) {
+        const Cell &cell = table_->cell(number);
+        if (!cell.is_regular || cell.seconds_before != std::exchange(seconds, cell.seconds_after) ||
+            std::abs(cell.seconds_after - cell.seconds_before) > longest_usual_change)
+            return false;
+        const bool changes =
+            cell.seconds_before != cell.seconds_after && first < cell.change && cell.change <= last;
+        if (changes && !(may_change && is_between(cell.change - 1) && is_between(cell.change)))
+            return false;
+    }
     return true;
 }
 

@@ -31,6 +31,11 @@ inline bool is_ordinary_time(int64 time) {
     return static_cast<uint64>(time) + reach < 2 * reach;
 }
 
+inline bool is_ordinary_date(int64 date) {
+    constexpr int64 reach = 800'000;
+    return date > -reach && date < reach;
+}
+
 // Starts as UTC. Copies share their cells.
 class Zone {
 public:
@@ -48,13 +53,14 @@ public:
             offset = fixed_offset_;
             return true;
         }
-        const auto number = static_cast<int32>(time >> cell_bits);
-        Cell &cell = table_->cells[number & (cell_count - 1)];
-        if (unlikely(cell.number != number))
-            table_->learn(cell, number);
+        const Cell &cell = table_->cell(static_cast<int32>(time >> cell_bits));
         offset = (time < cell.change ? cell.seconds_before : cell.seconds_after) * USECS_PER_SEC;
         return cell.is_regular;
     }
+
+    // True if every time from `first` to `last` is converted to one between theirs, and the offset
+    // makes no leap nearby. Unless `may_change`, the offset must also be the same for all of them.
+    bool keeps_between(int64 first, int64 last, bool may_change) const;
 
 private:
     static constexpr int cell_bits = 40;
@@ -69,6 +75,13 @@ private:
     };
 
     struct Table {
+        [[gnu::always_inline]] const Cell &cell(int32 number) {
+            Cell &known = cells[number & (cell_count - 1)];
+            if (unlikely(known.number != number))
+                learn(known, number);
+            return known;
+        }
+
         void learn(Cell &cell, int32 number) const;
         int32 seconds_ahead(int64 time) const;
 

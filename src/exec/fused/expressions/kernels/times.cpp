@@ -187,11 +187,6 @@ struct FixedZone : Shift<Sign> {
     }
 };
 
-bool is_ordinary_date(int64 date) {
-    constexpr int64 reach = 800'000;
-    return date > -reach && date < reach;
-}
-
 template <int Sign>
 bool shift_date(int64 &result, int64 date, int64 days) {
     result = int64{static_cast<int32>(date)} + Sign * int64{static_cast<int32>(days)};
