@@ -2,6 +2,7 @@
 
 #include "exec/fused/loop.hpp"
 
+#include "exec/fused/cells/ranges.hpp"
 #include "exec/fused/groups/accumulator.hpp"
 #include "exec/fused/groups/canonical.hpp"
 #include "pg/walk.hpp"
@@ -75,6 +76,10 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
         offset += state_size(*feed).fixed;
         widening_per_row_ += state_size(*feed).wide;
     }
+    if (OidIsValid(task.summary_index)) {
+        ranges_ = make<RangeReader>(node, task.summary_index, scope_, batch_, pages_);
+        ranges_->prepare(task.conditions, task.keys, feeds_, {group_memory_, aggregates_});
+    }
     groups_ = make<RecordTable>(group_memory_, limit_, keys_.word_count(), offset - key_size);
     if (task.is_whole) {
         regrouper_ = make<Regrouper>(keys_, *groups_, group_memory_, limit_);
@@ -134,7 +139,7 @@ void Loop::fill() {
         if (is_full())
             return flush_early();
         accumulate();
-        if (is_supervised() && judge_.is_due(pages_.share()) &&
+        if (is_supervised() && judge_.is_due(share()) &&
             judge_.gives_up_when_due(progress(), supervisor_->finished))
             return give_up();
     }
@@ -225,12 +230,20 @@ bool Loop::is_stopped() const {
     return stop_flag_ != nullptr && pg_atomic_read_u32(stop_flag_) != 0;
 }
 
+bool Loop::holds_cells() const {
+    return ranges_ != nullptr && ranges_->holds_cells();
+}
+
+double Loop::share() const {
+    return ranges_ != nullptr ? ranges_->share() : pages_.share();
+}
+
 Progress Loop::progress() const {
     // The context's first block is there with no state in it.
     const size_t state_bytes =
         state_bytes_ - std::min<size_t>(state_bytes_, ALLOCSET_DEFAULT_INITSIZE);
-    return {pages_.missed_share(),
-            pages_.share(),
+    return {ranges_ != nullptr ? ranges_->missed_share() : pages_.missed_share(),
+            share(),
             static_cast<double>(rows_read_),
             static_cast<double>(rows_passed_),
             static_cast<double>(groups_->size()),
@@ -243,9 +256,17 @@ bool Loop::read_batch() {
     do {
         adjust_batch_size();
         MemoryContextReset(scope_.batch_memory);
-        if (is_stopped() || !pages_.next(batch_, batch_size_))
+        if (is_stopped() ||
+            !(ranges_ != nullptr ? ranges_->next(batch_size_) : pages_.next(batch_, batch_size_)))
             return false;
         ++scope_.batch_number;
+        if (ranges_ != nullptr)
+            rows_read_ += ranges_->take_rows_summarized();
+        if (holds_cells()) {
+            if (!live.empty())
+                batch_growth_ = keys_.evaluate(ranges_->answers().keys());
+            continue;
+        }
         conditions_.narrow(live);
         if (!live.empty())
             batch_growth_ = keys_.evaluate();
@@ -260,21 +281,18 @@ void Loop::accumulate() {
     const Rows &live = scope_.batch.live;
     const size_t known = groups_->size();
     groups_->find(keys_.words(), live, records_);
-    for (const Stage *stage : each<Stage>(stages_)) {
+    for (int feed = 0; feed < list_length(stages_); ++feed) {
+        const Stage *stage = nth<Stage>(stages_, feed);
         for (size_t added = known; added < groups_->size(); ++added)
             stage->accumulator->start(groups_->record(added) + stage->offset);
         scope_.batch.read_ahead.step();
         const States states{records_, stage->offset};
         if (live.empty())
             continue;
-        if (stage->filter == nullptr) {
-            stage->accumulator->add(live, states);
-            continue;
-        }
-        Rows passing = live;
-        stage->filter->narrow(passing);
-        if (!passing.empty())
-            stage->accumulator->add(passing, states);
+        if (holds_cells())
+            ranges_->answers().add(feed, live, states);
+        else
+            add_rows(*stage, states);
     }
     rows_passed_ += live.count;
     rows_in_groups_ += live.count;
@@ -283,6 +301,16 @@ void Loop::accumulate() {
         state_growth_ = state_bytes_ - std::min(before, state_bytes_);
     }
     peak_memory_ = std::max(peak_memory_, group_memory_->mem_allocated + state_bytes_);
+}
+
+void Loop::add_rows(const Stage &stage, States states) const {
+    const Rows &live = scope_.batch.live;
+    if (stage.filter == nullptr)
+        return stage.accumulator->add(live, states);
+    Rows passing = live;
+    stage.filter->narrow(passing);
+    if (!passing.empty())
+        stage.accumulator->add(passing, states);
 }
 
 // Computed values and transition states can have any length, so batches start small and grow while
@@ -315,6 +343,8 @@ void Loop::drop_remembered_values() {
 void Loop::restart() {
     drop_groups();
     pages_.rewind();
+    if (ranges_ != nullptr)
+        ranges_->rewind();
     drop_remembered_values();
     batch_waits_ = false;
     phase_ = Phase::unstarted;
@@ -327,6 +357,8 @@ void Loop::restart() {
 void Loop::end() {
     drop_groups();
     pages_.close();
+    if (ranges_ != nullptr)
+        ranges_->close();
     if (regrouper_ != nullptr)
         regrouper_->close();
 }

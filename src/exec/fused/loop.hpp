@@ -5,6 +5,8 @@
 // If they do not pay, the scan stops for another plan, or else holds few at a time.
 //
 // A scan that is to emit whole groups puts them away on disk instead, and regroups them at its end.
+//
+// With a summary index, some batches hold cells in place of rows: see cells/ranges.hpp.
 #pragma once
 
 #include "exec/fused/expressions/expression.hpp"
@@ -25,7 +27,10 @@ struct Task {
     List *conditions;
     bool is_whole = false; // each group comes out once, in all processes together
     Criteria criteria{};   // for whole groups
+    Oid summary_index = InvalidOid;
 };
+
+class RangeReader;
 
 // True if a scan of these keys and feeds can emit whole groups.
 bool can_be_whole(const List *keys, const Feeds &feeds);
@@ -56,6 +61,7 @@ public:
     void stop();
 
     PageReader &pages() { return pages_; }
+    RangeReader *ranges() const { return ranges_; }
     size_t peak_memory() const;
     uint64 rows_passed_through() const { return rows_passed_through_; }
     bool gave_up() const { return gave_up_; }
@@ -69,6 +75,9 @@ private:
     void fill();
     bool read_batch();
     void accumulate();
+    void add_rows(const Stage &stage, States states) const;
+    bool holds_cells() const;
+    double share() const;
     bool is_full() const;
     bool is_stopped() const;
     bool is_supervised() const { return supervisor_ != nullptr && supervisor_->can_abandon; }
@@ -87,6 +96,7 @@ private:
     HeapBatch batch_;
     Scope scope_;
     PageReader pages_;
+    RangeReader *ranges_ = nullptr; // if there is a summary index
     Conditions conditions_;
     Keys keys_;
     Feeds feeds_;

@@ -7,6 +7,7 @@
 // for. The plan's target list is resolved through them to the real expressions.
 #include "exec/fused/node.hpp"
 
+#include "exec/fused/cells/ranges.hpp"
 #include "pg/explain.hpp"
 #include "pg/walk.hpp"
 
@@ -24,7 +25,14 @@ namespace partials::fused {
 namespace {
 
 // The integers of the first list in custom_private. One for each piece comes after them.
-enum Private : uint8 { key_count, condition_count, is_whole, having_count, first_piece };
+enum Private : uint8 {
+    key_count,
+    condition_count,
+    is_whole,
+    having_count,
+    summary_index,
+    first_piece
+};
 
 int pack(const Piece &piece) {
     return int{piece.needs.min} | int{piece.needs.max} << 1 | int{piece.needs.squares} << 2 |
@@ -51,6 +59,7 @@ Task task_of(const CustomScan *plan) {
         task.conditions = lappend(task.conditions, next());
 
     task.is_whole = list_nth_int(numbers, is_whole) != 0;
+    task.summary_index = static_cast<Oid>(list_nth_int(numbers, summary_index));
     Criteria &criteria = task.criteria;
     criteria.having =
         list_truncate(list_copy(plan->custom_exprs), list_nth_int(numbers, having_count));
@@ -98,6 +107,7 @@ bool has_parameters(Expr *expression) {
 struct alignas(MAXIMUM_ALIGNOF) Shared {
     pg_atomic_uint32 stop_flag;
     size_t meeting_offset; // for whole groups
+    SharedRanges ranges;   // with a summary index
 
     ParallelTableScanDesc table_scan() { return reinterpret_cast<ParallelTableScanDesc>(this + 1); }
     void *meeting_place() { return reinterpret_cast<char *>(this) + meeting_offset; }
@@ -163,15 +173,25 @@ Size estimate_shared(CustomScanState *node, ParallelContext *context) {
 }
 
 void share(FusedScanState &state, Shared *shared, exchange::Meeting *meeting) {
-    state.loop->pages().join(shared->table_scan());
+    if (RangeReader *ranges = state.loop->ranges())
+        ranges->join(&shared->ranges);
+    else
+        state.loop->pages().join(shared->table_scan());
     state.loop->share_stop_flag(&shared->stop_flag);
     state.loop->meet_at(state.meeting = meeting);
+}
+
+void start_ranges(CustomScanState *node, Shared *shared) {
+    if (state_of(node).loop->ranges() != nullptr)
+        shared->ranges.start(node->ss);
 }
 
 void initialize_shared(CustomScanState *node, ParallelContext *context, void *place) {
     FusedScanState &state = state_of(node);
     auto *shared = static_cast<Shared *>(place);
     pg_atomic_init_u32(&shared->stop_flag, 0);
+    shared->ranges.initialize();
+    start_ranges(node, shared);
     shared->meeting_offset = size_before_meeting(node);
     table_parallelscan_initialize(node->ss.ss_currentRelation, shared->table_scan(),
                                   node->ss.ps.state->es_snapshot);
@@ -190,12 +210,15 @@ void join_shared(CustomScanState *node, shm_toc * /*contents*/, void *place) {
 void leave_shared(CustomScanState *node) {
     FusedScanState &state = state_of(node);
     state.loop->share_stop_flag(nullptr);
+    if (RangeReader *ranges = state.loop->ranges())
+        ranges->join(nullptr);
     state.loop->meet_at(state.meeting = nullptr);
 }
 
 void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, void *place) {
-    table_parallelscan_reinitialize(node->ss.ss_currentRelation,
-                                    static_cast<Shared *>(place)->table_scan());
+    auto *shared = static_cast<Shared *>(place);
+    table_parallelscan_reinitialize(node->ss.ss_currentRelation, shared->table_scan());
+    start_ranges(node, shared);
     if (exchange::Meeting *meeting = state_of(node).meeting) {
         state_of(node).loop->meet_at(meeting);
         meeting->reset();
@@ -209,6 +232,10 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
     const auto text = [&](const void *expression) {
         return deparse_expression(as_node(expression), context, output->verbose, false);
     };
+    const RangeReader *ranges = loop->ranges();
+    if (ranges != nullptr)
+        ExplainPropertyText("Summary Index", RelationGetRelationName(ranges->summary_index()),
+                            output);
     List *keys = NIL;
     for (const Expr *key : each<Expr>(task.keys))
         keys = lappend(keys, text(key));
@@ -233,6 +260,13 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
     const auto show_mean = [&](const char *label, double total) {
         ExplainPropertyFloat(label, nullptr, total / counts->nloops, 0, output);
     };
+    if (ranges != nullptr) { // but these are totals
+        ExplainPropertyUInteger("Ranges Answered", nullptr, ranges->count(Outcome::answered),
+                                output);
+        ExplainPropertyUInteger("Ranges Skipped", nullptr, ranges->count(Outcome::skipped), output);
+        ExplainPropertyUInteger("Ranges Read from Heap", nullptr,
+                                ranges->count(Outcome::read_from_heap), output);
+    }
     show_mean("Rows Read", counts->ntuples2);
     if (task.conditions != NIL)
         show_mean("Rows Removed by Filter", counts->nfiltered1);
@@ -284,6 +318,7 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
 
     numbers =
         lappend_int(lappend_int(numbers, int{task.is_whole}), list_length(task.criteria.having));
+    numbers = lappend_int(numbers, static_cast<int>(task.summary_index));
     List *key_names = NIL;
     if (!task.criteria.is_empty())
         plan->custom_exprs =

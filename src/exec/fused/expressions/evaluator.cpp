@@ -8,11 +8,27 @@ extern "C" {
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 }
 
 namespace partials::fused {
+
+namespace {
+
+// Two states of one subquery would share its plan, and only one would see that a parameter had
+// changed.
+ExprState *state_of(Scope &scope, Expr *body) {
+    if (!contain_subplans(as_node(body)))
+        return ExecInitExpr(body, scope.node);
+    ExprState *&state = scope.with_subqueries[body];
+    if (state == nullptr)
+        state = ExecInitExpr(body, scope.node);
+    return state;
+}
+
+} // namespace
 
 Node *Remainder::stand_in(Expr *input) {
     int index = 0;
@@ -34,7 +50,7 @@ Remainder over_columns(Expr *expression) {
 }
 
 Evaluator::Evaluator(Scope &scope, const Remainder &remainder)
-    : context_(scope.evaluator), state_(ExecInitExpr(remainder.body, scope.node)),
+    : context_(scope.evaluator), state_(state_of(scope, remainder.body)),
       slot_(ExecStoreAllNullTuple(
           MakeSingleTupleTableSlot(ExecTypeFromExprList(remainder.inputs), &TTSOpsVirtual))),
       inputs_(static_cast<const Vector **>(palloc(sizeof(void *) * list_length(remainder.inputs)))),

@@ -38,27 +38,8 @@ bool all_operands(const Formula &formula, bool Formula::*property) {
     return true;
 }
 
-// True if the server evaluates all that is right below the node, whatever the values.
-bool is_eager(const Expr *expression) {
-    switch (nodeTag(expression)) {
-    case T_FuncExpr:
-    case T_OpExpr:
-    case T_DistinctExpr:
-    case T_NullIfExpr:
-    case T_ScalarArrayOpExpr:
-    case T_MinMaxExpr:
-    case T_ArrayExpr:
-    case T_CoerceViaIO:
-    case T_CoerceToDomain:
-    case T_RelabelType:
-        return true;
-    default:
-        return false;
-    }
-}
-
-// Two evaluators of one subquery would share its plan, and only one would see that a parameter had
-// changed. pg_column_size() could tell our values from the server's.
+// Evaluators share a subquery's state only if their bodies are the same. pg_column_size() could
+// tell our values from the server's.
 bool must_stay_whole(Node *node) {
     return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
            (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == F_PG_COLUMN_SIZE);
@@ -255,6 +236,24 @@ bool is_simple_condition(Expr *clause) {
         if (operand->kind != Kind::constant && !operand->is_shared)
             return false;
     return formula.kind == Kind::kernel || formula.kind == Kind::column;
+}
+
+bool is_eager(const Expr *expression) {
+    switch (nodeTag(expression)) {
+    case T_FuncExpr:
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+    case T_ScalarArrayOpExpr:
+    case T_MinMaxExpr:
+    case T_ArrayExpr:
+    case T_CoerceViaIO:
+    case T_CoerceToDomain:
+    case T_RelabelType:
+        return true;
+    default:
+        return false;
+    }
 }
 
 Expr *without_relabels(Expr *expression) {

@@ -40,6 +40,9 @@ Formula &formula_of(Expr *expression);
 // True for a kernel's test of bare columns and constants.
 bool is_simple_condition(Expr *clause);
 
+// True if the server evaluates all that is right below the node, whatever the values.
+bool is_eager(const Expr *expression);
+
 // `expression` without the casts and COLLATE clauses that leave its bytes alone.
 Expr *without_relabels(Expr *expression);
 

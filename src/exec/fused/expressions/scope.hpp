@@ -52,6 +52,7 @@ struct Scope {
     int memo_count = 0;
     Deferrals deferred;
     ExpressionMap<Operation *> shared;
+    ExpressionMap<ExprState *> with_subqueries; // by their bodies
 };
 
 } // namespace partials::fused

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "exec/fused/source/heap_batch.hpp"
 
@@ -44,6 +45,8 @@ HeapBatch::HeapBatch(TupleDesc descriptor)
       columns_(static_cast<Column *>(palloc0(sizeof(Column) * descriptor->natts))) {}
 
 const Vector &HeapBatch::declare(AttrNumber column) {
+    if (column > descriptor_->natts)
+        return *nth<Vector>(added_, column - descriptor_->natts - 1);
     for (; last_declared_ < column; ++last_declared_) {
         const auto *attribute = TupleDescAttr(descriptor_, last_declared_);
         Column &next = columns_[last_declared_];
@@ -64,14 +67,31 @@ const Vector &HeapBatch::declare(AttrNumber column) {
     return *declared.vector;
 }
 
+AttrNumber HeapBatch::add_column() {
+    added_ = lappend(added_, make<Vector>());
+    return static_cast<AttrNumber>(descriptor_->natts + list_length(added_));
+}
+
+void HeapBatch::begin(int count) {
+    size_ = live.count = count;
+    for (int row = 0; row < count; ++row)
+        live.positions[row] = row;
+}
+
+void HeapBatch::lend(int count) {
+    begin(count);
+    margin = {};
+    fetched_ = PG_INT16_MAX;
+    for (Column &column : std::span(columns_, last_declared_))
+        column.had_nulls = column.vector != nullptr;
+}
+
 void HeapBatch::load(Page page, const OffsetNumber *offsets, int count) {
     margin = {page + BLCKSZ};
     fetched_ = 0;
     offset_ = 0;
     same_layout_ = true;
-    size_ = live.count = count;
-    for (int row = 0; row < count; ++row)
-        live.positions[row] = row;
+    begin(count);
     if (last_declared_ == 0)
         return;
 

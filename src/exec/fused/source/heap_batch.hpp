@@ -19,9 +19,16 @@ public:
 
     bool reads_tuples() const { return last_declared_ > 0; }
 
+    // Another source may put so many rows in the batch, by writing to the vectors that it needs.
+    // It may add columns after the table's own, for its own expressions.
+    void lend(int count);
+    Vector &lent_vector(AttrNumber column) { return const_cast<Vector &>(declare(column)); }
+    AttrNumber add_column();
+
 private:
     struct Column;
 
+    void begin(int count);
     void fetch_next() override;
     void read_null_bitmaps();
     void fill_missing(Column &column);
@@ -35,6 +42,7 @@ private:
     TupleDesc descriptor_;
     Column *columns_;
     AttrNumber last_declared_ = 0;
+    List *added_ = NIL; // Vector
 
     PerRow<const HeapTupleHeaderData *> tuples_{};
     bool complete_ = true; // no tuple has a null or lacks a declared column

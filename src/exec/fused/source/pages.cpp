@@ -15,6 +15,26 @@ void PageReader::join(ParallelTableScanDesc shared) {
     scan_ = table_beginscan_parallel(table_, shared);
 }
 
+// Like the server's scan of a large table, one that comes to read much keeps to a ring of buffers.
+void PageReader::limit_to(BlockNumber first, BlockNumber end) {
+    ItemPointerData from;
+    ItemPointerData until;
+    ItemPointerSet(&from, first, FirstOffsetNumber);
+    ItemPointerSet(&until, end - 1, MaxOffsetNumber);
+    position_ = visible_ = 0;
+    if (scan_ == nullptr)
+        scan_ = table_beginscan_tidrange(table_, snapshot_, &from, &until);
+    pages_within_limits_ += end - first;
+    if (pages_within_limits_ > static_cast<uint64>(NBuffers / 4) &&
+        (scan_->rs_flags & SO_ALLOW_STRAT) == 0) {
+        table_endscan(scan_);
+        scan_ = table_->rd_tableam->scan_begin(table_, snapshot_, 0, nullptr, nullptr,
+                                               SO_TYPE_TIDRANGESCAN | SO_ALLOW_PAGEMODE |
+                                                   SO_ALLOW_STRAT);
+    }
+    table_rescan_tidrange(scan_, &from, &until);
+}
+
 bool PageReader::next(HeapBatch &batch, int most) {
     CHECK_FOR_INTERRUPTS();
     position_ += batch.size();

@@ -20,6 +20,12 @@ public:
     // Reads only this process's share of the table.
     void join(ParallelTableScanDesc shared);
 
+    // From now on reads only these pages, which are at least one. A scan is joined or limited.
+    void limit_to(BlockNumber first, BlockNumber end);
+
+    // The page that was read last.
+    BlockNumber block() const { return reinterpret_cast<HeapScanDesc>(scan_)->rs_cblock; }
+
     // Loads up to `most` visible rows after those of `batch`; false at the end of the table.
     bool next(HeapBatch &batch, int most);
 
@@ -45,6 +51,7 @@ private:
     const char *expected_page_ = nullptr;
     BlockNumber missed_ = 0;
     double share_ = 0;
+    uint64 pages_within_limits_ = 0;
 };
 
 } // namespace partials::fused
