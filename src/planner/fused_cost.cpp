@@ -33,6 +33,10 @@ constexpr double cost_to_emit = 2;
 constexpr double cost_to_hold = 1; // the half of that which a group costs even if it is dropped
 constexpr double cost_to_regroup = 0.5; // for each record and each level of partitions
 constexpr double cost_of_no_surprise = 1000;
+constexpr double cost_of_range = 10; // of a summary index
+
+// A cell is evaluated at both of its ends as well.
+constexpr double rows_per_cell = 3;
 
 // In units of cpu_operator_cost.
 constexpr double cost_to_evaluate = 1.7; // to enter the evaluator, which an Agg does once a row
@@ -68,18 +72,21 @@ public:
         usual_per_row += cost.per_tuple;
     }
 
-    void add_transition(const Aggref *call, Oid function) {
-        for (const TargetEntry *argument : each<TargetEntry>(call->args))
+    void add_transition(const Definition &aggregate) {
+        for (const TargetEntry *argument : each<TargetEntry>(aggregate.call->args))
             add(argument->expr, is_computed_in_batches(argument->expr));
         QualCost cost{};
-        add_function_cost(root_, function, nullptr, &cost);
+        add_function_cost(root_, aggregate.transition, nullptr, &cost);
         startup += cost.startup;
         per_row += cost.per_tuple;
         usual_per_row += cost.per_tuple;
+        if (!aggregate.ignores_repeats())
+            per_row_of_cell += cost.per_tuple;
     }
 
     Cost startup = 0;
     Cost per_row = 0;
+    Cost per_row_of_cell = 0;
     Cost usual_per_row = 0; // outside the fused scan
 
 private:
@@ -120,12 +127,10 @@ ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
         for (Expr *expression : {feed->argument, feed->filter})
             if (expression != nullptr)
                 cost.add(expression);
-        if (feed->family == Family::general) {
-            const Definition *aggregate = nth<Definition>(feed->aggregates, 0);
-            cost.add_transition(aggregate->call, aggregate->transition);
-        } else {
+        if (feed->family == Family::general)
+            cost.add_transition(*nth<Definition>(feed->aggregates, 0));
+        else
             cost.usual_per_row += cpu_operator_cost;
-        }
     }
     const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
     cost.startup += steps * cpu_operator_cost * rows_to_start_step;
@@ -250,14 +255,21 @@ void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
     get_tablespace_page_costs(table->reltablespace, nullptr, &page_cost);
 
     path.rows = groups_made(path, scan, feeds);
+    const IndexUse &use = scan.use;
+    const Cost to_read = cpu_tuple_cost * batch_share + filtering.per_row;
+    const Cost of_heap =
+        use.page_share * (page_cost * table->pages + table->tuples * share * to_read) +
+        use.row_share * rows * grouping.per_row;
+    const Cost of_index = page_cost * use.pages +
+                          share * (use.ranges * cost_of_range * cpu_tuple_cost +
+                                   use.cells * rows_per_cell * (to_read + grouping.per_row)) +
+                          (1 - use.row_share) * rows * grouping.per_row_of_cell;
     path.startup_cost = cost_to_start * cpu_tuple_cost + cost_of_gates(scan) + filtering.startup +
-                        grouping.startup + page_cost * table->pages +
-                        table->tuples * share * (cpu_tuple_cost * batch_share + filtering.per_row) +
-                        rows * grouping.per_row;
+                        grouping.startup + of_heap + of_index;
     path.total_cost = path.startup_cost + path.rows * cost_to_emit_group(feeds);
     if (scan.task.is_whole)
         cost_whole_groups(path, scan, feeds);
-    if (!enable_seqscan)
+    if (!enable_seqscan && !OidIsValid(use.index))
         discourage(&path);
 }
 

@@ -21,6 +21,16 @@ struct WholeGroups {
 
 namespace partials::fused {
 
+// What a scan would read with a summary index. Without one, it reads the whole heap.
+struct IndexUse {
+    Oid index = InvalidOid;
+    double page_share = 1; // of the heap
+    double row_share = 1;  // of the rows that pass the conditions, from there
+    double ranges = 0;     // these are of the index
+    double cells = 0;
+    double pages = 0;
+};
+
 // A fused scan that is being planned.
 struct Scan {
     PlannerInfo *root;
@@ -29,6 +39,7 @@ struct Scan {
     Layout layout;
     double groups;       // the estimate for the whole table
     WholeGroups whole{}; // if the task is for those
+    IndexUse use{};
 };
 
 // The share of a table that one process reads.

@@ -13,6 +13,7 @@ namespace {
 
 int pushdown = static_cast<int>(Pushdown::on);
 bool fused_scan = true;
+bool summary_index = true;
 
 constexpr config_enum_entry spelling(const char *name, Pushdown value, bool hidden = false) {
     return {name, static_cast<int>(value), hidden};
@@ -46,7 +47,15 @@ bool fused_scan_enabled() {
     return fused_scan && knows_server_internals;
 }
 
+bool summary_index_enabled() {
+    return summary_index;
+}
+
 void register_planner_settings() {
+    DefineCustomBoolVariable("partials.summary_index",
+                             "Lets a fused scan take totals from a summary index.",
+                             "The index is kept up either way.", &summary_index, true, PGC_USERSET,
+                             GUC_EXPLAIN, nullptr, replan_on_change<bool, summary_index>, nullptr);
     DefineCustomBoolVariable("partials.fused_scan",
                              "Lets the planner scan, filter and aggregate a table in one step.",
                              nullptr, &fused_scan, true, PGC_USERSET, GUC_EXPLAIN, nullptr,

@@ -12,6 +12,7 @@ bool pushes_regardless();
 
 // True unless partials.fused_scan is off, or the server is of a newer version than it knows.
 bool fused_scan_enabled();
+bool summary_index_enabled();
 
 void register_planner_settings();
 

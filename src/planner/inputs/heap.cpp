@@ -1,10 +1,12 @@
-// An ordinary table: it gets a fused scan where that is cheaper than its usual plan.
+// An ordinary table: it gets a fused scan where that is cheaper than its usual plan. The scan
+// reads through one of its summary indexes where that is cheaper still.
 #include "exec/fused/node.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 #include "planner/conditions.hpp"
 #include "planner/fused_cost.hpp"
 #include "planner/inputs/offer.hpp"
+#include "planner/inputs/summary_index.hpp"
 #include "planner/merge_cost.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/settings.hpp"
@@ -158,6 +160,20 @@ Cost usual_cost(const Input *input, const Layout &layout) {
                           layout.branch_count() * per_branch);
 }
 
+void choose_index(fused::Scan &scan, const fused::Feeds &feeds) {
+    const auto cost_with = [&](const fused::IndexUse &use) {
+        fused::Scan trial = scan;
+        trial.use = use;
+        Path path{};
+        fused::cost_fused_scan(path, trial, feeds);
+        return path.total_cost;
+    };
+    for (const fused::IndexUse *use : each<fused::IndexUse>(summary_index_uses(scan, feeds)))
+        if (cost_with(*use) < cost_with(scan.use))
+            scan.use = *use;
+    scan.task.summary_index = scan.use.index;
+}
+
 // Plans the scan of one branch. Returns why there is none, or null.
 const char *plan_branch(const Input *input, const Request &request, int branch, Way &way) {
     const Layout &layout = request.layout;
@@ -182,6 +198,7 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         scan.task.is_whole = true;
         scan.task.criteria = request.whole->criteria;
     }
+    choose_index(scan, feeds);
 
     Node *evaluated = as_node(list_make2(expressions, scan.task.criteria.expressions()));
     const bool parallel_safe = table->consider_parallel && with_mirrors_announced(scan.root, [&] {
@@ -201,9 +218,10 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         fused::cost_fused_scan(path, scan, feeds);
         return with_null_columns(scan.root, &path, layout, branch);
     };
-    const int workers = parallel_safe ? compute_parallel_worker(table, table->pages, -1,
-                                                                max_parallel_workers_per_gather)
-                                      : 0;
+    const double pages = table->pages * scan.use.page_share + scan.use.pages;
+    const int workers =
+        parallel_safe ? compute_parallel_worker(table, pages, -1, max_parallel_workers_per_gather)
+                      : 0;
     way = {path_for(0), workers > 0 ? path_for(workers) : nullptr};
     return nullptr;
 }
@@ -211,7 +229,8 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
 } // namespace
 
 bool might_fuse(const Input *input, Cost cost) {
-    return is_local_table(input) && input->rel->pages * seq_page_cost < cost;
+    return is_local_table(input) &&
+           (input->rel->pages * seq_page_cost < cost || has_summary_index(input->rel));
 }
 
 Offer offer_from_heap(const Input *input, const Request &request) {
