@@ -161,16 +161,19 @@ Cost usual_cost(const Input *input, const Layout &layout) {
 }
 
 void choose_index(fused::Scan &scan, const fused::Feeds &feeds) {
-    const auto cost_with = [&](const fused::IndexUse &use) {
+    const auto path_with = [&](const fused::IndexUse &use) {
         fused::Scan trial = scan;
         trial.use = use;
         Path path{};
         fused::cost_fused_scan(path, trial, feeds);
-        return path.total_cost;
+        return path;
     };
-    for (const fused::IndexUse *use : each<fused::IndexUse>(summary_index_uses(scan, feeds)))
-        if (cost_with(*use) < cost_with(scan.use))
+    for (const fused::IndexUse *use : each<fused::IndexUse>(summary_index_uses(scan, feeds))) {
+        Path candidate = path_with(*use);
+        Path best = path_with(scan.use);
+        if (compare_path_costs(&candidate, &best, TOTAL_COST) < 0)
             scan.use = *use;
+    }
     scan.task.summary_index = scan.use.index;
 }
 
