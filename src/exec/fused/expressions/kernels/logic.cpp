@@ -105,8 +105,8 @@ public:
 
 private:
     static bool holds(const Vector &input, int row) {
-        const bool if_not_null = input.values[row] == 0 ? IfFalse : Otherwise;
-        return input.nulls[row] ? IfNull : if_not_null;
+        const bool is_false = input.values[row] == 0;
+        return input.nulls[row] ? IfNull : (IfFalse && is_false) || (Otherwise && !is_false);
     }
 
     Vector result_;

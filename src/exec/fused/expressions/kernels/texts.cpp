@@ -50,11 +50,11 @@ public:
         auto *next = static_cast<char *>(palloc(pattern.size()));
         auto *pieces = static_cast<Piece *>(palloc(sizeof(Piece) * (pattern.size() + 1)));
         size_t count = 1;
-        pieces[0] = {{next, 0}, false};
+        pieces[0] = {{next, next}, false};
         for (size_t index = 0; index < pattern.size(); ++index) {
             const char symbol = pattern[index];
             if (symbol == '%') {
-                pieces[count++] = {{next, 0}, false};
+                pieces[count++] = {{next, next}, false};
                 continue;
             }
             if (symbol == '\\' && ++index == pattern.size())
