@@ -69,13 +69,17 @@ class Bench(contextlib.ExitStack):
         self.callback(citus.execute, f"DROP SCHEMA {schema} CASCADE")
         return citus
 
-    def citus_table(self, name: str, columns: str, key: str, select_sql: str) -> Database | None:
-        """Loads a table distributed by `key` into the Citus peer, if there is one."""
+    def citus_table(self, name: str, columns: str, key: str | None,
+                    select_sql: str) -> Database | None:
+        """Loads a table into the Citus peer, if there is one: by `key`, or else on every node."""
         if self.citus:
             with self.step(f"loading {name} into Citus"):
                 self.citus.execute(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} ({columns})")
-                self.citus.execute("SELECT pg_catalog.create_distributed_table(%s, %s)",
-                                   [name, key])
+                if key:
+                    self.citus.execute("SELECT pg_catalog.create_distributed_table(%s, %s)",
+                                       [name, key])
+                else:
+                    self.citus.execute("SELECT pg_catalog.create_reference_table(%s)", [name])
                 self.citus.execute(f"INSERT INTO {name} {select_sql}")
                 self.citus.execute(f"VACUUM ANALYZE {name}")
         return self.citus
