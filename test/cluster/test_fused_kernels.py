@@ -126,6 +126,20 @@ def test_arithmetic(db, one, other):
         table.check("a % b", "a & b", "a | b")
 
 
+@pytest.mark.parametrize("kind", ["integer", "bigint"])
+def test_constant_arrays(db, kind):
+    table = Table(db, {"a": kind}, [[value] for value in [*VALUES[kind], *range(-70, 200), None]])
+    least, greatest = min(VALUES[kind]), max(VALUES[kind])
+    for members in ("-64, -1, 0, 63, 64, 127, 182", "5", f"{least}, 0, {greatest}", f"{greatest}",
+                    f"{least}, {least + 1}", "1, 2, 2, 3", "9, 3, 5", "1, NULL", ""):
+        array = f"'{{{members}}}'::{kind}[]"
+        table.check(f"width_bucket(a, {array})", f"coalesce(a = ANY ({array}), false)",
+                    f"a <> ALL ({array})", f"({array})[a]")
+    table.check("('[-2:0]={7,-8,9}'::smallint[])[a]", "('{{1,2},{3,4}}'::integer[])[a]",
+                "('{-0,NaN}'::real[])[a]", "('{2024-02-29,infinity}'::date[])[a]",
+                "width_bucket(date '2000-01-01' + a::int, '{1999-12-31,2000-03-01}'::date[])")
+
+
 def test_buckets_of_floats(db):
     values = [*VALUES["float8"], *(n / 10 for n in range(-10, 200)), *range(100), None]
     Table(db, {"a": "float8"}, zip(values)).check(
