@@ -26,8 +26,6 @@ namespace {
 // A smaller share of the table is not worth a word.
 constexpr double notable_share = 0.02;
 
-// Autovacuum's own thresholds serve a smaller table well enough.
-constexpr BlockNumber large_table = 1000;
 constexpr double advised_scale_factor = 0.005;
 
 // Fewer rows for each cell than this, and reading cells gains little.
@@ -39,8 +37,8 @@ constexpr double many_straddle = 0.25;
 class Adviser {
 public:
     Adviser(Relation table, Relation index, const Status &status)
-        : table_(table), index_(index), status_(status), roles_(index), table_name_(name_of(table)),
-          index_name_(name_of(index)) {}
+        : table_(table), index_(index), status_(status), roles_(index),
+          table_name_(sql_name_of(table)), index_name_(sql_name_of(index)) {}
 
     List *advise() {
         if (!index_->rd_index->indisvalid)
@@ -61,11 +59,6 @@ public:
     }
 
 private:
-    static const char *name_of(Relation relation) {
-        return DatumGetCString(
-            DirectFunctionCall1(regclassout, ObjectIdGetDatum(RelationGetRelid(relation))));
-    }
-
     const char *text_of(int column) const {
         return text_to_cstring(DatumGetTextPP(
             DirectFunctionCall3(pg_get_indexdef_ext, ObjectIdGetDatum(RelationGetRelid(index_)),
@@ -215,7 +208,7 @@ private:
         else if (waits_for > notable_share)
             add(psprintf("Autovacuum waits until %.0f%% of the rows have changed. Run ALTER TABLE "
                          "%s SET (autovacuum_vacuum_insert_scale_factor = %g, "
-                         "autovacuum_vacuum_scale_factor = %g, vacuum_index_cleanup = on).",
+                         "autovacuum_vacuum_scale_factor = %g).",
                          100 * waits_for, table_name_, advised_scale_factor, advised_scale_factor));
     }
 
@@ -229,6 +222,11 @@ private:
 };
 
 } // namespace
+
+const char *sql_name_of(Relation relation) {
+    return DatumGetCString(
+        DirectFunctionCall1(regclassout, ObjectIdGetDatum(RelationGetRelid(relation))));
+}
 
 List *advice_for(Relation table, Relation index, const Status &status) {
     return Adviser(table, index, status).advise();

@@ -2,6 +2,7 @@
 #include "index/method.hpp"
 #include "index/pages.hpp"
 #include "index/refresh.hpp"
+#include "index/status.hpp"
 #include "pg/walk.hpp"
 
 extern "C" {
@@ -40,6 +41,17 @@ void check_definition(Relation table, const IndexInfo *info) {
                "Name the columns instead.");
 }
 
+// Autovacuum may not come for long, and after CLUSTER or VACUUM FULL it sees no need to.
+void suggest_vacuum(Relation table, Relation index, const Refreshed &built) {
+    if (built.pages >= large_table && built.pages_covered < built.pages / 2)
+        ereport(NOTICE,
+                errmsg("summary index \"%s\" covers only %d%% of its table",
+                       RelationGetRelationName(index),
+                       static_cast<int>(100 * built.pages_covered / built.pages)),
+                errdetail("It covers pages that VACUUM has found visible to every transaction."),
+                errhint("Run VACUUM %s.", sql_name_of(table)));
+}
+
 Meta empty_meta(Relation index) {
     Meta meta{};
     meta.pages_per_range = pages_per_range_option(index);
@@ -57,6 +69,7 @@ IndexBuildResult *build(Relation table, Relation index, IndexInfo *info) {
     BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
     const Refreshed built = refresh(table, index, Occasion::build, strategy);
     FreeAccessStrategy(strategy);
+    suggest_vacuum(table, index, built);
     return palloc_copy(IndexBuildResult{static_cast<double>(built.rows_read),
                                         static_cast<double>(built.totals.cells)});
 }

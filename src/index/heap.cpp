@@ -58,12 +58,18 @@ bool HeapPage::read(BlockNumber block) {
     return is_all_visible;
 }
 
-BlockNumber HeapPage::blocks_in_use(BlockNumber blocks) {
+BlockNumber HeapPage::blocks_in_use() {
+    BlockNumber blocks = RelationGetNumberOfBlocks(table_);
     for (; blocks > 0; --blocks) {
-        read(blocks - 1);
-        if (count_ > 0)
+        lock(blocks - 1);
+        OffsetNumber last = PageGetMaxOffsetNumber(page());
+        while (last >= FirstOffsetNumber && !ItemIdIsUsed(PageGetItemId(page(), last)))
+            --last;
+        LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
+        if (last >= FirstOffsetNumber)
             break;
     }
+    close();
     return blocks;
 }
 

@@ -37,8 +37,8 @@ public:
     // deleted.
     bool read(BlockNumber block);
 
-    // `blocks`, less those at the end that have no live row.
-    BlockNumber blocks_in_use(BlockNumber blocks);
+    // The table's length, less the empty pages at its end, which VACUUM may cut off.
+    BlockNumber blocks_in_use();
 
     Page page() const { return BufferGetPage(buffer_); }
     const OffsetNumber *offsets() const { return offsets_.data(); }

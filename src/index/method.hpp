@@ -1,4 +1,5 @@
-// The access method `partials`: what the server calls. README.md here says why it is always right.
+// The access method `partials`: what the server calls. The steps that comments here cite, and why
+// they are enough, are in docs/architecture.md.
 #pragma once
 
 #include "index/summarizer.hpp"

@@ -8,6 +8,7 @@
 #include "index/space.hpp"
 
 extern "C" {
+#include "access/xact.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -34,22 +35,18 @@ public:
     Refresh(Relation table, Relation index, Occasion occasion, BufferAccessStrategy strategy)
         : table_(table), index_(index), occasion_(occasion), roles_(index), meta_(read_meta(index)),
           directory_(index, meta_), map_(table, meta_.pages_per_range), heap_(table, strategy),
-          blocks_(RelationGetNumberOfBlocks(table)),
+          blocks_(heap_.blocks_in_use()),
           range_memory_(AllocSetContextCreate(CurrentMemoryContext, "summary index range",
                                               ALLOCSET_DEFAULT_SIZES)) {}
 
     Refreshed run() {
         follow_shape();
-        // VACUUM goes on to cut off the empty pages at the end, and their bits in the map with
-        // them.
-        const BlockNumber coverable = heap_.blocks_in_use(blocks_);
-        const uint64 ranges =
-            (uint64{coverable} + meta_.pages_per_range - 1) / meta_.pages_per_range;
-        directory_.reserve(ranges);
+        directory_.reserve((uint64{blocks_} + meta_.pages_per_range - 1) / meta_.pages_per_range);
+        result_.pages = blocks_;
         report(PROGRESS_SCAN_BLOCKS_TOTAL, blocks_);
         for (uint64 range = 0; range < directory_.size(); ++range) {
             CHECK_FOR_INTERRUPTS();
-            update(range, map_.all_visible(range, coverable));
+            update(range, map_.all_visible(range, blocks_));
         }
         if (std::exchange(meta_.totals, result_.totals) != result_.totals)
             write_meta(index_, meta_);
@@ -75,6 +72,7 @@ private:
         }
         if (occasion_ == Occasion::build)
             read_uncovered(range, entry.covered);
+        result_.pages_covered += entry.covered.size();
         if (entry.state == State::summarized)
             result_.totals.add(entry);
     }
@@ -93,7 +91,7 @@ private:
                 continue;
             entry.covered.add(page);
             rows_read += heap_.count();
-            cells.add(heap_.page(), heap_.offsets(), heap_.count());
+            add_page();
         }
         heap_.close();
         result_.rows_read += rows_read;
@@ -109,7 +107,8 @@ private:
         const size_t limit = std::min(worthwhile, eighth_of_memory());
         MemoryContextReset(range_memory_);
         MemoryContext caller = MemoryContextSwitchTo(range_memory_);
-        const std::optional<std::string_view> summary = encode(index_, roles_, cells, limit);
+        std::optional<std::string_view> summary;
+        using_values([&] { summary = encode(index_, roles_, cells, limit); });
         MemoryContextSwitchTo(caller);
         if (!summary)
             return limit < worthwhile ? State::too_large : State::unreduced;
@@ -136,12 +135,36 @@ private:
             heap_.read(block);
             result_.rows_read += heap_.count();
             if (heap_.count() > 0 && computes()) {
-                summarizer().add(heap_.page(), heap_.offsets(), heap_.count());
+                add_page();
                 summarizer().reset();
             }
         }
         report(PROGRESS_SCAN_BLOCKS_DONE, end);
         report(PROGRESS_CREATEIDX_TUPLES_DONE, result_.rows_read);
+    }
+
+    void add_page() {
+        using_values([&] { summarizer().add(heap_.page(), heap_.offsets(), heap_.count()); });
+    }
+
+    template <typename Work>
+    void using_values(Work work) {
+        ErrorContextCallback context{error_context_stack, explain_error, this};
+        error_context_stack = &context;
+        work();
+        error_context_stack = context.previous;
+    }
+
+    // VACUUM's snapshot does not keep a deleted row's TOAST values from being pruned. And where it
+    // has workers for other indexes, all of it runs in parallel mode.
+    static void explain_error(void *argument) {
+        const auto *self = static_cast<const Refresh *>(argument);
+        errcontext("while summarizing rows for index \"%s\"",
+                   RelationGetRelationName(self->index_));
+        if (self->occasion_ == Occasion::vacuum && geterrcode() == ERRCODE_DATA_CORRUPTED)
+            errhint("If another session has just deleted or changed the row, run VACUUM again.");
+        if (IsInParallelMode() && geterrcode() == ERRCODE_INVALID_TRANSACTION_STATE)
+            errhint("Run VACUUM with the option PARALLEL 0.");
     }
 
     bool computes() const {
@@ -179,7 +202,7 @@ private:
     Directory directory_;
     VisibilityMap map_;
     HeapPage heap_;
-    BlockNumber blocks_;
+    BlockNumber blocks_; // to cover an empty page that is then cut off would spoil its range
     MemoryContext range_memory_;
     Summarizer *summarizer_ = nullptr;
     std::optional<Space> space_;

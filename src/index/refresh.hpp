@@ -19,6 +19,8 @@ constexpr bool is_reduced(uint64 cells, uint64 rows) {
 
 struct Refreshed {
     Totals totals;
+    uint64 pages = 0;         // in use
+    uint64 pages_covered = 0; // also in ranges that store nothing
     uint64 ranges_redone = 0;
     uint64 rows_read = 0;
 };

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/genam.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
@@ -47,7 +48,7 @@ Status status_of(Relation table, Relation index) {
     const auto day = units_in_a_day(index);
     Status status;
     status.pages_per_range = summaries.pages_per_range();
-    status.pages = RelationGetNumberOfBlocks(table);
+    status.pages = HeapPage(table, nullptr).blocks_in_use();
     for (uint64 range = 0; range * status.pages_per_range < status.pages; ++range) {
         CHECK_FOR_INTERRUPTS();
         const Entry entry = summaries.current_entry(range);
@@ -90,7 +91,7 @@ HeapTuple status_row(TupleDesc shape, Relation table, Relation index) {
     };
     std::array values{ObjectIdGetDatum(RelationGetRelid(index)),
                       Int64GetDatum(status.pages),
-                      ratio(usable.pages, status.pages),
+                      ratio(std::min<uint64>(usable.pages, status.pages), status.pages),
                       UInt64GetDatum(usable.ranges),
                       UInt64GetDatum(usable.rows),
                       UInt64GetDatum(usable.cells),
@@ -130,7 +131,9 @@ void add_rows(List *&rows, TupleDesc shape, Oid index_oid, bool is_named) {
     Relation table = OidIsValid(table_oid) ? try_table_open(table_oid, AccessShareLock) : nullptr;
     if (table == nullptr)
         return;
-    Relation index = index_open(index_oid, AccessShareLock);
+    Relation index = try_relation_open(index_oid, AccessShareLock);
+    if (index == nullptr)
+        return table_close(table, AccessShareLock);
     if (!is_summary_method(index->rd_rel->relam))
         refuse_relation(index_oid);
     if (RELATION_IS_OTHER_TEMP(index) || (!RelationIsPermanent(index) && RecoveryInProgress()))

@@ -6,6 +6,9 @@
 
 namespace partials::index {
 
+// The server's defaults serve a table of fewer pages well enough.
+inline constexpr BlockNumber large_table = 1000;
+
 // How far apart a time measure's values lie within ranges.
 struct TimeSpread {
     double days = 0;       // the sum over the ranges of their spans
@@ -14,12 +17,15 @@ struct TimeSpread {
 
 struct Status {
     BlockNumber pages_per_range = 0;
-    BlockNumber pages = 0;      // of the table
+    BlockNumber pages = 0;      // of the table, less the empty ones at its end
     Totals usable{};            // the summaries that a query could use now
     uint64 unreduced_pages = 0; // in ranges of that state
     uint64 too_large_pages = 0;
     std::array<TimeSpread, INDEX_MAX_KEYS> spreads{}; // for each measure
 };
+
+// Quoted, and with its schema unless that is on the search path.
+const char *sql_name_of(Relation relation);
 
 // Sentences, as C strings, the most useful first.
 List *advice_for(Relation table, Relation index, const Status &status);
