@@ -1,4 +1,4 @@
-"""States and declarations survive dump and restore, pg_upgrade and logical replication.
+"""States, declarations and summary indexes survive dumps, pg_upgrade and logical replication.
 
 `scripts/test --pg` chooses the versions. Data moves from an older one to the newest.
 """
@@ -38,6 +38,29 @@ def fill_tables(db):
                   SELECT -1, ext.tally(md5(i::text)) FROM generate_series(1, 2000) AS i""")
 
 
+def create_sales(db):
+    db.execute("""
+        CREATE TABLE sales (shop text, id integer, amount numeric(8,2), weight float8);
+        CREATE INDEX summary ON sales USING partials (shop, (amount * 2) ext.partials_measure_ops)
+        INCLUDE (weight) WITH (pages_per_range = 4) WHERE id > 0""")
+
+
+def fill_sales(db):
+    db.execute("""INSERT INTO sales SELECT 's' || i % 3, i, i / 4.0, i / 8.0
+                  FROM generate_series(1, 3000) AS i""")
+
+
+def assert_index_answers(db):
+    report = """SELECT shop, sum(amount * 2), max(weight) FROM sales WHERE id > 0
+                GROUP BY 1 ORDER BY 1"""
+    assert db.value("SELECT covered FROM ext.partials_index_status('summary')") == 1
+    with db.connection.transaction(), db.settings({"cpu_tuple_cost": 1}):
+        ours = db.rows(report)
+        assert db.value("SELECT pg_stat_get_xact_tuples_returned('summary'::regclass)") > 0
+    with db.settings({"partials.fused_scan": "off"}):
+        assert ours == db.rows(report)
+
+
 def contents(db, suffix="_table"):
     return {name: db.rows(f"SELECT id, state::bytea FROM {name}{suffix} ORDER BY id")
             for name in TYPES}
@@ -55,6 +78,9 @@ def shop(make_server, shards):
     db = make_server(major=OLD, settings=ODD_SETTINGS).create_database("shop", extension=False)
     create_tables(db)
     fill_tables(db)
+    create_sales(db)
+    fill_sales(db)
+    db.execute("VACUUM sales")
     for name in TYPES:
         db.execute(f"""
             CREATE INDEX {name}_hash ON {name}_table USING hash (state);
@@ -84,11 +110,17 @@ def shop(make_server, shards):
 
 def snapshot(db):
     return (contents(db), contents(db, "_view"), db.rows("TABLE report"),
-            db.rows("TABLE ext.partials_splits"), db.rows("TABLE ext.partials_replicas"))
+            db.rows("TABLE ext.partials_splits"), db.rows("TABLE ext.partials_replicas"),
+            db.value("SELECT pg_get_indexdef('summary'::regclass)"))
 
 
 def assert_works_as_before(db, before):
     assert snapshot(db) == before
+    db.execute("ANALYZE sales")
+    assert_index_answers(db)
+    db.execute("UPDATE sales SET amount = 1 WHERE id % 1000 = 1")
+    db.execute("VACUUM (INDEX_CLEANUP on) sales")
+    assert_index_answers(db)
     db.set({"search_path": "public, ext", "enable_seqscan": "off"})
     for number, state in enumerate(FROZEN):
         name = state["type"]
@@ -116,6 +148,7 @@ def test_dump_and_restore(shop, make_server, tmp_path, form):
         run(program("psql"), "-X", "-v", "ON_ERROR_STOP=1", "-f", tmp_path / "dump", target.dsn)
     else:
         run(program("pg_restore"), "--jobs=2", "-d", target.dsn, tmp_path / "dump")
+    target.execute("VACUUM sales")
     assert_works_as_before(target, snapshot(shop))
 
 
@@ -137,7 +170,8 @@ def test_pg_upgrade(shop, make_server):
 
 def wait_until_equal(source, copy):
     deadline = time.monotonic() + 60
-    while contents(copy) != contents(source):
+    sales = "SELECT shop, id, amount FROM sales ORDER BY id, shop"
+    while (contents(copy), copy.rows(sales)) != (contents(source), source.rows(sales)):
         assert time.monotonic() < deadline, copy.server.log()[-3000:]
         time.sleep(0.05)
 
@@ -155,20 +189,31 @@ def test_logical_replication(publisher, make_server, major, binary):
         copy = make_server(major=major, preload=False).create_database(extension=False)
         create_tables(source)
         create_tables(copy)
+        create_sales(source)
+        create_sales(copy)
         fill_tables(source)
+        fill_sales(source)
+        source.execute("ALTER TABLE sales REPLICA IDENTITY FULL")
         for name in TYPES:
             source.execute(f"ALTER TABLE {name}_table REPLICA IDENTITY FULL")
         source.execute("CREATE PUBLICATION states FOR ALL TABLES")
         # Before 16, a publisher cannot send the first copy in binary.
-        copy.execute(f"CREATE SUBSCRIPTION states CONNECTION '{source.dsn}' PUBLICATION states")
+        copy.execute(f"""CREATE SUBSCRIPTION states CONNECTION '{source.dsn}' PUBLICATION states
+                         WITH (synchronous_commit = on)""")
         try:
             wait_until_equal(source, copy)
+            copy.execute("VACUUM ANALYZE sales")
             copy.execute(f"ALTER SUBSCRIPTION states SET (binary = {binary})")
+            source.execute("""INSERT INTO sales VALUES ('new', 1, 1, 1);
+                              UPDATE sales SET amount = 0 WHERE id = 1000;
+                              DELETE FROM sales WHERE id = 2000""")
             fill_tables(source)
             for name in TYPES:
                 source.execute(f"""
                     DELETE FROM {name}_table WHERE ctid = '(0,1)';
                     UPDATE {name}_table SET state = state OPERATOR(ext.+) state""")
             wait_until_equal(source, copy)
+            copy.execute("VACUUM (INDEX_CLEANUP on) sales")
+            assert_index_answers(copy)
         finally:
             copy.execute("DROP SUBSCRIPTION states")
