@@ -192,8 +192,9 @@ bool is_optional(const PlannerInfo *root, const RelOptInfo *table) {
 }
 
 // True if a condition on the partition key has a value that only the execution knows.
-bool prunes_at_run_time(const RelOptInfo *table) {
-    for (Expr *condition : each<Expr>(extract_actual_clauses(table->baserestrictinfo, false))) {
+bool prunes_at_run_time(const RelOptInfo *table, const List *later) {
+    for (Expr *condition :
+         each<Expr>(list_concat(extract_actual_clauses(table->baserestrictinfo, false), later))) {
         Node *node = as_node(condition);
         const auto is_key = [&](Node *part) { return list_member(table->partexprs[0], part); };
         if (any_node(node, is_key) && (contain_mutable_functions(node) ||
@@ -230,11 +231,12 @@ bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *ex
            });
 }
 
-RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join) {
+RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join, const List *later) {
     if (!IS_JOIN_REL(join))
         return nullptr;
     for (RelOptInfo *table : each<RelOptInfo>(base_relations(root, join)))
-        if (table->partexprs != nullptr && !is_optional(root, table) && prunes_at_run_time(table))
+        if (table->partexprs != nullptr && !is_optional(root, table) &&
+            prunes_at_run_time(table, later))
             return table;
     return nullptr;
 }

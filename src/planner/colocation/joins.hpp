@@ -29,7 +29,8 @@ const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join
 bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *expression);
 
 // The table of a join by whose conditions its shards can be pruned at run time, or null.
-RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join);
+// `later` are the conditions that are tested on the join's rows.
+RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join, const List *later);
 
 void register_join_hooks();
 

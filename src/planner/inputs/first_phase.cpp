@@ -82,13 +82,14 @@ Path *FirstPhase::path() const {
     // lead it: a fallback starts afresh, and no input with side effects may have run by then.
     List *paths = list_copy(unshared_);
     if (shared_ != NIL)
-        paths = lappend(paths, cheaper_way(root, with_target(level_->rel, target), shared_,
-                                           aggregate_cost_per_row(layout_),
-                                           [](Path *appended) { return appended; }));
+        paths = lappend(
+            paths,
+            cheaper_way(root, with_target(pruned_by_mirrors(level_, level_->rel), target), shared_,
+                        aggregate_cost_per_row(layout_), [](Path *appended) { return appended; }));
     if (unoffered_ != NIL)
         paths = lappend(paths, aggregated_rows(level_, unoffered_, layout_));
     // The Append prunes at run time by the conditions of its relation.
-    RelOptInfo *table = pruning_table(root, level_->rel);
+    RelOptInfo *table = pruning_table(root, level_->rel, level_->conditions);
     RelOptInfo *rel =
         with_target(pruned_by_mirrors(level_, table != nullptr ? table : level_->rel), target);
     paths = list_concat(paths, remote_);

@@ -4,6 +4,7 @@
 #include "planner/conditions.hpp"
 #include "planner/inputs/ways.hpp"
 #include "planner/merge_cost.hpp"
+#include "planner/mirrors/pruning.hpp"
 #include "planner/mirrors/registry.hpp"
 
 extern "C" {
@@ -113,7 +114,7 @@ private:
     RelOptInfo *rows_relation() const {
         PathTarget *rows = target_of(as_node(rows_->exprs), rows_);
         rows->cost = {};
-        return with_target(level_->rel, rows);
+        return with_target(pruned_by_mirrors(level_, level_->rel), rows);
     }
 
     AggShape shape_over(const Path *rows, List *clauses) const {

@@ -37,7 +37,8 @@ GroupRange rows_sent_by(const Input *shard, const ShardStatement &statement) {
 
 // A joined shard poses as the one of its tables by which it is pruned.
 RelOptInfo *scanned_relation(const Input *shard, PathTarget *target) {
-    const RelOptInfo *pruner = pruning_table(shard->level->root, shard->level->rel);
+    const RelOptInfo *pruner =
+        pruning_table(shard->level->root, shard->level->rel, shard->level->conditions);
     const List *tables = base_relations(shard->level->root, shard->rel);
     const RelOptInfo *chosen = nth<RelOptInfo>(tables, 0);
     for (const RelOptInfo *table : each<RelOptInfo>(tables))
