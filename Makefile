@@ -2,7 +2,7 @@ root := $(dir $(firstword $(MAKEFILE_LIST)))
 version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)partials.control)
 
 # Each of these is a script of the same name. They install what is missing, PGXS included.
-commands = demo test sanitize fuzz valgrind soak compare lint format bench figures dist deb
+commands = demo test sanitize fuzz valgrind soak compare mutants lint format bench figures dist deb
 ifneq ($(filter-out $(commands),$(or $(MAKECMDGOALS),all)),)
 
 EXTENSION = partials
