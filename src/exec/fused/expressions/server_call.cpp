@@ -11,6 +11,8 @@
 
 extern "C" {
 #include "catalog/pg_type.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -25,10 +27,23 @@ constexpr size_t longest_remembered_operand = 256;
 // When a memo has filled without saving most calls, so many times as many rows go without one.
 constexpr uint64 fills_to_go_without = 32;
 
+// Beyond the processor's cache, finding a result takes as long as a few built-in calls.
+constexpr uint64 results_in_cache = 32768;
+constexpr double calls_per_cache_miss = 10;
+
+uint64 most_results(const Formula &formula) {
+    QualCost cost{};
+    cost_qual_eval_node(&cost, as_node(formula.expression), nullptr);
+    return cost.per_tuple < calls_per_cache_miss * cpu_operator_cost ? results_in_cache
+                                                                     : PG_UINT64_MAX;
+}
+
 // The results of a call in this scan. No volatile function gets here, so they stay true.
 class Memo {
 public:
-    explicit Memo(Scope &scope) : scope_(scope) { ++scope.memo_count; }
+    Memo(Scope &scope, const Formula &formula) : scope_(scope), most_(most_results(formula)) {
+        ++scope.memo_count;
+    }
 
     // False if this batch is better off without. Results of earlier batches may be freed.
     bool open(const Rows &rows) {
@@ -51,7 +66,8 @@ public:
     }
 
     bool has_room() const {
-        return added_ == 0 || memory_->mem_allocated < scope_.budget / scope_.memo_count;
+        return added_ == 0 ||
+               (added_ < most_ && memory_->mem_allocated < scope_.budget / scope_.memo_count);
     }
 
     const ValueTable &table() const { return *table_; }
@@ -70,6 +86,7 @@ private:
     }
 
     Scope &scope_;
+    uint64 most_;
     MemoryContext memory_ = nullptr;
     std::optional<ValueTable> table_;
     uint64 scan_number_ = 0;
@@ -132,7 +149,7 @@ private:
 // A call with one operand, remembered by its value.
 class UnaryCall final : public ServerCall {
 public:
-    UnaryCall(Scope &scope, Formula &formula) : ServerCall(scope, formula), memo_(scope) {
+    UnaryCall(Scope &scope, Formula &formula) : ServerCall(scope, formula), memo_(scope, formula) {
         get_typlenbyval(formula.operand(0).type, &length_, &by_value_);
     }
 
@@ -171,7 +188,8 @@ private:
 class CalendarCall final : public ServerCall {
 public:
     CalendarCall(Scope &scope, Formula &formula)
-        : ServerCall(scope, formula), memo_(scope), grain_(clock_grain(formula.expression)) {}
+        : ServerCall(scope, formula), memo_(scope, formula),
+          grain_(clock_grain(formula.expression)) {}
 
     const Vector &values(const Rows &rows) override {
         const Vector &input = operand(0).values(rows);
