@@ -31,6 +31,7 @@ public:
         if (entry.state != State::summarized || !summaries_.load(range, entry))
             return nullptr;
         summary_.covered = entry.covered;
+        summary_.rows = entry.rows;
         pgstat_count_index_tuples(index_, entry.cells);
         return &summary_;
     }

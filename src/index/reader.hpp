@@ -21,6 +21,7 @@ Statistics statistics_of(Relation index);
 // Range r is the heap pages from r * pages_per_range on.
 struct RangeSummary {
     PageSet covered; // the range's other pages must be read from the heap
+    uint32 rows = 0;
     Cells cells;
 };
 

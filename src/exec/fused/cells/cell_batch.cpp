@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/summaries/float_accumulator.hpp"
 #include "core/summaries/interval_summary.hpp"
 #include "core/summaries/numeric_summary.hpp"
@@ -47,6 +49,16 @@ Datum end_of(const varlena *summary, End end, Oid type) {
     default:
         return static_cast<int64>(end_of<NumericSummary>(summary, end).value.units.small());
     }
+}
+
+// A row is NULL where `marks` is zero, or with `is_marked` where it is not. None is negative.
+void set_nulls(Vector &vector, index::Column marks, size_t first, int count, bool is_marked) {
+    if (marks.least > 0 || marks.greatest == 0) {
+        std::fill_n(vector.nulls.begin(), count, (marks.least > 0) == is_marked);
+        return;
+    }
+    for (int row = 0; row < count; ++row)
+        vector.nulls[row] = (marks[first + row] > 0) == is_marked;
 }
 
 } // namespace
@@ -116,9 +128,7 @@ void CellBatch::load(const index::Cells &cells, int first, int count) {
             load_key(*column, count);
             continue;
         }
-        const index::Column counts = measure(column->position).counts;
-        for (int row = 0; row < count; ++row)
-            column->vector.nulls[row] = counts[first + row] == 0;
+        set_nulls(column->vector, measure(column->position).counts, first, count, false);
         if (column->part != Part::presence)
             load_end(*column, count);
     }
@@ -126,8 +136,11 @@ void CellBatch::load(const index::Cells &cells, int first, int count) {
 
 void CellBatch::load_key(const Column &column, int count) const {
     const index::KeyColumn key = cells_->keys[column.position];
+    Vector &vector = column.vector;
+    const size_t first = first_;
+    set_nulls(vector, key.nulls, first, count, true);
     for (int row = 0; row < count; ++row)
-        column.vector.set(row, {key.datum(first_ + row), key.is_null(first_ + row)});
+        vector.values[row] = key.datum(first + row);
 }
 
 void CellBatch::load_end(const Column &column, int count) const {

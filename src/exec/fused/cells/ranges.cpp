@@ -128,8 +128,7 @@ void RangeReader::examine_range(int most) {
     if (outcome == read_from_heap)
         return;
     const index::Cells &cells = summary->cells;
-    for (int cell = 0; cell < cells.count; ++cell)
-        rows_summarized_ += cells.rows[cell];
+    rows_summarized_ += summary->rows;
     cells_ = outcome == answered ? &cells : nullptr;
     next_cell_ = 0;
     covered_ = &summary->covered;
@@ -153,9 +152,11 @@ Outcome RangeReader::sift(const index::Cells &cells, int most) {
         if (!passing.empty())
             outcome = answered;
         batch_.live = passing;
-        std::fill_n(passes_ + first, batch_.size(), false);
-        for (const int row : passing)
-            passes_[first + row] = true;
+        bool *passes = passes_ + first;
+        const bool all_pass = passing.count == batch_.size();
+        std::fill_n(passes, batch_.size(), all_pass);
+        if (!all_pass)
+            passing.each([&](int row) { passes[row] = true; });
     }
     return outcome;
 }

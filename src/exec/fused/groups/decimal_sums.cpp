@@ -34,6 +34,18 @@ struct Extremes {
     int64 max = PG_INT64_MIN;
 };
 
+// The lower two words of the sum of a cell's squares.
+[[gnu::always_inline]] inline UInt128 low_squares(const index::MeasureColumns &measure,
+                                                  size_t cell) {
+    return UInt128{static_cast<uint64>(measure.squares[1][cell])} << 64 |
+           static_cast<uint64>(measure.squares[0][cell]);
+}
+
+// True if each square has at most 63 bits, like any value of a DecimalCore.
+bool has_narrow_squares(const index::MeasureColumns &measure, size_t cell) {
+    return measure.min[cell] >= PG_INT32_MIN && measure.max[cell] <= PG_INT32_MAX;
+}
+
 template <int Tag>
 struct Absent {};
 
@@ -75,11 +87,35 @@ struct DecimalState : DecimalCore {
             return state;
         state.count_and_scale += measure.scales[cell];
         state.sum = measure.sum(cell);
-        if constexpr (HasSquares) {
-            const auto limb = [&](int n) { return static_cast<uint64>(measure.squares[n][cell]); };
-            state.squares.add(UInt128{limb(1)} << 64 | limb(0), limb(2));
-        }
+        if constexpr (HasSquares)
+            state.squares.add(low_squares(measure, cell), measure.squares[2][cell]);
         return state;
+    }
+
+    // For one with narrow squares, in a state that keeps only a sum.
+    static DecimalState of_squares(const index::MeasureColumns &measure, size_t cell) {
+        DecimalState state;
+        state.count_and_scale = measure.counts[cell] * one + 2 * measure.scales[cell];
+        state.sum = static_cast<Int128>(low_squares(measure, cell));
+        return state;
+    }
+
+    // True if every cell has values, at one scale, and their squares add up within two words.
+    static bool are_small(const index::MeasureColumns &measure) {
+        return measure.counts.least > 0 && !measure.has_wide_cells() &&
+               measure.scales.is_constant() && measure.squares[2].least == 0 &&
+               measure.squares[2].greatest == 0;
+    }
+
+    // A time has no sums, and those columns read as zeros.
+    [[gnu::always_inline]] void add_small(const index::MeasureColumns &measure, size_t cell) {
+        count_and_scale += measure.counts[cell] * one;
+        sum += measure.sum(cell);
+        if constexpr (HasExtremes)
+            extremes = {std::min(extremes.min, measure.min[cell]),
+                        std::max(extremes.max, measure.max[cell])};
+        if constexpr (HasSquares)
+            squares.add(low_squares(measure, cell));
     }
 
     // False if the two have values at different scales.
@@ -235,20 +271,23 @@ public:
 
     void add_summaries(const Rows &rows, States states, const Summaries &summaries) override {
         const index::MeasureColumns &measure = summaries.measure;
-        rows.each([&](int row) {
+        const bool is_usual = !summaries.is_squared && State::are_small(measure);
+        for (const int row : is_usual ? add_small_cells(rows, states, summaries) : rows) {
             const size_t cell = summaries.first_cell + row;
             auto &state = states.of<State>(row);
             if (measure.counts[cell] == 0)
-                return;
+                continue;
             if (measure.has_wide_cells() && measure.is_wide(cell))
                 merge_outside_part(&states.of<char>(row), measure.summary(cell));
             else if (!summaries.is_squared)
                 merge(state, State::of_cell(measure, cell));
+            else if (has_narrow_squares(measure, cell))
+                merge(state, State::of_squares(measure, cell));
             else
                 with_others(state, [&](auto &others, Workspace &workspace) {
                     others.merge(squared(measure, cell), workspace);
                 });
-        });
+        }
     }
 
     NullableDatum result(const char *place, const Output &output) const override {
@@ -285,6 +324,23 @@ public:
     }
 
 private:
+    // Returns the rows that it set aside, whose groups have another scale or none yet.
+    const Rows &add_small_cells(const Rows &rows, States states, const Summaries &summaries) {
+        // A copy, which no store to a state could change.
+        const index::MeasureColumns measure = summaries.measure;
+        const size_t first = summaries.first_cell;
+        int unusual = 0;
+        rows.each([&](size_t row) {
+            auto &state = states.of<State>(row);
+            if (likely(state.scale() == measure.scales.least))
+                state.add_small(measure, first + row);
+            else
+                unusual_.positions[unusual++] = row;
+        });
+        unusual_.count = unusual;
+        return unusual_;
+    }
+
     [[gnu::always_inline]] void merge(State &state, const State &more) {
         if (unlikely(!state.try_merge(more)))
             with_others(state, [&](auto &others, Workspace &workspace) {
