@@ -1,9 +1,16 @@
-"""Queries that a summary index answers have the fused scan's bits, and stock's."""
+"""Queries that a summary index answers have the fused scan's bits, and stock's.
+
+PARTIALS_SEEDS=0-999 runs more seeds of generated queries, and PARTIALS_SEEDS=17 repeats one.
+"""
 from collections import Counter, namedtuple
+from random import Random
 
 import pytest
 
-from fusing import OFF, SMALL_TABLES, assert_as_stock, scans
+from fusing import OFF, ON, SMALL_TABLES, assert_as_stock, scans
+from generator import assert_same, create_sample, seeds
+from generator.comparison import our_nodes
+from generator.indexes import Summarized
 from harness.fixtures import fresh_database
 
 NO_INDEX = {"partials.summary_index": "off"}
@@ -98,6 +105,7 @@ def few(db):
     "sum(weight), avg(weight), min(weight), max(weight)",
     "sum(span), avg(span), min(span), max(span), count(span)",
     "min(placed), max(placed), min(day), max(day), max(placed) - min(placed)",
+    "sum(amount * amount), avg(units::bigint * units::bigint), sum(id::numeric * id)",
     "sum(units * amount), stddev(units * amount)",
     "summarize(amount), summarize(units), summarize(weight), summarize(span)",
     "sum(status), stddev(status), avg(rate), variance(rate), sum(status::float8), max(rate * 2)",
@@ -154,6 +162,7 @@ def test_unusual_values(db):
     for column in "x", "scaled", "big", "nothing", "y":
         assert_answered(db, f"""SELECT k, sum({column}), avg({column}), min({column}),
                                        max({column}), variance({column}) FROM odd GROUP BY k""")
+    assert_answered(db, "SELECT sum(big::numeric * big) FROM odd")
     assert_answered(db, "SELECT date_trunc('day', at), max(at), count(*) FROM odd GROUP BY 1")
     assert_answered(db, "SELECT count(*) FROM odd WHERE y > 2 AND nothing IS NULL")
 
@@ -243,6 +252,17 @@ def test_a_day_key_answers_for_days(db):
     db.set({"TimeZone": "Asia/Tokyo"})
     sql = "SELECT placed::date, avg(amount) FROM daily WHERE status < 9 GROUP BY 1"
     assert_as_stock(db, sql)
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_generated_queries(db, seed):
+    random = Random(seed)
+    create_sample(db, random, "facts", rows=1500)
+    summarized = Summarized(db, random, "facts")
+    if seed % 3 == 2:
+        db.force_parallel(1)
+    plans = [assert_same(db, summarized.next(), ON) for _ in range(50)]
+    assert sum("Summary Index" in our_nodes(plan) for plan in plans) > len(plans) / 20
 
 
 # Choosing

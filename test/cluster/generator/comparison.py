@@ -9,7 +9,7 @@ from . import running
 from .rounding import float_tolerances
 
 STOCK = {"partials.pushdown": "off", "partials.fused_scan": "off"}
-NODES = ("Partials", "Fused Scan", "Exchange", "Foreign Scan", "Direct Read")
+NODES = ("Partials", "Fused Scan", "Exchange", "Foreign Scan", "Direct Read", "Summary Index")
 
 # Bad data, a domain's constraint, and postgres_fdw 14 rewinding the cursor of a newer shard.
 _EXPECTED_OF_STOCK = (psycopg.DataError, psycopg.IntegrityError,
@@ -32,6 +32,8 @@ def our_nodes(plan):
     if found and any(scan.get("Relations", "").startswith("Aggregate on")
                      for scan in plan.nodes("Foreign Scan")):
         found.add("Foreign Scan")
+    if any("Summary Index" in scan for scan in plan.nodes("Fused Scan")):
+        found.add("Summary Index")
     return found
 
 

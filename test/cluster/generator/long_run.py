@@ -20,7 +20,7 @@ QUERIES_PER_SEED = 100
 _OUTCOMES = (*NODES, "no node of ours", "stock raised an error", "failed")
 
 
-def _next(scene, hazards):
+def _next(scene, hazards, summarized):
     """A query, and the setting of partials.pushdown to run it under."""
     draw = scene.random.random()
     if draw < 0.04:
@@ -29,6 +29,8 @@ def _next(scene, hazards):
         return scene.pushable.wrapped(scene.db.major), "require"
     if draw < 0.3:
         return scene.pushable.next(), "require"
+    if draw > 0.8 and summarized:
+        return summarized.next(), "on"
     return local_query(scene.random, "here") if draw < 0.45 else hazards.next(), "on"
 
 
@@ -36,8 +38,9 @@ def _run_seed(seed, count, versions):
     counts, failures = Counter(), []
     with Scene(seed, versions) as scene:
         hazards = scene.add_hazards()
+        summarized = scene.add_indexes() if seed % 2 == 0 else None
         for number in range(1, count + 1):
-            query, pushdown = _next(scene, hazards)
+            query, pushdown = _next(scene, hazards, summarized)
             counts["queries"] += 1
             try:
                 plan = assert_same(scene.db, query, {"partials.pushdown": pushdown})

@@ -8,6 +8,7 @@ from harness.fixtures import fresh_database
 
 from .columns import SOUND, create_sample, create_types
 from .hazards import COUNTER, Hazards
+from .indexes import Summarized
 from .layouts import JOINABLE, LAYOUTS, local_partitions
 from .queries import Queries
 from .storage import weather
@@ -114,6 +115,10 @@ class Scene(contextlib.ExitStack):
         return Hazards(random, ["facts"] * 4 + ["here", "split", "lone"],
                        ["partner"] * 3 + ["partner_here"], self.unlike_collations,
                        is_updated=self.version is None)
+
+    def add_indexes(self):
+        """Puts summary indexes on `here`, and returns their queries; or None before they existed."""
+        return None if self.version else Summarized(self.db, self.random, "here")
 
     def recover(self):
         """After a crash, so that the databases can be dropped and the servers used again."""
