@@ -121,6 +121,19 @@ def workers(board: Scoreboard) -> None:
     board.add(f"One table, {launched} workers, summarize", sql, parallel)
 
 
+def summary_index(board: Scoreboard) -> None:
+    heading("A summary index answers the same SQL from states, and is never stale")
+    database, sql = board.database, REPORT.format("local_orders")
+    board.add("One table, stock", sql, STOCK)
+    board.add("One table, fused scan", sql)
+    show(database, "CREATE INDEX ON local_orders USING partials (region) INCLUDE (amount)")
+    board.add("One table, summary index", sql)
+    print("After an update, only the ranges of pages that it touched are read from the table:\n")
+    database.execute("UPDATE local_orders SET amount = amount WHERE ctid = '(0,1)'")
+    show(database, f"EXPLAIN (ANALYZE, COSTS off, TIMING off)\n{sql}")
+    board.add("One table, summary index, after an update", sql)
+
+
 def rollup(board: Scoreboard) -> None:
     heading("A rollup of states answers as if over the orders")
     show(board.database, "CREATE TABLE daily AS\n"
@@ -142,7 +155,7 @@ def main() -> None:
     os.environ["PARTIALS_PG"] = str(arguments.pg)
 
     board = Scoreboard(start_cluster(arguments.orders))
-    for act in (average_of_averages, shards, workers, rollup):
+    for act in (average_of_averages, shards, workers, summary_index, rollup):
         act(board)
     heading("The average order, every way")
     print("\n".join(board.lines))

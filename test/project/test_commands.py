@@ -22,6 +22,8 @@ def test_the_demo_moves_totals_and_opens_a_prompt():
     assert re.search(r"^Average of the shards' averages .* WRONG$", output, re.MULTILINE)
     assert re.search(r"^Shards, stock postgres_fdw +[\d.]+ +8,000 .* exact$", output, re.MULTILINE)
     assert re.search(r"^Shards, partials +[\d.]+ +16 .* exact$", output, re.MULTILINE)
+    assert re.search(r"^One table, summary index .* exact$", output, re.MULTILINE)
+    assert "Summary Index: local_orders_region_amount_idx" in output
     assert "rows: 8000" in output
 
 
