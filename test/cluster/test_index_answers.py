@@ -203,7 +203,7 @@ def test_only_ranges_at_a_buckets_edge_are_read(db, bucket):
 ])
 def test_conditions_skip_ranges(db, condition):
     db.set({"TimeZone": "America/New_York"})
-    ranges = assert_served(db, f"SELECT region, sum(amount) FROM orders WHERE {condition} GROUP BY 1")
+    ranges = assert_served(db, f"SELECT rate, sum(amount) FROM orders WHERE {condition} GROUP BY 1")
     assert ranges.skipped > 50 and ranges.answered > 3 and ranges.from_heap <= 14
 
 
@@ -226,16 +226,17 @@ def test_what_varies_between_equal_ends_is_not_taken_for_steady(db, expression):
 def test_cells_around_a_change_of_the_clocks(db, zone, change):
     """Cells are from seconds to hours long, and their ends fall everywhere."""
     db.execute(f"""
-        CREATE TABLE ticks AS SELECT n / 2 % 2 AS k, at, at AT TIME ZONE 'UTC' - interval '4 h' AS wall
+        CREATE TABLE ticks AS
+        SELECT n / 2 % 2 AS k, at, at AT TIME ZONE 'UTC' - interval '4 h' AS wall
         FROM generate_series(-3000, 3000) n,
              LATERAL (SELECT timestamptz '{change}' + n * interval '23 s') own (at)""")
     db.execute("VACUUM ticks")
     db.execute("""CREATE INDEX ON ticks USING partials (k) INCLUDE (at, wall)
                   WITH (pages_per_range = 1); ANALYZE ticks""")
     db.set({"TimeZone": zone, "enable_seqscan": "off"})
-    for key in ["at::date", "date_trunc('day', at)", "date_trunc('hour', at)", "to_char(at, 'HH24')",
-                "extract(hour FROM at)", "date_trunc('hour', at::timestamp)", "extract(day FROM at)",
-                "date_trunc('hour', wall::timestamptz)",
+    for key in ["at::date", "date_trunc('day', at)", "date_trunc('hour', at)",
+                "to_char(at, 'HH24')", "extract(hour FROM at)", "extract(day FROM at)",
+                "date_trunc('hour', at::timestamp)", "date_trunc('hour', wall::timestamptz)",
                 *(f"{test} timestamptz '{change}' + interval '{minutes} min'"
                   for test in ("wall <", "at::timestamp::timestamptz >") for minutes in (-20, 20)),
                 f"at::timestamp < (timestamptz '{change}' + interval '10 min')::timestamp"]:
@@ -294,7 +295,7 @@ def test_stocks_good_plans_are_kept(db):
     db.execute("RESET cpu_tuple_cost")
     for sql in ["SELECT sum(amount) FROM few WHERE id = 7", "SELECT max(placed) FROM few",
                 "SELECT region, count(*) FROM few WHERE id BETWEEN 500 AND 600 GROUP BY 1",
-                "SELECT sum(amount) FROM few WHERE placed >= '2024-03-01' AND placed < '2024-03-02'",
+                "SELECT sum(amount) FROM few WHERE placed BETWEEN '2024-03-01' AND '2024-03-02'",
                 "SELECT id, sum(amount) FROM few GROUP BY id ORDER BY id LIMIT 5"]:
         assert not scans(db, sql), sql
     assert index_of(db, "SELECT count(*) FROM few")
@@ -312,7 +313,8 @@ def test_the_setting_and_a_drop_reach_prepared_statements(db, few):
 
 def test_a_generic_plan_reads_its_parameters_anew(db):
     sql = "SELECT count(*), sum(amount) FROM orders WHERE placed < {} AND status = {}"
-    db.execute(f"SET plan_cache_mode = force_generic_plan; PREPARE early AS {sql.format('$1', '$2')}")
+    db.set({"plan_cache_mode": "force_generic_plan"})
+    db.execute(f"PREPARE early AS {sql.format('$1', '$2')}")
     for arguments in ("'2024-02-01'", 1), ("'2024-12-01'", 2), ("NULL", 1):
         call = "EXECUTE early({}, {})".format(*arguments)
         assert ranges_of(db, call).from_heap <= 1
@@ -462,7 +464,8 @@ def test_a_shards_index_answers_the_coordinator(make_cluster, listed):
     cluster = make_cluster(shards=1, extension=True, options={} if listed else {"extensions": ""})
     db, (shard,) = cluster.coordinator, cluster.shards
     create_orders(shard, "orders", 12000, f"{DEFINITION} WITH (pages_per_range = 4)")
-    shard.execute("CREATE VIEW rows_read AS SELECT pg_stat_get_xact_tuples_returned('orders'::regclass)")
+    shard.execute("""CREATE VIEW rows_read AS
+                     SELECT pg_stat_get_xact_tuples_returned('orders'::regclass)""")
     db.execute("""IMPORT FOREIGN SCHEMA public LIMIT TO (orders, rows_read)
                       FROM SERVER shard0 INTO public;
                   CREATE VIEW twice AS TABLE orders UNION ALL TABLE orders""")

@@ -117,7 +117,7 @@ class Scene(contextlib.ExitStack):
                        is_updated=self.version is None)
 
     def add_indexes(self):
-        """Puts summary indexes on `here`, and returns their queries; or None before they existed."""
+        """Puts summary indexes on `here`, and returns their queries; at 0.1.0, None."""
         return None if self.version else Summarized(self.db, self.random, "here")
 
     def recover(self):
