@@ -205,6 +205,12 @@ void explain(CustomScanState *node, List * /*ancestors*/, ExplainState *output) 
         ExplainPropertyText("Fallback", "the groups did not pay, so the second plan ran", output);
         fallback->show_as_child();
     }
+    List *routes = NIL;
+    for (Node *route :
+         each<Node>(list_copy_tail(castNode(CustomScan, node->ss.ps.plan)->custom_private, 2)))
+        routes = lappend(routes, strVal(route));
+    if (routes != NIL)
+        ExplainPropertyList("Join Routes", routes, output);
     // With VERBOSE, each shard's own node shows its SQL.
     if (output->verbose)
         return;
@@ -303,6 +309,8 @@ Plan *make_presenter(PlannerInfo *root, RelOptInfo *grouped, CustomPath *path, L
     scan->custom_scan_tlist = deep_copy(make_tlist_from_pathtarget(grouped->reltarget));
     // Citus reads the first member of every custom_private as a node, so it cannot be NIL either.
     scan->custom_private = list_make2(makeString(pstrdup(node_name)), presented.functions);
+    for (char *route : each<char>(presented.routes))
+        scan->custom_private = lappend(scan->custom_private, makeString(route));
     return &scan->scan.plan;
 }
 

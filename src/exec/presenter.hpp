@@ -20,6 +20,7 @@ struct Presented {
     List *gates;      // tested once, before any input is read
     List *functions;  // EXECUTE on these is required at each execution
     List *subqueries; // SubqueryOutputs
+    List *routes;     // texts, for EXPLAIN
     Path *fallback;   // or null: see fallback.hpp
 };
 

@@ -93,6 +93,16 @@ Expr *cast_to(Oid type, Expr *value) {
                                          COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1));
 }
 
+Expr *through_text(Expr *value, Oid type, Oid collation) {
+    CoerceViaIO *cast = makeNode(CoerceViaIO);
+    cast->arg = value;
+    cast->resulttype = type;
+    cast->resultcollid = collation;
+    cast->coerceformat = COERCE_EXPLICIT_CAST;
+    cast->location = -1;
+    return as_expr(cast);
+}
+
 Expr *integer_constant(int32 value) {
     return as_expr(
         makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false, true));

@@ -24,6 +24,7 @@ Aggref *with_arguments(const Aggref *call, const List *arguments);
 
 Expr *argument_of(const Aggref *call, int index);
 Expr *cast_to(Oid type, Expr *value);
+Expr *through_text(Expr *value, Oid type, Oid collation);
 Expr *integer_constant(int32 value);
 Expr *bigint_constant(int64 value);
 Expr *boolean_constant(bool value);

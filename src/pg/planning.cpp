@@ -35,6 +35,16 @@ Node *before_grouping_sets([[maybe_unused]] const PlannerInfo *root, Node *expre
     return expression;
 }
 
+Node *below_outer_joins([[maybe_unused]] const PlannerInfo *root, Node *expression,
+                        [[maybe_unused]] Relids tables) {
+#if PG_VERSION_NUM >= 160000
+    return remove_nulling_relids(expression, bms_difference(root->outer_join_rels, tables),
+                                 nullptr);
+#else
+    return expression;
+#endif
+}
+
 Node *for_descendant(PlannerInfo *root, Node *expression, RelOptInfo *descendant,
                      RelOptInfo *parent) {
 #if PG_VERSION_NUM >= 160000

@@ -19,6 +19,9 @@ List *needed_distinct_clauses(const PlannerInfo *root);
 // An expression from above grouping sets, as the rows below them have it.
 Node *before_grouping_sets(const PlannerInfo *root, Node *expression);
 
+// An expression as `tables` yield it, before any outer join that is not among them.
+Node *below_outer_joins(const PlannerInfo *root, Node *expression, Relids tables);
+
 // An expression over a parent, rewritten over a partition or child at any depth.
 Node *for_descendant(PlannerInfo *root, Node *expression, RelOptInfo *descendant,
                      RelOptInfo *parent);

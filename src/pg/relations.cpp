@@ -44,6 +44,13 @@ List *base_relations(PlannerInfo *root, const RelOptInfo *rel) {
     return tables;
 }
 
+bool has_outer_joins(const PlannerInfo *root) {
+    for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
+        if (join->jointype != JOIN_SEMI)
+            return true;
+    return false;
+}
+
 bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel) {
     for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, rel)))
         if (OidIsValid(leaf->serverid))

@@ -17,6 +17,8 @@ List *base_relations(PlannerInfo *root, const RelOptInfo *rel);
 
 bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel);
 
+bool has_outer_joins(const PlannerInfo *root);
+
 bool is_aggregating(const Query *query);
 
 } // namespace partials

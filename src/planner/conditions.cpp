@@ -36,15 +36,6 @@ bool may_leak(Oid function, void * /*context*/) {
     return !get_func_leakproof(function);
 }
 
-bool may_fail_itself(Node *node) {
-    if ((IsA(node, OpExpr) && is_harmless_operator(castNode(OpExpr, node)->opno)) ||
-        (IsA(node, ScalarArrayOpExpr) &&
-         is_harmless_operator(castNode(ScalarArrayOpExpr, node)->opno)))
-        return false;
-    return IsA(node, CoerceToDomain) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
-           check_functions_in_node(node, may_leak, nullptr);
-}
-
 bool may_fail_on_a_group(Node *node) {
     return !IsA(node, Aggref) && (may_fail_itself(node) || any_child(node, may_fail_on_a_group));
 }
@@ -87,6 +78,15 @@ List *with_guards_kept(PlannerInfo *root, List *having) {
     return may_fail_on_a_group(as_node(list_copy_tail(conditions, 1)))
                ? list_make1(tested_in_turn(conditions))
                : having;
+}
+
+bool may_fail_itself(Node *node) {
+    if ((IsA(node, OpExpr) && is_harmless_operator(castNode(OpExpr, node)->opno)) ||
+        (IsA(node, ScalarArrayOpExpr) &&
+         is_harmless_operator(castNode(ScalarArrayOpExpr, node)->opno)))
+        return false;
+    return IsA(node, CoerceToDomain) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+           check_functions_in_node(node, may_leak, nullptr);
 }
 
 bool may_fail_on_a_row(const Expr *expression) {

@@ -18,6 +18,9 @@ Expr *tested_in_turn(const List *conditions);
 // HAVING, such that no rewriting changes which of its conditions guard one that can fail.
 List *with_guards_kept(PlannerInfo *root, List *having);
 
+// False if no values of its operands can make the node raise an error.
+bool may_fail_itself(Node *node);
+
 // False if no value of its columns can make the expression raise an error.
 bool may_fail_on_a_row(const Expr *expression);
 

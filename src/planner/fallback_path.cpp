@@ -79,16 +79,6 @@ bool has_outgrown_statistics(const Input *input) {
     return false;
 }
 
-// Fewer values than the default are a bound, which the key's form or its columns give.
-bool has_guess(PlannerInfo *root, const List *keys) {
-    Spreads spreads(root, Guesses::believed);
-    for (Node *key : each<Node>(keys))
-        if (const Spread spread = spreads.of(key);
-            spread.proven < spread.values && spread.values >= DEFAULT_NUM_DISTINCT)
-            return true;
-    return false;
-}
-
 } // namespace
 
 Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *merge) {
@@ -109,7 +99,19 @@ Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *
     return best;
 }
 
-bool groups_are_known(const Grouping &grouping, const Layout &layout) {
+// Fewer values than the default are a bound, which the key's form or its columns give.
+bool has_guess(PlannerInfo *root, const List *keys) {
+    Spreads spreads(root, Guesses::believed);
+    for (Node *key : each<Node>(keys))
+        if (const Spread spread = spreads.of(key);
+            spread.proven < spread.values && spread.values >= DEFAULT_NUM_DISTINCT)
+            return true;
+    return false;
+}
+
+bool groups_are_known(const Grouping &grouping, const Layout &layout, const Terms &terms) {
+    if (terms.guesses_groups)
+        return false;
     List *keys = NIL;
     for (const Column *column : each<Column>(layout.columns()))
         if (column->groups())
@@ -120,6 +122,8 @@ bool groups_are_known(const Grouping &grouping, const Layout &layout) {
     for (const Input *input : each<Input>(leaf_inputs(grouping.level))) {
         if (has_outgrown_statistics(input))
             return false;
+        if (input->fact != nullptr && terms.routes != NIL)
+            continue;
         // A table's statistics speak for all its partitions, but a UNION ALL has only its arms'.
         const bool is_arm = input->union_columns != NIL;
         if (!is_arm && std::exchange(checked, input->level) == input->level)

@@ -1,8 +1,8 @@
 // Chooses the plan that a merge of fused scans can give way to: see exec/fallback.hpp.
 #pragma once
 
-#include "plan/layout.hpp"
 #include "planner/grouping.hpp"
+#include "planner/inputs/offer.hpp"
 
 namespace partials {
 
@@ -12,6 +12,9 @@ Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *
 
 // True if the groups are estimated from statistics that are not outgrown, with no guess. A local
 // plan needs that if it has no fallback.
-bool groups_are_known(const Grouping &grouping, const Layout &layout);
+bool groups_are_known(const Grouping &grouping, const Layout &layout, const Terms &terms);
+
+// True if the number of some key's values is only a guess.
+bool has_guess(PlannerInfo *root, const List *keys);
 
 } // namespace partials

@@ -6,6 +6,7 @@
 #include "pg/walk.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/conditions.hpp"
+#include "planner/joins/facts.hpp"
 #include "planner/paths.hpp"
 #include "planner/shard_sql/expression.hpp"
 #include "planner/shard_sql/statement.hpp"
@@ -109,8 +110,8 @@ private:
         for (const Input *shard : each<Input>(shards_)) {
             RemoteScope scope{shard->level->root, shard->rel->relids,
                               GetForeignServer(shard->rel->serverid)};
-            const Aggref *own = castNode(Aggref, translate_for_scan(shard, as_expr(call)));
-            if (remote_expression(scope, as_expr(own)) == nullptr &&
+            const Aggref *own = castNode(Aggref, translate_through_joins(shard, as_expr(call)));
+            if (own != nullptr && remote_expression(scope, as_expr(own)) == nullptr &&
                 (!is_extreme(call) ||
                  remote_group_key(scope, only_where(own->aggfilter, argument_of(own, 0))) !=
                      nullptr))

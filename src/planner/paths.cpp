@@ -6,6 +6,7 @@
 #include "pg/walk.hpp"
 
 extern "C" {
+#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -113,6 +114,14 @@ RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target) {
     RelOptInfo *copy = palloc_copy(*rel);
     copy->reltarget = target;
     return copy;
+}
+
+PathTarget *by_position(PathTarget *target) {
+    PathTarget *columns = create_empty_pathtarget();
+    for (TargetEntry *column : each<TargetEntry>(make_tlist_from_pathtarget(target)))
+        add_column_to_pathtarget(columns, as_expr(makeVarFromTargetEntry(0, column)), 0);
+    columns->width = target->width;
+    return columns;
 }
 
 Expr *labelled(const PathTarget *target, Index ref) {

@@ -13,6 +13,9 @@ namespace partials {
 // copy of one that differs in its target alone.
 RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target);
 
+// A stand-in for each of the target's columns, for an Append of a path that has it.
+PathTarget *by_position(PathTarget *target);
+
 // The target's column with this label, or null.
 Expr *labelled(const PathTarget *target, Index ref);
 

@@ -50,11 +50,6 @@ constexpr int handful_of_aggregates = 16;
 constexpr int few_branches = 8;
 constexpr int many_branches = 32;
 
-// Only our own scans fail over to a replica.
-bool must_be_asked(const Input *shard) {
-    return pushes_regardless() || reads_directly(shard->rel->serverid);
-}
-
 bool only_tells_values_apart(const Layout &layout) {
     for (const Column *column : each<Column>(layout.columns()))
         if (column->role == Column::Role::weight)
@@ -74,6 +69,14 @@ bool probes_ranges_in_turn(const MinMaxAggPath *probes) {
     return true;
 }
 
+bool is_worth_planning(double aggregates, double inputs, Cost usual) {
+    const double planning = aggregates * (cost_to_plan_aggregate + inputs * cost_to_plan_piece +
+                                          aggregates / 2 * cost_to_plan_pair);
+    return (planning - unnoticed_planning) * cpu_operator_cost <= usual * planning_share;
+}
+
+} // namespace
+
 bool has_statistics(const Input *shard) {
     PlannerInfo *root = shard->level->root;
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, shard->rel))) {
@@ -84,19 +87,16 @@ bool has_statistics(const Input *shard) {
     return true;
 }
 
-bool is_worth_planning(double aggregates, double inputs, Cost usual) {
-    const double planning = aggregates * (cost_to_plan_aggregate + inputs * cost_to_plan_piece +
-                                          aggregates / 2 * cost_to_plan_pair);
-    return (planning - unnoticed_planning) * cpu_operator_cost <= usual * planning_share;
+// Only our own scans fail over to a replica.
+bool must_be_asked(const Input *shard) {
+    return pushes_regardless() || reads_directly(shard->rel->serverid);
 }
-
-} // namespace
 
 bool might_gain_locally(const Grouping &grouping) {
     const Cost usual = cheapest_of(grouping.result->pathlist)->total_cost;
     if (!fused_scan_enabled() || usual < smallest_local_cost)
         return false;
-    const List *inputs = leaf_inputs(grouping.level);
+    const List *inputs = scanned_inputs(grouping.level);
     if (!is_worth_planning(list_length(grouping.level->root->agginfos), list_length(inputs), usual))
         return false;
     for (const Input *input : each<Input>(inputs))
@@ -179,6 +179,8 @@ const char *little_reduction(const List *asked_shards, const Layout &layout) {
         if (asked->why_finished != nullptr)
             cause = psprintf("; shards must also group by an expression's operands, because %s",
                              asked->why_finished);
+        else if (asked->why_keyed != nullptr)
+            cause = psprintf("; %s", asked->why_keyed);
     }
     const bool is_one_round_trip =
         rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;

@@ -6,6 +6,12 @@
 
 namespace partials {
 
+// False if one of the shard's tables has never been analyzed here.
+bool has_statistics(const Input *shard);
+
+// True if the shard is to send totals whatever the estimates say.
+bool must_be_asked(const Input *shard);
+
 // A cheap test, for a query that reads no shard, of whether to plan any further.
 bool might_gain_locally(const Grouping &grouping);
 

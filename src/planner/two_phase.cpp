@@ -62,10 +62,12 @@ List *presented(const Grouping &grouping, const Merge &merge, const Request &req
     const bool can_fall_back = !request.is_chosen && terms.is_fused;
     for (Path *path : each<Path>(merges)) {
         Path *fallback = can_fall_back ? fallback_path(grouping, merge.layout, path) : nullptr;
-        if (!request.is_chosen && fallback == nullptr && !groups_are_known(grouping, merge.layout))
+        if (!request.is_chosen && fallback == nullptr &&
+            !groups_are_known(grouping, merge.layout, terms))
             continue;
-        paths = lappend(paths, presenter_path(grouping.result, {path, request.gates, called,
-                                                                terms.subqueries, fallback}));
+        paths = lappend(
+            paths, presenter_path(grouping.result, {path, request.gates, called, terms.subqueries,
+                                                    terms.routes, fallback}));
     }
     return paths;
 }

@@ -1,5 +1,6 @@
 #include "planner/verdicts.hpp"
 
+#include "planner/joins/star.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {
@@ -84,7 +85,6 @@ List *foreign_tables_under(PlannerInfo *root, const RelOptInfo *rel) {
 
 // Why an input that reads foreign tables is not itself one shard.
 const char *reason_for_shape(const Input *input) {
-    PlannerInfo *root = input->level->root;
     if (awaits_offset(input))
         return "it is read through a subquery whose OFFSET is a parameter, and only a plan made "
                "for the value 0 can aggregate inside that";
@@ -93,23 +93,17 @@ const char *reason_for_shape(const Input *input) {
                    ? "it is read through a materialized WITH query"
                    : "it is read through a subquery that does more than filter and project, or a "
                      "security barrier that keeps a condition out";
-    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, input->rel))) {
-        const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
-        if (foreign_tables_under(root, table) != NIL)
-            continue;
-        return entry->rtekind == RTE_RELATION
-                   ? psprintf("it is part of a join to local table \"%s\"",
-                              get_rel_name(entry->relid))
-                   : psprintf("it is part of a join to \"%s\", which is computed locally",
-                              entry->eref->aliasname);
-    }
-    return "it is part of a join that does not pair each partition, by its key, with an unpruned "
-           "one on the same server";
+    if (input->rel->reloptkind == RELOPT_OTHER_JOINREL)
+        return "it is part of a join that pairs it with a partition on another server";
+    return "it is part of a join that reads it through a materialized WITH query, laterally, or "
+           "through a subquery that does more than filter and project";
 }
 
+// A join's fact is asked anew with each set of routes, so its inputs are known by their tables.
 const char *refusal_of(const Input *input, const Terms &terms) {
     for (const Refusal *refusal : each<Refusal>(terms.refusals))
-        if (refusal->input == input)
+        if (refusal->input->level->root == input->level->root &&
+            bms_equal(refusal->input->rel->relids, input->rel->relids))
             return refusal->reason;
     return nullptr;
 }
@@ -121,18 +115,69 @@ bool may_pull_rows(const PlannerInfo *top, const Input *input) {
            (awaits_offset(input) && plan_cache_mode != PLAN_CACHE_MODE_FORCE_GENERIC_PLAN);
 }
 
-void report(const PlannerInfo *top, const Input *input, Verdict *verdict) {
-    const auto [table, reason] = *verdict;
-    if (is_listened_to(top))
-        listener->verdicts = lappend(listener->verdicts, verdict);
-    else if (pushdown_setting() == Pushdown::require && !may_pull_rows(top, input))
-        ereport(
-            ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("cannot push the aggregation down to \"%s\": %s", get_rel_name(table), reason),
-            errdetail("partials.pushdown is \"require\", and this shard would send its rows."),
-            errhint("partials_explain() gives the reason for each shard. "
-                    "Set partials.pushdown to \"on\" to let rows be pulled."));
-}
+class Reporter {
+public:
+    Reporter(const PlannerInfo *top, const Terms &terms) : top_(top), terms_(terms) {}
+
+    // `reason`, if given, holds for all the level's shards.
+    void report_level(const QueryLevel *level, const char *reason) {
+        for (const Input *input : each<Input>(leaf_inputs(level))) {
+            const bool is_asked = input->is_foreign() || input->fact != nullptr;
+            const char *own = is_asked ? refusal_of(input, terms_) : reason_for_shape(input);
+            own = own != nullptr ? own : reason;
+            if (input->fact != nullptr)
+                report_join(input, own);
+            else if (own != nullptr)
+                report(input->level->root, input->rel, own, may_pull_rows(top_, input));
+        }
+    }
+
+    List *verdicts() const { return verdicts_; }
+
+private:
+    void report_join(const Input *join, const char *reason) {
+        PlannerInfo *root = join->level->root;
+        const RelOptInfo *fact = join->fact->rel;
+        report_level(join->fact, reason);
+        const bool is_pushed = reason == nullptr && terms_.routes != NIL;
+        for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, join->rel))) {
+            if (bms_overlap(table->relids, fact->relids))
+                continue;
+            const bool is_lone = OidIsValid(table->serverid);
+            report(root, table,
+                   psprintf(is_lone ? "it is a dimension of the join to \"%s\", and is read whole"
+                                    : "its join to \"%s\" does not pair each partition, by its "
+                                      "key, with an unpruned one on the same server",
+                            names_in(root, fact)),
+                   (is_lone && is_pushed) || may_pull_rows(top_, join));
+        }
+    }
+
+    void report(PlannerInfo *root, const RelOptInfo *rel, const char *reason, bool is_allowed) {
+        for (Verdict *verdict : each<Verdict>(foreign_tables_under(root, rel))) {
+            if (verdict->reason == nullptr)
+                verdict->reason = reason;
+            verdicts_ = lappend(verdicts_, verdict);
+            if (is_listened_to(top_))
+                listener->verdicts = lappend(listener->verdicts, verdict);
+            else if (pushdown_setting() == Pushdown::require && !is_allowed)
+                refuse_query(*verdict);
+        }
+    }
+
+    static void refuse_query(const Verdict &verdict) {
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("cannot push the aggregation down to \"%s\": %s",
+                       get_rel_name(verdict.table), verdict.reason),
+                errdetail("partials.pushdown is \"require\", and this shard would send its rows."),
+                errhint("partials_explain() gives the reason for each shard. "
+                        "Set partials.pushdown to \"on\" to let rows be pulled."));
+    }
+
+    const PlannerInfo *top_;
+    const Terms &terms_;
+    List *verdicts_ = NIL;
+};
 
 } // namespace
 
@@ -141,23 +186,10 @@ bool verdicts_are_wanted() {
 }
 
 void report_pulled_shards(const QueryLevel *level, const Terms &terms, const char *reason) {
-    List *verdicts = NIL;
-    for (const Input *input : each<Input>(leaf_inputs(level))) {
-        const List *tables = foreign_tables_under(input->level->root, input->rel);
-        if (tables == NIL)
-            continue;
-        const char *own = input->is_foreign() ? refusal_of(input, terms) : reason_for_shape(input);
-        if (own == nullptr && reason == nullptr)
-            continue;
-        for (Verdict *verdict : each<Verdict>(tables)) {
-            if (verdict->reason == nullptr)
-                verdict->reason = own != nullptr ? own : reason;
-            report(level->root, input, verdict);
-            verdicts = lappend(verdicts, verdict);
-        }
-    }
+    Reporter reporter(level->root, terms);
+    reporter.report_level(level, reason);
     if (!is_aggregating(level->root->parse))
-        distinct_verdicts_of(level->root) = palloc_copy(DistinctVerdicts{verdicts});
+        distinct_verdicts_of(level->root) = palloc_copy(DistinctVerdicts{reporter.verdicts()});
 }
 
 PlannedStmt *plan_with_verdicts(Query *query, const char *text, List **verdicts) {

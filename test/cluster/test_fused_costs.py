@@ -108,7 +108,10 @@ def test_index_plans_stay(db, sql):
 
 
 @pytest.mark.parametrize("sql", [
-    "SELECT k, count(DISTINCT {value}) FROM grown JOIN listed ON listed.id = k + 1 GROUP BY k",
+    """SELECT k, count(DISTINCT {value}) FROM grown TABLESAMPLE system (100)
+       JOIN listed ON listed.id = k + 1 GROUP BY k""",
+    """SELECT k, count(DISTINCT {value}) FROM grown
+       JOIN (SELECT * FROM listed OFFSET 0) listed ON listed.id = k + 1 GROUP BY k""",
     "SELECT {value}, count(*) FROM (SELECT * FROM grown OFFSET 0) inside GROUP BY 1"])
 def test_a_plan_without_a_fallback_needs_evidence(db, sql):
     with db.connection.transaction(force_rollback=True):

@@ -45,7 +45,7 @@ def test_a_cached_plan_follows_the_setting(db):
 
 
 @pytest.mark.parametrize("sql, words", [
-    ("SELECT avg(id) FROM orders JOIN regions USING (region)", "local table"),
+    ("SELECT avg(id) FROM orders JOIN regions r ON id > random() - length(r.region)", "volatile"),
     ("SELECT string_agg(region, ',' ORDER BY id) FROM orders", "string_agg"),
     ("SELECT count(*) FROM orders WHERE random() < 2", "volatile"),
     ("SELECT sum(floor(random())) FROM orders", "volatile")])

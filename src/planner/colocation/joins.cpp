@@ -35,6 +35,7 @@ struct NotedJoins {
     const void *mark;
     HTAB *joins;          // ShardJoin
     List *searches = NIL; // the relations that each of the server's searches joined
+    List *paired = NIL;   // the joins that those searches make when they are repeated
     bool is_pairing = false;
 };
 
@@ -147,39 +148,47 @@ RelOptInfo *search_joins(PlannerInfo *root, int levels, List *rels) {
 }
 
 // A later search starts from the results of earlier ones.
-RelOptInfo *repeat_searches(PlannerInfo *root, const List *searches) {
-    RelOptInfo *join = nullptr;
+void repeat_searches(PlannerInfo *root, const List *searches) {
     for (const List *search : each<List>(searches)) {
         root->initial_rels = NIL;
         for (RelOptInfo *rel : each<RelOptInfo>(search)) {
             RelOptInfo *own = IS_JOIN_REL(rel) ? find_join_rel(root, rel->relids) : rel;
             if (own == nullptr)
-                return nullptr;
+                return;
             root->initial_rels = lappend(root->initial_rels, own);
         }
-        join = standard_join_search(root, list_length(search), root->initial_rels);
-        note_leaves_from_paths(root, join);
+        note_leaves_from_paths(root,
+                               standard_join_search(root, list_length(search), root->initial_rels));
     }
-    return join;
 }
 
-RelOptInfo *search_pairing_partitions(PlannerInfo *root, NotedJoins *notes) {
+const List *paired_joins(PlannerInfo *root, NotedJoins *notes) {
+    if (notes->paired != NIL)
+        return notes->paired;
     List *const servers_joins = std::exchange(root->join_rel_list, NIL);
     HTAB *const servers_index = std::exchange(root->join_rel_hash, nullptr);
     const bool users_setting = std::exchange(enable_partitionwise_join, true);
     const List *changed = allow_pairing(tables_sharded_alike(root));
     notes->is_pairing = true;
-    RelOptInfo *volatile join = nullptr;
     PG_TRY();
-    { join = repeat_searches(root, notes->searches); }
+    { repeat_searches(root, notes->searches); }
     PG_FINALLY();
     { enable_partitionwise_join = users_setting; }
     PG_END_TRY();
     notes->is_pairing = false;
     end_pairing(changed);
-    root->join_rel_list = servers_joins;
+    notes->paired = std::exchange(root->join_rel_list, servers_joins);
     root->join_rel_hash = servers_index;
-    return join;
+    return notes->paired;
+}
+
+// True if each pair of partitions that reads a shard is joined there, and some pair does.
+bool is_made_on_shards(PlannerInfo *root, RelOptInfo *join) {
+    for (const RelOptInfo *pair : each<RelOptInfo>(leaf_relations(root, join)))
+        for (RelOptInfo *table : each<RelOptInfo>(base_relations(root, pair)))
+            if (has_foreign_leaf(root, table) && find_shard_join(root, pair) == nullptr)
+                return false;
+    return has_foreign_leaf(root, join);
 }
 
 // True if a row of the join can exist without a row of this table.
@@ -210,11 +219,26 @@ RelOptInfo *join_by_partition(PlannerInfo *root, RelOptInfo *join) {
     NotedJoins *notes = notes_of(root);
     if (notes == nullptr || has_foreign_leaf(root, join))
         return nullptr;
-    RelOptInfo *paired = search_pairing_partitions(root, notes);
-    return paired != nullptr && bms_equal(paired->relids, join->relids) &&
-                   (IS_PARTITIONED_REL(paired) || IS_DUMMY_REL(paired))
-               ? paired
-               : nullptr;
+    for (RelOptInfo *paired : each<RelOptInfo>(paired_joins(root, notes)))
+        if (bms_equal(paired->relids, join->relids))
+            return IS_PARTITIONED_REL(paired) || IS_DUMMY_REL(paired) ? paired : nullptr;
+    return nullptr;
+}
+
+RelOptInfo *largest_join_on_shards(PlannerInfo *root, const RelOptInfo *table) {
+    NotedJoins *notes = notes_of(root);
+    if (notes == nullptr)
+        return nullptr;
+    RelOptInfo *largest = nullptr;
+    for (RelOptInfo *join : each<RelOptInfo>(
+             table->part_scheme != nullptr ? paired_joins(root, notes) : root->join_rel_list)) {
+        if (join->reloptkind != RELOPT_JOINREL || !bms_is_subset(table->relids, join->relids) ||
+            !bms_is_empty(join->lateral_relids) || !is_made_on_shards(root, join))
+            continue;
+        if (largest == nullptr || bms_num_members(join->relids) > bms_num_members(largest->relids))
+            largest = join;
+    }
+    return largest;
 }
 
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join) {

@@ -22,6 +22,9 @@ struct ShardJoin {
 // The query's join, made partition by partition. Null if it cannot be, or the server's already is.
 RelOptInfo *join_by_partition(PlannerInfo *root, RelOptInfo *join);
 
+// The join of the most tables, this one among them, that shards can make alone; or null.
+RelOptInfo *largest_join_on_shards(PlannerInfo *root, const RelOptInfo *table);
+
 // Null if the join was not seen to be on one server.
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join);
 

@@ -103,17 +103,23 @@ List **joined_keys(List *const *outer, List *const *inner, int columns) {
 } // namespace
 
 List *tables_sharded_alike(PlannerInfo *root) {
+    List *spread = NIL;
+    for (int index = -1; (index = bms_next_member(root->all_baserels, index)) >= 0;)
+        if (RelOptInfo *table = root->simple_rel_array[index];
+            table->part_scheme != nullptr || OidIsValid(table->serverid))
+            spread = lappend(spread, table);
     List *tables = NIL;
-    bool reads_shard = false;
-    for (int index = -1; (index = bms_next_member(root->all_baserels, index)) >= 0;) {
-        RelOptInfo *table = root->simple_rel_array[index];
-        if ((table->part_scheme == nullptr && !OidIsValid(table->serverid)) ||
-            (tables != NIL && nth<RelOptInfo>(tables, 0)->part_scheme != table->part_scheme))
-            return NIL;
-        reads_shard = reads_shard || has_foreign_leaf(root, table);
-        tables = lappend(tables, table);
+    for (RelOptInfo *sharded : each<RelOptInfo>(spread)) {
+        if (list_member_ptr(tables, sharded) || !has_foreign_leaf(root, sharded))
+            continue;
+        List *alike = NIL;
+        for (RelOptInfo *table : each<RelOptInfo>(spread))
+            if (table->part_scheme == sharded->part_scheme)
+                alike = lappend(alike, table);
+        if (list_length(alike) > 1)
+            tables = list_concat(tables, alike);
     }
-    return reads_shard ? tables : NIL;
+    return tables;
 }
 
 List *allow_pairing(const List *tables) {

@@ -9,7 +9,8 @@ extern "C" {
 
 namespace partials {
 
-// The query's tables, if they read a shard and are all partitioned alike, or all lone foreign ones.
+// The query's tables that are partitioned like another, where one of the two reads a shard; and its
+// lone foreign ones, if there are several.
 List *tables_sharded_alike(PlannerInfo *root);
 
 // Changes the tables for one search. Returns what end_pairing needs to put them back.

@@ -14,9 +14,9 @@ extern "C" {
 namespace partials {
 namespace {
 
-constexpr std::array input_kinds{offer_from_shard,          offer_from_subquery,
-                                 offer_from_index_ends,     offer_from_rows_in_order,
-                                 offer_first_rows_in_order, offer_from_heap};
+constexpr std::array input_kinds{
+    offer_from_shard,         offer_from_join,           offer_from_subquery, offer_from_index_ends,
+    offer_from_rows_in_order, offer_first_rows_in_order, offer_from_heap};
 
 } // namespace
 

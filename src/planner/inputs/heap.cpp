@@ -51,7 +51,8 @@ Plan *make_plan(PlannerInfo *root, RelOptInfo *table, CustomPath *path, List *ta
 const CustomPathMethods path_methods{fused::node_name, make_plan, nullptr};
 
 bool is_local_table(const Input *input) {
-    return IS_SIMPLE_REL(input->rel) && input->rel->rtekind == RTE_RELATION && !input->is_foreign();
+    return IS_SIMPLE_REL(input->rel) && input->rel->rtekind == RTE_RELATION &&
+           !input->is_foreign() && input->fact == nullptr;
 }
 
 bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {

@@ -5,6 +5,7 @@
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
 #include "planner/inputs/unions.hpp"
+#include "planner/joins/facts.hpp"
 #include "planner/splits/row_counts.hpp"
 #include "planner/splits/split.hpp"
 #include "planner/volatility.hpp"
@@ -126,7 +127,15 @@ void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
     Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
     if (can_enter(input))
         input->inside = find_level(rel->subroot, source_of_rows(rel->subroot), input);
+    else if (rel->reloptkind == RELOPT_JOINREL && !input->is_foreign())
+        input->fact = fact_of_join(input);
     level->inputs = lappend(level->inputs, input);
+}
+
+QueryLevel *with_leaves(QueryLevel *level) {
+    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(level->root, level->rel)))
+        add_input(level, leaf, NIL);
+    return level;
 }
 
 // Null for a subquery whose rows come from some step other than a scan, join or UNION ALL.
@@ -146,8 +155,11 @@ QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through)
             add_input(level, arm->rel, arm->columns);
         return level->inputs != NIL ? level : nullptr;
     }
-    for (RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, level->rel)))
-        add_input(level, leaf, NIL);
+    if (conditions_held_back(root, rel) == NIL)
+        return with_leaves(level);
+    Input *tested = palloc_copy(Input{level, rel, NIL, nullptr});
+    tested->fact = find_fact_inputs(tested, rel, NIL);
+    level->inputs = list_make1(tested);
     return level;
 }
 
@@ -162,10 +174,24 @@ Node *without_placeholders(const PlannerInfo *root, Node *expression) {
     });
 }
 
+// The arm of a UNION ALL may have a collation of its own, but the query's decides the groups.
+Expr *with_collation_of(const Expr *original, Node *translated) {
+    const Oid collation = exprCollation(as_node(original));
+    if (exprCollation(translated) == collation)
+        return as_expr(translated);
+    return as_expr(makeRelabelType(as_expr(translated), exprType(translated),
+                                   exprTypmod(translated), collation, COERCE_IMPLICIT_CAST));
+}
+
 } // namespace
 
 QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel) {
     return find_level(root, rel, nullptr);
+}
+
+QueryLevel *find_fact_inputs(const Input *join, RelOptInfo *fact, List *conditions) {
+    return with_leaves(
+        palloc_copy(QueryLevel{join->level->root, fact, nullptr, conditions, NIL, false, join}));
 }
 
 List *leaf_inputs(const QueryLevel *level) {
@@ -176,9 +202,17 @@ List *leaf_inputs(const QueryLevel *level) {
     return found;
 }
 
-List *foreign_inputs(const QueryLevel *level) {
+List *scanned_inputs(const QueryLevel *level) {
     List *found = NIL;
     for (Input *input : each<Input>(leaf_inputs(level)))
+        found = input->fact != nullptr ? list_concat(found, scanned_inputs(input->fact))
+                                       : lappend(found, input);
+    return found;
+}
+
+List *foreign_inputs(const QueryLevel *level) {
+    List *found = NIL;
+    for (Input *input : each<Input>(scanned_inputs(level)))
         if (input->is_foreign())
             found = lappend(found, input);
     return found;
@@ -226,14 +260,13 @@ List *outer_conditions(const Input *input) {
 }
 
 Expr *translate_for_scan(const Input *input, const Expr *expression) {
-    Node *translated =
-        without_placeholders(input->level->root, translate(input, as_node(expression)));
-    // The arm of a UNION ALL may have a collation of its own, but the query's decides the groups.
-    const Oid collation = exprCollation(as_node(expression));
-    if (exprCollation(translated) == collation)
-        return as_expr(translated);
-    return as_expr(makeRelabelType(as_expr(translated), exprType(translated),
-                                   exprTypmod(translated), collation, COERCE_IMPLICIT_CAST));
+    return with_collation_of(
+        expression,
+        without_placeholders(input->level->root, translate(input, as_node(expression))));
+}
+
+Expr *translate_for_join(const Input *input, const Expr *expression) {
+    return with_collation_of(expression, translate(input, as_node(expression)));
 }
 
 } // namespace partials

@@ -19,22 +19,41 @@ struct QueryLevel {
     List *conditions;     // Expr that the server tests above that subquery, in their order
     List *inputs;
     bool is_paired; // `rel` is a join by partition, which the server's plan does not have
+
+    // The rest are for the fact of a join, whose expressions are not translated any further.
+    const Input *join = nullptr;
+    List *gates = NIL;      // Expr, the one-time conditions that are tested above it
+    List *expansions = NIL; // Expansion
+};
+
+// A set-returning function over the columns of a fact, which each shard joins to its rows.
+struct Expansion {
+    Index table;      // in the range table
+    bool is_optional; // a row for which it returns none is kept
+    List *conditions; // Expr, in their order
 };
 
 struct Input {
     const QueryLevel *level;
     RelOptInfo *rel;
-    List *union_columns; // for an arm of a UNION ALL: the union's columns over its own
-    QueryLevel *inside;  // for a subquery that only filters, projects and appends
+    List *union_columns;        // for an arm of a UNION ALL: the union's columns over its own
+    QueryLevel *inside;         // for a subquery that only filters, projects and appends
+    QueryLevel *fact = nullptr; // for a join, or for shards with a condition that has a subquery
 
-    bool is_foreign() const { return OidIsValid(rel->serverid); }
+    bool is_foreign() const { return fact == nullptr && OidIsValid(rel->serverid); }
 };
 
 // The unpruned inputs of `rel`.
 QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel);
 
-// The inputs that are not entered, at any depth; and the foreign ones among them.
+// The same for a part of `join`, whose rows must also pass `conditions`.
+QueryLevel *find_fact_inputs(const Input *join, RelOptInfo *fact, List *conditions);
+
+// The inputs that are not entered, at any depth.
 List *leaf_inputs(const QueryLevel *level);
+
+// The same, with those of its fact in place of each join; and the foreign ones among them.
+List *scanned_inputs(const QueryLevel *level);
 List *foreign_inputs(const QueryLevel *level);
 
 // True for a subquery that might be entered if its OFFSET, a parameter, were known to be 0.
@@ -54,5 +73,8 @@ List *outer_conditions(const Input *input);
 
 // As translate(), for a scan that computes the expression from the input's tables directly.
 Expr *translate_for_scan(const Input *input, const Expr *expression);
+
+// The same for a join, whose tables yield the placeholders.
+Expr *translate_for_join(const Input *input, const Expr *expression);
 
 } // namespace partials

@@ -11,6 +11,8 @@ void Terms::add(const Terms &more) {
     refusals = list_concat(refusals, more.refusals);
     functions = list_concat_unique_oid(functions, more.functions);
     subqueries = list_concat(subqueries, more.subqueries);
+    routes = list_concat(routes, more.routes);
+    guesses_groups = guesses_groups || more.guesses_groups;
     is_fused = is_fused || more.is_fused;
     lacks_init_plans = lacks_init_plans || more.lacks_init_plans;
 }

@@ -37,6 +37,7 @@ struct AskedShard {
     double rows_sent;                   // as few as the evidence allows
     bool is_paged = false;              // it need not find all of its groups or values
     const char *why_finished = nullptr; // why it also groups by an expression's operands
+    const char *why_keyed = nullptr;    // why it also groups by the key of a join
 };
 
 struct Refusal {
@@ -50,7 +51,9 @@ struct Terms {
     List *refusals = NIL;   // Refusal
     List *functions = NIL;  // OIDs of those that are called where the server checks no rights
     List *subqueries = NIL; // SubqueryOutputs
+    List *routes = NIL;     // a text for each dimension of a join
     bool is_fused = false;
+    bool guesses_groups = false;   // of a join's fact
     bool lacks_init_plans = false; // ask again with `is_chosen` before using the paths
 
     void add(const Terms &more);
@@ -70,6 +73,7 @@ struct Offer {
 
 // The kinds of input. Each answers for an input of another kind with an empty offer.
 Offer offer_from_shard(const Input *input, const Request &request);
+Offer offer_from_join(const Input *input, const Request &request);
 Offer offer_from_subquery(const Input *input, const Request &request);
 Offer offer_from_index_ends(const Input *input, const Request &request);
 Offer offer_from_rows_in_order(const Input *input, const Request &request);

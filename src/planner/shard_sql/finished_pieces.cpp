@@ -14,7 +14,6 @@
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 #include "plan/numeric_range.hpp"
-#include "planner/shard_sql/finished_values.hpp"
 #include "planner/shard_sql/portable.hpp"
 #include "planner/shard_sql/repeated.hpp"
 
@@ -55,6 +54,7 @@ bool takes_any_rows(const Piece &piece) {
     case Statistic::min:
     case Statistic::max:
     case Statistic::summary:
+    case Statistic::first:
         return true;
     case Statistic::sum:
     case Statistic::squares:
@@ -123,7 +123,7 @@ Expr *times(Oid type, Expr *left, Expr *right) {
 // Each step returns null if it does not apply. A piece here has a FILTER only if the shard runs it.
 class PieceFinisher {
 public:
-    PieceFinisher(Selector &selector, Expr *count) : selector_(selector), count_(count) {}
+    PieceFinisher(Sender &sender, Expr *count) : sender_(sender), count_(count) {}
 
     Expr *finish(const Piece &piece, Place place) {
         const List *arguments = arguments_of(piece);
@@ -152,7 +152,7 @@ private:
             if (!is_safe_for_all_rows(argument, place))
                 return nullptr;
         if (place.is_always_reached || takes_any_rows(piece))
-            return selector_.piece(piece);
+            return sender_.piece(piece);
         Expr *bound = safe_magnitude(piece);
         return bound != nullptr ? sent_below(piece, bound) : nullptr;
     }
@@ -161,12 +161,12 @@ private:
     Expr *sent_below(const Piece &piece, Expr *bound) {
         Expr *value = piece.argument;
         Expr *size = call_function(built_in("abs", value), {value});
-        Expr *usual = selector_.piece(
+        Expr *usual = sender_.piece(
             with_argument(piece, only_where(apply_operator("<", size, bound), value)));
         if (usual == nullptr)
             return nullptr;
-        Expr *large = selector_.operand(only_where(apply_operator(">=", size, bound), value),
-                                        Selector::Frequency::rare);
+        Expr *large = sender_.operand(only_where(apply_operator(">=", size, bound), value),
+                                      Sender::Frequency::rare);
         if (large == nullptr)
             return nullptr;
         return if_else(is_not_null(large),
@@ -178,7 +178,7 @@ private:
         bool is_refused = false;
         Place next = place.below(true);
         const auto finish_test = [&](Expr *&test) {
-            test = finished_value(selector_, test, next);
+            test = finished_value(sender_, test, next);
             is_refused = is_refused || test == nullptr;
             next = place.below(false);
         };
@@ -210,7 +210,7 @@ private:
         Expr *total = sent(with_argument(piece, varying), place);
         if (total == nullptr)
             return nullptr;
-        Expr *factor = finished_value(selector_, nth<Expr>(product->args, 1 - side), place);
+        Expr *factor = finished_value(sender_, nth<Expr>(product->args, 1 - side), place);
         Expr *least = extreme("min", varying, piece.filter);
         Expr *greatest = extreme("max", varying, piece.filter);
         if (factor == nullptr || least == nullptr || greatest == nullptr)
@@ -233,41 +233,64 @@ private:
     }
 
     Expr *extreme(const char *name, Expr *value, Expr *filter) {
-        return selector_.piece({.statistic = Statistic::other,
-                                .filter = filter,
-                                .call = call_aggregate(built_in(name, value), {value})});
+        return sender_.piece({.statistic = Statistic::other,
+                              .filter = filter,
+                              .call = call_aggregate(built_in(name, value), {value})});
     }
 
     Expr *repeated(const Piece &piece, Expr *argument, Place place) {
-        Expr *value = finished_value(selector_, argument, place);
+        Expr *value = finished_value(sender_, argument, place);
         return value != nullptr ? over_repeated_argument(with_argument(piece, value), count_)
                                 : nullptr;
     }
 
-    Selector &selector_;
+    Sender &sender_;
     Expr *count_; // of the group's rows that pass the shard's FILTER
 };
 
 } // namespace
 
-Expr *finished_piece(Selector &selector, const Piece &piece) {
+Expr *finished_piece(Sender &sender, const Piece &piece, Place place) {
     Piece sent = piece;
     Expr *test = nullptr;
-    Expr *count = selector.piece({Statistic::count, nullptr, piece.filter});
+    Expr *count = place.is_always_reached || piece.filter == nullptr ||
+                          is_safe_for_all_rows(piece.filter, place)
+                      ? sender.piece({Statistic::count, nullptr, piece.filter})
+                      : nullptr;
     if (count == nullptr) {
         sent.filter = nullptr;
-        count = selector.piece({Statistic::count});
-        test = finished_value(selector, piece.filter);
+        count = sender.piece({Statistic::count});
+        test = finished_value(sender, piece.filter, place);
         if (test == nullptr)
             return nullptr;
     }
-    Expr *result =
-        PieceFinisher(selector, count).finish(sent, {.is_always_reached = piece.filter == nullptr});
+    place.is_always_reached = place.is_always_reached && piece.filter == nullptr;
+    Expr *result = PieceFinisher(sender, count).finish(sent, place);
     if (result == nullptr)
         return nullptr;
     // Nothing is evaluated for another branch's row, or for a group that the shard's FILTER
     // empties.
     return only_where(apply_operator(">", count, bigint_constant(0)), only_where(test, result));
+}
+
+bool is_safe_for_all_rows(const Piece &piece) {
+    const Aggref *call = as_aggregate(piece);
+    constexpr Place skipped{.is_always_reached = false};
+    for (const TargetEntry *argument : each<TargetEntry>(call->args))
+        if (!is_safe_for_all_rows(argument->expr, skipped))
+            return false;
+    return (piece.filter == nullptr || is_safe_for_all_rows(piece.filter, skipped)) &&
+           takes_any_rows(piece);
+}
+
+bool needs_row_for_no_rows(const Layout &layout) {
+    for (const Column *column : each<Column>(layout.columns())) {
+        if (column->groups())
+            return false;
+        if (!column->piece->is_state && !is_built_in(castNode(Aggref, column->source)->aggfnoid))
+            return true;
+    }
+    return false;
 }
 
 } // namespace partials

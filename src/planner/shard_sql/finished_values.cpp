@@ -1,14 +1,18 @@
+#include <cmath>
 #include <cstdlib>
 #include <string_view>
 #include <utility>
 
 #include "planner/shard_sql/finished_values.hpp"
 
+#include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 #include "pg/foreign.hpp"
 #include "pg/walk.hpp"
+#include "plan/buckets.hpp"
 #include "plan/numeric_range.hpp"
 #include "planner/conditions.hpp"
+#include "planner/shard_sql/expression.hpp"
 #include "planner/shard_sql/portable.hpp"
 
 extern "C" {
@@ -54,13 +58,28 @@ bool is_total_arithmetic(const Expr *part) {
            type_of(nth<Expr>(call->args, 0)) == NUMERICOID && has_exact_squares(part);
 }
 
-bool may_fail(const Expr *part, Place place) {
-    if (place.is_too_deep() || !is_total_arithmetic(part))
-        return may_fail_on_a_row(part);
-    for (const Expr *term : each<Expr>(castNode(OpExpr, part)->args))
-        if (may_fail(term, place.below(true)))
-            return true;
-    return false;
+// As for parameters, a bucket of times counts as safe: it fails only at the ends of their range.
+bool is_bucket_of_times(const Expr *part) {
+    const std::optional<BucketStep> step = bucket_step(part);
+    const Oid type = step ? getBaseType(type_of(step->argument)) : InvalidOid;
+    if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
+        return false;
+    for (const Expr *operand : each<Expr>(function_call(part).arguments))
+        if (operand != step->argument && !IsA(operand, Const))
+            return false;
+    // A difference of infinite times is an error.
+    return !std::isnan(step->run) &&
+           (step->run > 0 || type_of(part) == DATEOID || type_of(part) == TIMESTAMPOID ||
+            type_of(part) == TIMESTAMPTZOID);
+}
+
+bool may_fail(Node *part, Place place) {
+    if (place.is_too_deep())
+        return may_fail_on_a_row(as_expr(part));
+    if (may_fail_itself(part) && contain_var_clause(part) && !is_total_arithmetic(as_expr(part)) &&
+        !is_bucket_of_times(as_expr(part)))
+        return true;
+    return any_child(part, [&](Node *child) { return may_fail(child, place.below(true)); });
 }
 
 // A shard's parameters are computed even if it has no rows.
@@ -120,7 +139,7 @@ bool may_be_operand(const Expr *part, Place place) {
 
 class Finisher {
 public:
-    explicit Finisher(Selector &selector) : selector_(selector) {}
+    explicit Finisher(Sender &sender) : sender_(sender) {}
 
     Expr *finish(Expr *value, Place place) {
         Node *finished = part(as_node(value), place);
@@ -134,7 +153,7 @@ private:
         if (!contain_var_clause(node))
             return node;
         if (may_be_operand(as_expr(node), place))
-            if (Expr *operand = selector_.operand(as_expr(node)))
+            if (Expr *operand = sender_.operand(as_expr(node), Sender::Frequency::common))
                 return as_node(operand);
         bool is_next_reached = reaches_first_operand(node);
         return replace_nodes(node, [&](Node *child) -> Node * {
@@ -149,13 +168,13 @@ private:
         return replace_nodes(expression, [&](Node *node) -> Node * {
             if (!is_column(node))
                 return nullptr;
-            Expr *operand = selector_.operand(as_expr(node));
+            Expr *operand = sender_.operand(as_expr(node), Sender::Frequency::common);
             is_refused_ = is_refused_ || operand == nullptr;
             return operand != nullptr ? as_node(operand) : node;
         });
     }
 
-    Selector &selector_;
+    Sender &sender_;
     bool is_refused_ = false;
 };
 
@@ -163,14 +182,13 @@ private:
 
 bool is_safe_for_all_rows(const Expr *part, Place place) {
     return !ParameterCheck().may_fail(as_node(part)) &&
-           (place.is_always_reached || !may_fail(part, place));
+           (place.is_always_reached || !may_fail(as_node(part), place));
 }
 
-Expr *finished_value(Selector &selector, Expr *value, Place place) {
-    // A subquery's plan cannot be shared among the shards' scans.
-    if (any_node(as_node(value), is_subquery))
+Expr *finished_value(Sender &sender, Expr *value, Place place) {
+    if (!sender.may_finish_subqueries() && any_node(as_node(value), is_subquery))
         return nullptr;
-    return Finisher(selector).finish(value, place);
+    return Finisher(sender).finish(value, place);
 }
 
 } // namespace partials

@@ -2,7 +2,7 @@
 // operands, the largest parts that it can compute, so the expression has one value in each group.
 #pragma once
 
-#include "planner/shard_sql/selector.hpp"
+#include "planner/shard_sql/sender.hpp"
 
 namespace partials {
 
@@ -21,6 +21,6 @@ struct Place {
 bool is_safe_for_all_rows(const Expr *part, Place place);
 
 // The expression over the operands that this selects; null if it has one that cannot be sent.
-Expr *finished_value(Selector &selector, Expr *value, Place place = {});
+Expr *finished_value(Sender &sender, Expr *value, Place place = {});
 
 } // namespace partials

@@ -1,8 +1,10 @@
 #include "planner/shard_sql/from_clause.hpp"
 
+#include "pg/planning.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
+#include "planner/shard_sql/sets.hpp"
 #include "planner/shard_sql/texts.hpp"
 
 extern "C" {
@@ -76,6 +78,8 @@ public:
     FromClause write() {
         note_gates_around(shard_->level);
         FromItem rows = item(shard_->rel);
+        for (const Expansion *expansion : each<Expansion>(shard_->level->expansions))
+            rows.from = expanded(rows.from, *expansion);
         for (Expr *condition : each<Expr>(outer_conditions(shard_))) {
             if (reads_hidden_table(scope_.root, shard_->rel, as_node(condition)))
                 refuse("it reads the missing side of an anti join");
@@ -98,12 +102,42 @@ private:
     }
 
     void note_gates_around(const QueryLevel *level) {
+        if (level->join != nullptr)
+            note_gates_around(level->join->level);
+        for (Expr *gate : each<Expr>(level->gates))
+            note_gate(gate);
         if (level->through == nullptr)
             return;
         note_gates_around(level->through->level);
         for (Expr *gate :
              each<Expr>(extract_actual_clauses(level->through->rel->baserestrictinfo, true)))
             note_gate(gate);
+    }
+
+    const char *expanded(const char *from, const Expansion &expansion) {
+        const RangeTblEntry *entry = planner_rt_fetch(expansion.table, scope_.root);
+        const auto own = [&](const Node *part) {
+            return translate_for_scan(
+                shard_,
+                as_expr(below_outer_joins(scope_.root, as_node(part),
+                                          bms_union(shard_->level->rel->relids, scope_.tables))));
+        };
+        List *calls = NIL;
+        for (const RangeTblFunction *function : each<RangeTblFunction>(entry->functions)) {
+            Expr *call = own(function->funcexpr);
+            conditions_ = lappend(conditions_, call);
+            calls = append_text(calls, checked(remote_set(scope_, castNode(FuncExpr, call))));
+        }
+        List *columns = NIL;
+        while (list_length(columns) < list_length(entry->eref->colnames))
+            columns = lappend(columns, psprintf("c%d", list_length(columns) + 1));
+        List *tests = NIL;
+        for (const Node *condition : each<Node>(expansion.conditions))
+            tests = append_text(tests, condition_text(own(condition), false));
+        return psprintf("(%s %s JOIN LATERAL ROWS FROM (%s)%s r%u (%s) ON %s)", from,
+                        expansion.is_optional ? "LEFT" : "INNER", joined(calls, ", "),
+                        entry->funcordinality ? " WITH ORDINALITY" : "", expansion.table,
+                        joined(columns, ", "), tests != NIL ? in_turn(tests) : "true");
     }
 
     FromItem item(RelOptInfo *rel) {

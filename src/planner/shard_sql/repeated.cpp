@@ -40,6 +40,8 @@ Expr *repeated_array(Oid type, Expr *value, Expr *count) {
 }
 
 Expr *repeated_call(const Aggref *call, Expr *count) {
+    if (call->aggfnoid == F_COUNT_)
+        return count;
     if (call->aggfnoid >= FirstGenbkiObjectId || list_length(call->args) != 1)
         return nullptr;
     const std::string_view name = get_func_name(call->aggfnoid);

@@ -5,6 +5,7 @@
 #include "planner/shard_sql/finished_pieces.hpp"
 #include "planner/shard_sql/finished_values.hpp"
 #include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/selector.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -13,17 +14,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-// A shard that groups sends nothing for no rows. A declared merge may need its one row even then.
-bool may_group_further(const Layout &layout) {
-    for (const Column *column : each<Column>(layout.columns())) {
-        if (column->groups())
-            return true;
-        if (!column->piece->is_state && !is_built_in(castNode(Aggref, column->source)->aggfnoid))
-            return false;
-    }
-    return true;
-}
 
 Expr *finished_group(Selector &selector, const Layout &layout, const Column *column, Expr *own) {
     Expr *value = contain_var_clause(as_node(own)) ? finished_value(selector, own) : nullptr;
@@ -49,9 +39,9 @@ Expr *output(const Input *shard, RemoteScope &scope, const Layout &layout, const
 
     const char *reason = scope.refusal;
     selector.start_finishing();
-    Expr *finished = column->groups()            ? finished_group(selector, layout, column, own)
-                     : may_group_further(layout) ? finished_piece(selector, piece)
-                                                 : nullptr;
+    Expr *finished = column->groups() ? finished_group(selector, layout, column, own)
+                     : !needs_row_for_no_rows(layout) ? finished_piece(selector, piece)
+                                                      : nullptr;
     if (finished == nullptr)
         list.refusal = reason;
     return finished;

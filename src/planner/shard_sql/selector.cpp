@@ -44,16 +44,6 @@ bool groups_exactly(const ForeignServer *server, const Expr *value) {
     }
 }
 
-Expr *through_text(Expr *value, Oid type, Oid collation) {
-    CoerceViaIO *cast = makeNode(CoerceViaIO);
-    cast->arg = value;
-    cast->resulttype = type;
-    cast->resultcollid = collation;
-    cast->coerceformat = COERCE_EXPLICIT_CAST;
-    cast->location = -1;
-    return as_expr(cast);
-}
-
 } // namespace
 
 Expr *Selector::key(Expr *value) {

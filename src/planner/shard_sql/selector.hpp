@@ -2,25 +2,21 @@
 #pragma once
 
 #include "planner/shard_sql/select_list.hpp"
+#include "planner/shard_sql/sender.hpp"
 
 namespace partials {
 
-// Each way to select returns the coordinator's expression for what was selected. It returns null,
-// and selects nothing, if the shard cannot compute that.
-class Selector {
+class Selector final : public Sender {
 public:
     Selector(RemoteScope &scope, SelectList &list, const Column *column)
         : scope_(scope), list_(list), column_(column) {}
 
-    // Groups by the type's equality.
+    // Groups by the type's equality. Null if the shard cannot compute the value.
     Expr *key(Expr *value);
 
-    // Groups so that all values of a group are the same in every respect, which 1.0 and 1.00 are
-    // not. A rare operand is NULL in nearly every row, and is left out of the estimate.
-    enum class Frequency { common, rare };
-    Expr *operand(Expr *value, Frequency frequency = Frequency::common);
-
-    Expr *piece(const Piece &piece);
+    Expr *operand(Expr *value, Frequency frequency) override;
+    Expr *piece(const Piece &piece) override;
+    bool may_finish_subqueries() const override { return false; }
 
     // From here on the column is made of parts, which other columns may have selected already.
     void start_finishing();

@@ -239,6 +239,8 @@ private:
 ShardStatement write_statement(const Input *shard, const Request &request) {
     RemoteScope scope{shard->level->root, shard->rel->relids,
                       GetForeignServer(shard->rel->serverid), request.is_chosen};
+    for (const Expansion *expansion : each<Expansion>(shard->level->expansions))
+        scope.tables = bms_add_member(bms_copy(scope.tables), static_cast<int>(expansion->table));
     if (const char *refusal = postgres_fdw_refusal(scope.server))
         return {refusal};
     const FromClause from = write_from_clause(shard, scope);

@@ -85,6 +85,8 @@ Sql RemoteWriter::bare_column(const Var *column) {
         return refuse("an expression uses a column of a table that is not on this shard");
     if (column->varattno == InvalidAttrNumber)
         return refuse("a reference to a whole row cannot be sent to a shard");
+    if (scope_.root->simple_rte_array[table]->rtekind == RTE_FUNCTION)
+        return psprintf("r%u.c%d", table, column->varattno);
     const Oid relation = relation_of(scope_, table);
     const char *name = get_attname(relation, column->varattno, false);
     if (column->varattno < 0)

@@ -1,0 +1,160 @@
+// A join: its fact sends partial rows, and those are joined to the dimensions. See joins/.
+#include "planner/fallback_path.hpp"
+#include "planner/inputs/first_phase.hpp"
+#include "planner/inputs/rows.hpp"
+#include "planner/joins/chain.hpp"
+#include "planner/joins/choice.hpp"
+#include "planner/joins/facts.hpp"
+#include "planner/joins/repeats.hpp"
+#include "planner/policy.hpp"
+#include "planner/shard_sql/finished_pieces.hpp"
+
+extern "C" {
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+}
+
+namespace partials {
+namespace {
+
+const char *name_of(const JoinRoute &route) {
+    if (route.kind == JoinRoute::Kind::sifted)
+        return "mirrored, then group first";
+    return route.is_mirrored() ? "mirrored" : "group first";
+}
+
+List *route_texts(const Star &star, const Routes *routes) {
+    List *texts = NIL;
+    for (const Expansion *expansion : each<Expansion>(star.expansions))
+        texts = lappend(
+            texts,
+            psprintf(
+                "%s (on the shards)",
+                names_in(star.root, find_base_rel(star.root, static_cast<int>(expansion->table)))));
+    if (star.first_tests != NIL)
+        texts = lappend(texts, pstrdup("a subquery (group first)"));
+    for (const JoinRoute *route : each<JoinRoute>(routes))
+        texts = lappend(texts, psprintf("%s (%s)", names_in(star.root, route->step->dimension),
+                                        name_of(*route)));
+    return texts;
+}
+
+const char *why_keyed(const Star &star, const Routes *routes) {
+    for (const JoinRoute *route : each<JoinRoute>(routes))
+        if (route->why_not_mirrored != nullptr)
+            return psprintf("shards must also group by what their join to \"%s\" reads, which is "
+                            "not mirrored because %s",
+                            names_in(star.root, route->step->dimension), route->why_not_mirrored);
+    return star.first_tests != NIL
+               ? "shards must also group by what a subquery in WHERE reads; write it as a join or "
+                 "as NOT EXISTS to have it mirrored"
+               : nullptr;
+}
+
+// True if the server's plan asks the fact for one key at a time.
+bool probes(const Path *path, const RelOptInfo *fact) {
+    if (!bms_overlap(path->parent->relids, fact->relids))
+        return false;
+    if (IsA(path, ProjectionPath))
+        return probes(reinterpret_cast<const ProjectionPath *>(path)->subpath, fact);
+    if (!IsA(path, HashPath) && !IsA(path, MergePath) && !IsA(path, NestPath))
+        return path->param_info != nullptr;
+    const auto *join = reinterpret_cast<const JoinPath *>(path);
+    return probes(join->outerjoinpath, fact) || probes(join->innerjoinpath, fact);
+}
+
+// Only a mirror's keys could lead the shards to the same index.
+bool is_better_probed(const Input *input, const Routes *routes, const List *shards) {
+    for (const JoinRoute *route : each<JoinRoute>(routes))
+        if (route->filters() && !route->excludes())
+            return false;
+    for (const AskedShard *shard : each<AskedShard>(shards))
+        if (must_be_asked(shard->input))
+            return false;
+    return shards != NIL && probes(input->rel->cheapest_total_path, input->fact->rel);
+}
+
+bool guesses_groups(const Star &star, const PartialRows &rows) {
+    List *keys = list_copy(rows.estimated_keys());
+    for (int branch = 0; branch < rows.layout().branch_count(); ++branch)
+        keys = list_concat(keys, rows.values_in(branch));
+    return has_guess(star.root, keys);
+}
+
+Path *rows_of_layout(const Input *input, const Layout &wanted, const Star &star,
+                     const Routes *routes, const Lowering &lowering, Path *first) {
+    Path *rows = joined_path(star, routes, lowering, first);
+    if (rows == nullptr)
+        return nullptr;
+    if (lowering.repeats_rows())
+        rows = repeated_and_aggregated(star.root, wanted, rows, input->rel->rows);
+    List *mirrors = NIL;
+    for (const JoinRoute *route : each<JoinRoute>(routes))
+        if (route->has_mirror())
+            mirrors = lappend(mirrors, const_cast<Mirror *>(route->mirror));
+    if (mirrors != NIL)
+        rows = with_mirrors(
+            star.root, mirrors, rows,
+            aggregated_rows(input->level, list_make1(const_cast<Input *>(input)), wanted));
+    return gated_path(star, rows);
+}
+
+Offer offer_from_star(const Input *input, const Request &request, const Star &star) {
+    if (star.refusal != nullptr)
+        return Offer::refusal(input, star.refusal);
+    const Layout &wanted = request.layout;
+    const Routes *routes = choose_routes(star, wanted);
+    const Lowering lowering = Lowering::of(star, routes, wanted);
+    if (lowering.refusal() != nullptr)
+        return Offer::refusal(input, lowering.refusal());
+
+    QueryLevel *fact = filtered_fact(input->fact, star.first_tests, lookup_conditions(routes));
+    fact->gates = extract_actual_clauses(star.gates, true);
+    fact->expansions = star.expansions;
+    const FirstPhase first(fact, {lowering.rows().layout(),
+                                  input->level->through == nullptr ? request.gates : NIL,
+                                  request.shard_count, request.is_chosen});
+    Terms terms = first.terms();
+    // The server's own join is better than one above plain rows that are grouped twice.
+    if ((terms.shards == NIL && !terms.is_fused) ||
+        (star.expansions != NIL && list_length(terms.shards) < list_length(fact->inputs)))
+        return {NIL, {.refusals = terms.refusals}};
+    if (is_better_probed(input, routes, terms.shards))
+        return Offer::refusal(input, "the server's plan looks up a few keys in the shard's index, "
+                                     "and its join cannot send them as a mirror");
+    Path *rows = rows_of_layout(input, wanted, star, routes, lowering, first.path());
+    if (rows == nullptr)
+        return Offer::refusal(input, "the server has no way to join partial rows on its condition");
+
+    const Path *usual = input->rel->cheapest_total_path;
+    if (terms.shards == NIL &&
+        rows->total_cost > usual->total_cost + usual->rows * aggregate_cost_per_row(wanted))
+        return Offer::refusal(input, "the join's usual plan is cheaper");
+    for (AskedShard *shard : each<AskedShard>(terms.shards))
+        if (shard->why_keyed == nullptr)
+            shard->why_keyed = why_keyed(star, routes);
+    terms.routes = list_concat(route_texts(star, routes), terms.routes);
+    terms.guesses_groups = terms.guesses_groups || guesses_groups(star, lowering.rows());
+    Offer offer{Offer::of(rows).ways, terms};
+    if (needs_row_for_no_rows(wanted))
+        offer.ways =
+            lappend(offer.ways, palloc_copy(Way{aggregated_rows(input->level, NIL, wanted)}));
+    return offer;
+}
+
+} // namespace
+
+Offer offer_from_join(const Input *input, const Request &request) {
+    if (input->fact == nullptr)
+        return {};
+    if (request.layout.first_rows() != nullptr)
+        return Offer::refusal(input,
+                              "DISTINCT ON reads a join; apply it in a subquery, and join that");
+    const Star star = find_star(input, Sets::on_shards);
+    const Offer offer = offer_from_star(input, request, star);
+    return offer.ways != NIL || star.expansions == NIL
+               ? offer
+               : offer_from_star(input, request, find_star(input, Sets::here));
+}
+
+} // namespace partials
