@@ -28,14 +28,21 @@ int field_of(const FunctionCall &call) {
     return time_field_code(TextDatumGetCString(nth<Const>(call.arguments, 0)->constvalue));
 }
 
-// Adding months puts the last days of a long one out of order, and adding days to an instant may
-// pass a change of offset.
-bool adds_fixed_length(const Expr *span, Oid time_type) {
+// Adding months puts the last days of a long one out of order.
+std::optional<Course> course_of_adding(const Expr *span, Expr *time) {
     const auto *constant = reinterpret_cast<const Const *>(span);
     if (!IsA(span, Const) || constant->constisnull)
-        return false;
+        return std::nullopt;
     const Interval *length = DatumGetIntervalP(constant->constvalue);
-    return length->month == 0 && (length->day == 0 || time_type != TIMESTAMPTZOID);
+    if (length->month != 0)
+        return std::nullopt;
+    if (length->day == 0 || base_type_of(time) != TIMESTAMPTZOID)
+        return Course{time};
+    // Days are added on the clock. Any hours that came after would hide the instant that they gave.
+    if (length->time != 0)
+        return std::nullopt;
+    return Course{
+        .argument = time, .conversion = {From::instants, nullptr, false}, .converts_back = true};
 }
 
 std::optional<Course> course_of_move(const FunctionCall &call, Expr *argument) {
@@ -52,12 +59,13 @@ std::optional<Course> course_of_move(const FunctionCall &call, Expr *argument) {
     case F_TIMEZONE_INTERVAL_TIMESTAMP:
     case F_TIMEZONE_INTERVAL_TIMESTAMPTZ:
         return Course{argument};
+    case F_INTERVAL_MUL:
+    case F_MUL_D_INTERVAL:
+        return std::nullopt;
     default:
         for (const Expr *operand : each<Expr>(call.arguments))
-            if (base_type_of(operand) == INTERVALOID &&
-                (!adds_fixed_length(operand, base_type_of(argument)) ||
-                 call.function == F_INTERVAL_MUL || call.function == F_MUL_D_INTERVAL))
-                return std::nullopt;
+            if (base_type_of(operand) == INTERVALOID)
+                return course_of_adding(operand, argument);
         return Course{argument};
     }
 }

@@ -32,6 +32,10 @@ struct Course {
 
     // A numeric quotient is rounded to 16 digits or more. The argument must have no more than that.
     bool needs_few_digits = false;
+
+    // It makes an instant of a clock time again. Its results must pass `conversion` as well, and be
+    // as far apart as the ends are.
+    bool converts_back = false;
 };
 
 std::optional<Course> course_of(const Expr *expression);

@@ -134,6 +134,13 @@ void CellBatch::load(const index::Cells &cells, int first, int count) {
     }
 }
 
+bool CellBatch::may_have_nulls(int position) const {
+    const index::Column &counts = measure(position).counts;
+    const index::Column &rows = cells_->rows;
+    return counts.least != rows.least || counts.greatest != rows.greatest ||
+           memcmp(counts.packed, rows.packed, rows.width * cells_->count) != 0;
+}
+
 void CellBatch::load_key(const Column &column, int count) const {
     const index::KeyColumn key = cells_->keys[column.position];
     Vector &vector = column.vector;

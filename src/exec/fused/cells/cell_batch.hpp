@@ -35,6 +35,9 @@ public:
     int64 rows(int row) const { return cells_->rows[first_ + row]; }
     int64 values(int position, int row) const { return measure(position).counts[first_ + row]; }
 
+    // False if the measure has a value in every row of the range.
+    bool may_have_nulls(int position) const;
+
     Scope &scope;
 
 private:

@@ -50,12 +50,25 @@ public:
     Datum last(int row) const { return vectors_[1]->values[row]; }
     bool has_null(int row) const { return vectors_[0]->nulls[row] || vectors_[1]->nulls[row]; }
 
-    bool are_same(int row) const {
-        if (has_null(row))
-            return vectors_[0]->nulls[row] == vectors_[1]->nulls[row];
+    // Keeps the rows whose ends have the same bytes, or are both NULL.
+    void keep_same(Rows &rows) const {
+        if (rows.empty())
+            return;
+        const Vector &one = *vectors_[0];
+        const Vector &other = *vectors_[1];
+        const auto keep = [&](auto are_same) {
+            rows.select(rows, [&](int row) {
+                return one.nulls[row] || other.nulls[row]
+                           ? one.nulls[row] == other.nulls[row]
+                           : are_same(one.values[row], other.values[row]);
+            });
+        };
         if (!by_value_)
-            return datum_image_eq(first(row), last(row), false, length_);
-        return first(row) == last(row) && !is_nan(first(row));
+            keep([&](Datum a, Datum b) { return datum_image_eq(a, b, false, length_); });
+        else if (type == FLOAT4OID || type == FLOAT8OID) // a summary does not keep a NaN's bits
+            keep([&](Datum a, Datum b) { return a == b && !std::isnan(position_of(a, type)); });
+        else
+            keep([](Datum a, Datum b) { return a == b; });
     }
 
     // Drops the rows in which an end is NULL, is not finite, or is a time near overflow.
@@ -82,15 +95,12 @@ public:
         return static_cast<int64>(time) * (type == DATEOID ? USECS_PER_DAY : 1);
     }
 
+    int64 length(int row) const { return microseconds(last(row)) - microseconds(first(row)); }
+
     Expr *const expression;
     const Oid type;
 
 private:
-    // A summary does not keep their bits.
-    bool is_nan(Datum value) const {
-        return (type == FLOAT4OID || type == FLOAT8OID) && std::isnan(position_of(value, type));
-    }
-
     int16 length_ = 0;
     bool by_value_ = false;
     std::array<Expression *, 2> at_{};
@@ -174,6 +184,10 @@ public:
             });
         result.evaluate(rows);
         result.keep_ordinary(rows);
+        if (course_.converts_back) {
+            conversion_.narrow(rows, result);
+            rows.select(rows, [&](int row) { return result.length(row) == argument.length(row); });
+        }
         if (course_.period != unbounded)
             rows.select(rows, [&](int row) { return !may_come_round(argument, row); });
     }
@@ -189,8 +203,7 @@ private:
     }
 
     bool may_come_round(const Ends &argument, int row) const {
-        const auto passed = static_cast<double>(argument.microseconds(argument.last(row)) -
-                                                argument.microseconds(argument.first(row)));
+        const auto passed = static_cast<double>(argument.length(row));
         const double gained = position_of(result.last(row), result.type) -
                               position_of(result.first(row), result.type);
         return std::fabs(passed) >= course_.period / 2 * USECS_PER_SEC || passed * gained < 0;
@@ -253,14 +266,19 @@ public:
     }
 
     void narrow(Rows &rows) override {
+        if (rows.empty())
+            return;
         measure_.evaluate(rows);
-        Rows single;
-        single.select(rows, [&](int row) {
-            return values(row) == 0 || (has_one_form_ && !has_nulls(row) && measure_.are_same(row));
-        });
+        may_have_nulls_ = cells_->may_have_nulls(chain_.measure);
+        Rows single = rows;
+        measure_.keep_same(single);
+        if (may_have_nulls_ || !has_one_form_)
+            single.select(single, [&](int row) {
+                return values(row) == 0 || (has_one_form_ && !has_nulls(row));
+            });
         if (!single.empty())
             rows = without(rows, single);
-        if (!is_condition_)
+        if (may_have_nulls_ && !is_condition_)
             rows.select(rows, [&](int row) { return !has_nulls(row); });
         narrow_spread(rows);
         if (!single.empty())
@@ -282,17 +300,17 @@ private:
             measure_.keep_ordinary(rows);
         for (Step *step : each<Step>(chain_.steps))
             step->narrow(rows, *std::exchange(last, &step->result));
-        if (comparisons_ == NIL) {
-            const bool may_be_steady = chain_.steps != NIL;
-            return rows.select(rows, [&](int row) { return may_be_steady && last->are_same(row); });
-        }
+        if (comparisons_ == NIL && chain_.steps == NIL)
+            rows.count = 0;
+        if (comparisons_ == NIL)
+            return last->keep_same(rows);
         conversion_.narrow(rows, *last);
         for (Ends *comparison : each<Ends>(comparisons_)) {
             comparison->evaluate(rows);
-            rows.select(rows, [&](int row) { return comparison->are_same(row); });
+            comparison->keep_same(rows);
         }
         const Ends *own = nth<Ends>(comparisons_, 0);
-        if (is_condition_)
+        if (may_have_nulls_ && is_condition_)
             rows.select(rows, [&](int row) {
                 return own->has_null(row) || !DatumGetBool(own->first(row)) || !has_nulls(row);
             });
@@ -306,6 +324,7 @@ private:
     ConversionTest conversion_{{}};
     bool is_condition_ = false; // so a cell with NULLs is steady if no other row passes
     const CellBatch *cells_ = nullptr;
+    bool may_have_nulls_ = true;
 };
 
 // An equality may be false at both ends and true between them, unless < and > are steady too.
