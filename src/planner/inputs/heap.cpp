@@ -233,8 +233,7 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
 } // namespace
 
 bool might_fuse(const Input *input, Cost cost) {
-    return is_local_table(input) &&
-           (input->rel->pages * seq_page_cost < cost || has_summary_index(input->rel));
+    return is_local_table(input) && fewest_pages_to_read(input->rel) * seq_page_cost < cost;
 }
 
 Offer offer_from_heap(const Input *input, const Request &request) {

@@ -80,7 +80,7 @@ Offer offer_from_rows_in_order(const Input *input, const Request &request);
 Offer offer_first_rows_in_order(const Input *input, const Request &request);
 Offer offer_from_heap(const Input *input, const Request &request);
 
-// True for an ordinary table that could be read whole for less than `cost`, or has a summary index.
+// True for an ordinary table that could be read, or its summary index, for less than `cost`.
 bool might_fuse(const Input *input, Cost cost);
 
 // The one-time conditions among `conditions` that the input has to test itself.

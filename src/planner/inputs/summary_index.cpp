@@ -35,7 +35,8 @@ constexpr double most_straddling_share = 0.9;
 constexpr double unknown_correlation = 0.95;
 
 bool is_usable(const IndexOptInfo *candidate) {
-    return !candidate->hypothetical && index::is_summary_method(candidate->relam);
+    return !candidate->hypothetical && index::is_summary_method(candidate->relam) &&
+           summary_index_enabled() && all_visible_holds_for_every_snapshot();
 }
 
 // Of some ranges, evenly spread, the share of the pages that are covered now.
@@ -179,17 +180,17 @@ fused::IndexUse *use_of(const fused::Scan &scan, const fused::Feeds &feeds,
 
 } // namespace
 
-bool has_summary_index(const RelOptInfo *table) {
+BlockNumber fewest_pages_to_read(const RelOptInfo *table) {
+    BlockNumber pages = table->pages;
     for (const IndexOptInfo *candidate : each<IndexOptInfo>(table->indexlist))
         if (is_usable(candidate))
-            return summary_index_enabled() && all_visible_holds_for_every_snapshot();
-    return false;
+            pages = std::min(pages, candidate->pages);
+    return pages;
 }
 
 List *summary_index_uses(const fused::Scan &scan, const fused::Feeds &feeds) {
     List *uses = NIL;
-    for (const IndexOptInfo *candidate :
-         each<IndexOptInfo>(has_summary_index(scan.table) ? scan.table->indexlist : NIL)) {
+    for (const IndexOptInfo *candidate : each<IndexOptInfo>(scan.table->indexlist)) {
         if (!is_usable(candidate))
             continue;
         Relation summary_index = index_open(candidate->indexoid, NoLock);

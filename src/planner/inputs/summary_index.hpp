@@ -5,8 +5,8 @@
 
 namespace partials {
 
-// A cheap test of whether a table has any that may be used.
-bool has_summary_index(const RelOptInfo *table);
+// Those of the table, or of its smallest summary index. It is cheap to ask.
+BlockNumber fewest_pages_to_read(const RelOptInfo *table);
 
 // A fused::IndexUse for each that can spare the scan some of the heap.
 List *summary_index_uses(const fused::Scan &scan, const fused::Feeds &feeds);
