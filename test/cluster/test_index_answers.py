@@ -183,6 +183,7 @@ def test_equal_keys_with_other_bytes_are_one_group(db):
     "date_trunc('month', placed AT TIME ZONE 'America/Sao_Paulo')", "to_char(placed, 'YYYY-MM')",
     "extract(month FROM placed)", "date_part('quarter', placed + interval '3 hours')",
     "date_bin('30 days', placed, '2024-01-05')", "floor(extract(epoch FROM placed) / 2592000)",
+    "date_trunc('month', placed + interval '1 day') - interval '1 day'",
     "date_trunc('month', day)", "(placed::date - date '2024-01-01') / 28", "id / 5000",
     "width_bucket(id, 0, 30000, 5)", "placed < '2024-07-01'", "'Q' || extract(quarter FROM day)",
     "CASE WHEN day < '2024-03-01' THEN 'early' WHEN id > 20000 THEN region END",
@@ -228,7 +229,7 @@ def test_cells_around_a_change_of_the_clocks(db, zone, change):
     db.execute(f"""
         CREATE TABLE ticks AS
         SELECT n / 2 % 2 AS k, at, at AT TIME ZONE 'UTC' - interval '4 h' AS wall
-        FROM generate_series(-3000, 3000) n,
+        FROM generate_series(-4000, 4000) n,
              LATERAL (SELECT timestamptz '{change}' + n * interval '23 s') own (at)""")
     db.execute("VACUUM ticks")
     db.execute("""CREATE INDEX ON ticks USING partials (k) INCLUDE (at, wall)
@@ -239,6 +240,8 @@ def test_cells_around_a_change_of_the_clocks(db, zone, change):
                 "date_trunc('hour', at::timestamp)", "date_trunc('hour', wall::timestamptz)",
                 *(f"{test} timestamptz '{change}' + interval '{minutes} min'"
                   for test in ("wall <", "at::timestamp::timestamptz >") for minutes in (-20, 20)),
+                *(f"at {sign} interval '1 day' < timestamptz '{change}' + interval '{minutes} min'"
+                  for sign in "+-" for minutes in (-1440, -20, 20, 50, 1440)),
                 f"at::timestamp < (timestamptz '{change}' + interval '10 min')::timestamp"]:
         assert_served(db, f"SELECT {key}, count(*) FROM ticks WHERE at > '2000-01-01' GROUP BY 1")
 
@@ -264,6 +267,50 @@ def test_generated_queries(db, seed):
         db.force_parallel(1)
     plans = [assert_same(db, summarized.next(), ON) for _ in range(50)]
     assert sum("Summary Index" in our_nodes(plan) for plan in plans) > len(plans) / 20
+
+
+# Joins
+
+DIMENSIONS = """
+    CREATE TABLE statuses AS SELECT n::smallint AS id, 'kind ' || n % 2 AS kind, n * 1.25 AS fee
+    FROM generate_series(1, 5) n;
+    CREATE TABLE regions (name text, country text);
+    INSERT INTO regions VALUES ('east', 'us'), ('east', 'ca'), ('west', 'us'), ('north', NULL);
+    CREATE TABLE months AS SELECT first, extract(quarter FROM first) AS quarter
+    FROM generate_series(timestamptz '2024-01-01', '2024-12-01', '1 month') first;
+    CREATE UNIQUE INDEX ON statuses (id); ANALYZE statuses, regions, months"""
+JOINS = [
+    "SELECT kind, avg(amount), max(placed) FROM {} JOIN statuses s ON s.id = status GROUP BY 1",
+    "SELECT country, count(*), stddev(amount) FROM {} LEFT JOIN regions ON name = region GROUP BY 1",
+    "SELECT name, count(*), sum(amount) FROM regions LEFT JOIN {} ON name = region GROUP BY 1",
+    """SELECT kind, country, sum(fee), sum(units), count(DISTINCT rate) FROM {}
+       JOIN statuses s ON s.id = status JOIN regions ON name = region WHERE fee < 3 GROUP BY 1, 2""",
+    """SELECT sum(amount) FILTER (WHERE fee > 2), sum(rate * fee) FROM {}
+       JOIN statuses s ON s.id = status""",
+    "SELECT sum(amount) FROM {} WHERE status IN (SELECT id FROM statuses WHERE kind = 'kind 0')",
+    "SELECT sum(amount) FROM {} WHERE NOT EXISTS (SELECT FROM regions WHERE name = region)",
+    """SELECT quarter, sum(amount) FROM {} JOIN months ON first = date_trunc('month', placed)
+       WHERE quarter > 1 GROUP BY 1""",
+]
+
+
+def test_joins_by_keys(db):
+    db.execute(DIMENSIONS)
+    mirrored = set()
+    for sql in (join.format("orders") for join in JOINS):
+        ranges = assert_served(db, sql)
+        assert ranges.answered > 60 and ranges.from_heap <= (11 if "months" in sql else 0), sql
+        mirrored.add("partials_mirror" in db.explain_text(sql))
+    assert mirrored == {True, False}
+
+
+def test_a_dimension_skips_ranges_for_a_query_that_reads_more(db):
+    create_orders(db, "daily", 6000, "USING partials (day) WITH (pages_per_range = 4)")
+    db.execute("""CREATE TABLE holidays AS SELECT date '2024-01-20' + n AS day, n
+                  FROM generate_series(1, 3) n; ANALYZE holidays""")
+    ranges = assert_served(db, """SELECT unindexed, status, units, sum(amount) FROM daily
+                                  JOIN holidays USING (day) WHERE weight > 1 GROUP BY 1, 2, 3""")
+    assert ranges.skipped > 5 * ranges.from_heap > 0
 
 
 # Choosing
@@ -470,7 +517,9 @@ def test_a_shards_index_answers_the_coordinator(make_cluster, listed):
                       FROM SERVER shard0 INTO public;
                   CREATE VIEW twice AS TABLE orders UNION ALL TABLE orders""")
     db.set({"TimeZone": "America/New_York", "partials.pushdown": "require"})
+    db.execute(DIMENSIONS)
     for sql in [
+            *(join.format("twice") for join in JOINS),
             TOTALS.format("twice"),
             "SELECT avg(units), variance(units), avg(weight), avg(span), max(placed) FROM twice",
             "SELECT region, count(DISTINCT status), sum(amount) FROM twice GROUP BY 1",

@@ -3,6 +3,7 @@
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
+#include "plan/lookups.hpp"
 
 extern "C" {
 #include "optimizer/clauses.h"
@@ -35,8 +36,21 @@ bool compares_column_with_constant(Expr *clause) {
     return false;
 }
 
+bool looks_columns_up(Expr *clause) {
+    const std::optional<Lookup> lookup =
+        as_lookup(as_node(is_notclause(clause) ? get_notclausearg(clause) : clause));
+    if (!lookup)
+        return false;
+    for (Expr *part : each<Expr>(lookup->key))
+        if (!IsA(without_relabels(part), Var))
+            return false;
+    return true;
+}
+
 // Reading a parameter that the plan itself sets may run a subquery, which can fail.
 bool is_harmless(Expr *clause) {
+    if (looks_columns_up(clause))
+        return true;
     return (!contain_leaked_vars(as_node(clause)) || compares_column_with_constant(clause)) &&
            !any_node(as_node(clause), [](Node *node) {
                return IsA(node, Param) && castNode(Param, node)->paramkind != PARAM_EXTERN;

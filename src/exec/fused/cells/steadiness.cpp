@@ -125,6 +125,16 @@ Expr *has_truth(Expr *condition, BoolTestType truth) {
     return as_expr(test);
 }
 
+// True if the node is a function of its operands, all of which the server evaluates.
+bool reads_every_operand(Expr *expression) {
+    if (IsA(expression, SubscriptingRef)) {
+        const Expr *container = castNode(SubscriptingRef, expression)->refexpr;
+        return IsA(container, Const) && !reinterpret_cast<const Const *>(container)->constisnull;
+    }
+    return is_eager(expression) || is_notclause(expression) || IsA(expression, NullTest) ||
+           IsA(expression, BooleanTest) || IsA(expression, RowExpr);
+}
+
 class Analysis {
 public:
     explicit Analysis(const Contents &contents) : contents_(contents) {}
@@ -153,11 +163,12 @@ private:
             return in_turn(castNode(CoalesceExpr, expression)->args, Use::value, is_not_null);
         if (IsA(expression, CaseExpr))
             return of_case(castNode(CaseExpr, expression));
-        if (!is_eager(expression) && !is_notclause(expression) && !IsA(expression, NullTest) &&
-            !IsA(expression, BooleanTest) && !IsA(expression, RowExpr))
+        if (!reads_every_operand(expression))
             return nullptr;
         List *tests = NIL;
         const auto add = [&](const auto &self, Node *operand) -> bool {
+            if (operand == nullptr) // a slice's open end
+                return false;
             if (IsA(operand, List))
                 return any_child(operand, [&](Node *member) { return self(self, member); });
             tests = lappend(tests, of(as_expr(operand), Use::value));
@@ -234,6 +245,8 @@ List *conditions_of(const Contents &contents, const CaseExpr *choice) {
 }
 
 Rows without(const Rows &all, const Rows &some) {
+    if (some.empty() || some.count == all.count)
+        return some.empty() ? all : Rows{};
     Rows rest;
     rest.count = static_cast<int>(
         std::ranges::set_difference(all, some, rest.positions.data()).out - rest.begin());
