@@ -59,7 +59,7 @@ def fill(db, column, value, definition):
 @pytest.mark.parametrize("column", KEYS)
 def test_a_key_of_any_type(types, column):
     fill(types, column, KEYS[column], "(x, n)")
-    assert_fully_served(types, "SELECT x, n, count(*) FROM t GROUP BY x, n")
+    assert_fully_served(types, "SELECT md5(x::text), n, count(*) FROM t GROUP BY x, n")
 
 
 @pytest.mark.parametrize("column", MEASURES)
