@@ -40,7 +40,8 @@ IndexBulkDeleteResult *bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult 
 }
 
 IndexBulkDeleteResult *vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *result) {
-    if (info->analyze_only)
+    // Only a rebuild makes an index valid. This one may have failed on a row that is still there.
+    if (info->analyze_only || !info->index->rd_index->indisvalid)
         return result;
     Relation table = table_open(info->index->rd_index->indrelid, AccessShareLock);
     const Refreshed refreshed = refresh(table, info->index, Occasion::vacuum, info->strategy);

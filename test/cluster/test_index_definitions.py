@@ -77,6 +77,19 @@ def test_a_time_keeps_its_extremes(types, column, value):
     assert_fully_served(types, "SELECT n, min(x), max(x), count(x) FROM t GROUP BY n")
 
 
+def test_values_whose_sums_fit_no_type_fail_no_vacuum(types):
+    longest = "interval '2147483646 months 2147483646 days'"
+    fill(types, "interval", f"CASE WHEN i % 2 = 0 THEN {longest} ELSE -{longest} END",
+         "(n) INCLUDE (x)")
+    assert_fully_served(types, "SELECT n, summarize(x) FROM t GROUP BY n")
+    fill(types, "float8", "('{1.7e308,5e-324,-0}'::float8[])[i % 3 + 1]", "(n) INCLUDE (x)")
+    assert_fully_served(types, "SELECT n, summarize(x) FROM t GROUP BY n")
+    fill(types, "numeric", "CASE i WHEN 2 THEN 9e131071 WHEN 4 THEN 1e-16383 ELSE 1 END",
+         "(n) INCLUDE (x)")
+    assert 0.5 < status(types).covered < 1
+    assert compare(types, "SELECT n, min(x), max(x) FROM t GROUP BY n") > 0
+
+
 def test_a_type_with_no_equality_is_a_key_or_is_counted(types):
     fill(types, "point", "point(i % 2, 1)", "(n, x) INCLUDE (x)")
     assert_fully_served(types, "SELECT n, count(x) FROM t GROUP BY n")

@@ -216,6 +216,20 @@ def test_a_concurrent_build(db):
     assert_fully_served(db)
 
 
+def test_a_failed_concurrent_build_fails_no_vacuum(db):
+    create_orders(db)
+    gate = Gate(db, 4000)
+    make_room(db)
+    gate.stop("""CREATE INDEX CONCURRENTLY failed ON orders
+                 USING partials (gate(id), (1 / (id + 1)))""")
+    insert_on_first_page(db)
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        gate.open()
+    assert db.value("SELECT indisready FROM pg_index WHERE indexrelid = 'failed'::regclass")
+    db.execute(WHOLE_VACUUM)
+    assert_fully_served(db)
+
+
 def test_a_toasted_key_that_is_pruned_under_a_vacuum(db):
     create_orders(db)
     gate, create = add_gate(db, 5000)
