@@ -51,7 +51,7 @@ def writing(bench: Bench, db: Database, name: str, write: Callable[[str], float]
 def writes(bench: Bench) -> None:
     db = bench.database()
     files = scratch.directory("upkeep")
-    rows = bench.rows(1_000_000)
+    rows = bench.rows(200_000)
     db.execute(f"""
         CREATE TABLE sample ({COLUMNS}); CREATE TABLE plain ({COLUMNS});
         CREATE TABLE indexed ({COLUMNS}); {INDEX.format("indexed")};
@@ -59,7 +59,7 @@ def writes(bench: Bench) -> None:
         COPY sample TO '{files}/rows'""")
     writing(bench, db, "COPY", lambda table: seconds(db, f"COPY {table} FROM '{files}/rows'"))
     writing(bench, db, f"single-row inserts from {CLIENTS} clients",
-            lambda table: insert_singly(db, table, files / "script", bench.rows(5000)))
+            lambda table: insert_singly(db, table, files / "script", bench.rows(2000)))
 
 
 def insert_singly(db: Database, table: str, script: Path, each: int) -> float:
