@@ -211,8 +211,8 @@ private:
         if (total == nullptr)
             return nullptr;
         Expr *factor = finished_value(sender_, nth<Expr>(product->args, 1 - side), place);
-        Expr *least = extreme("min", varying, piece.filter);
-        Expr *greatest = extreme("max", varying, piece.filter);
+        Expr *least = extreme(Statistic::min, varying, piece.filter);
+        Expr *greatest = extreme(Statistic::max, varying, piece.filter);
         if (factor == nullptr || least == nullptr || greatest == nullptr)
             return nullptr;
 
@@ -232,10 +232,9 @@ private:
         return only_where(is_not_null(one_end), only_where(is_not_null(other_end), result));
     }
 
-    Expr *extreme(const char *name, Expr *value, Expr *filter) {
-        return sender_.piece({.statistic = Statistic::other,
-                              .filter = filter,
-                              .call = call_aggregate(built_in(name, value), {value})});
+    Expr *extreme(Statistic which, Expr *value, Expr *filter) {
+        const Oid aggregate = built_in(which == Statistic::min ? "min" : "max", value);
+        return sender_.piece({which, value, filter, call_aggregate(aggregate, {value})});
     }
 
     Expr *repeated(const Piece &piece, Expr *argument, Place place) {
