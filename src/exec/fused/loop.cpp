@@ -245,7 +245,7 @@ Progress Loop::progress() const {
     return {ranges_ != nullptr ? ranges_->missed_share() : pages_.missed_share(),
             share(),
             static_cast<double>(rows_read_),
-            static_cast<double>(rows_passed_),
+            static_cast<double>(rows_passed_) + rows_behind_cells_,
             static_cast<double>(groups_->size()),
             static_cast<double>(state_bytes)};
 }
@@ -265,6 +265,7 @@ bool Loop::read_batch() {
         if (holds_cells()) {
             if (!live.empty())
                 batch_growth_ = keys_.evaluate(ranges_->answers().keys());
+            rows_behind_cells_ += live.count * (ranges_->rows_per_cell() - 1);
             continue;
         }
         conditions_.narrow(live);
@@ -352,6 +353,7 @@ void Loop::restart() {
         regrouper_->close();
     judge_ = Judge(stakes_);
     rows_read_ = rows_passed_ = passes_through_until_ = 0;
+    rows_behind_cells_ = 0;
 }
 
 void Loop::end() {

@@ -114,6 +114,7 @@ private:
     pg_atomic_uint32 *stop_flag_ = nullptr;
     uint64 rows_read_ = 0;
     uint64 rows_passed_ = 0;
+    double rows_behind_cells_ = 0; // a cell counts as one row there; about how many more passed
     uint64 rows_in_groups_ = 0;
     uint64 passes_through_until_ = 0; // a value of `rows_passed_`
     uint64 rows_passed_through_ = 0;

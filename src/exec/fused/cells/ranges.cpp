@@ -129,6 +129,7 @@ void RangeReader::examine_range(int most) {
         return;
     const index::Cells &cells = summary->cells;
     rows_summarized_ += summary->rows;
+    rows_per_cell_ = static_cast<double>(summary->rows) / std::max(cells.count, 1);
     cells_ = outcome == answered ? &cells : nullptr;
     next_cell_ = 0;
     covered_ = &summary->covered;

@@ -44,6 +44,9 @@ public:
     // The rows that the cells of answered and skipped ranges have stood for, since the last call.
     uint64 take_rows_summarized() { return std::exchange(rows_summarized_, 0); }
 
+    // The mean in the range whose cells the batch holds.
+    double rows_per_cell() const { return rows_per_cell_; }
+
     // As for a PageReader.
     double missed_share() const { return static_cast<double>(missed_) / blocks_; }
     double share() const;
@@ -103,6 +106,7 @@ private:
     int capacity_ = 0;
     bool holds_cells_ = false;
     uint64 rows_summarized_ = 0;
+    double rows_per_cell_ = 1;
 };
 
 } // namespace partials::fused
