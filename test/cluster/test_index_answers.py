@@ -106,6 +106,8 @@ def few(db):
     "sum(span), avg(span), min(span), max(span), count(span)",
     "min(placed), max(placed), min(day), max(day), max(placed) - min(placed)",
     "sum(amount * amount), avg(units::bigint * units::bigint), sum(id::numeric * id)",
+    "sum(amount * 1.20), avg(rate * amount), sum(units * rate), sum(amount * nullif(status, 1))",
+    "sum(amount * (status * 1e13 + 0.5)), avg(amount * -9999999999999999), sum(amount * 0)",
     "sum(units * amount), stddev(units * amount)",
     "summarize(amount), summarize(units), summarize(weight), summarize(span)",
     "sum(status), stddev(status), avg(rate), variance(rate), sum(status::float8), max(rate * 2)",
@@ -162,9 +164,31 @@ def test_unusual_values(db):
     for column in "x", "scaled", "big", "nothing", "y":
         assert_answered(db, f"""SELECT k, sum({column}), avg({column}), min({column}),
                                        max({column}), variance({column}) FROM odd GROUP BY k""")
-    assert_answered(db, "SELECT sum(big::numeric * big) FROM odd")
+    assert_answered(db, "SELECT sum(big::numeric * big), sum(big * 2.5), sum(nothing * 2.5) FROM odd")
+    for product in "x * 2.5", "x * x", "scaled * k", "big * 1e30", "big * nullif('NaN'::numeric, k)":
+        assert_served(db, f"SELECT k, sum({product}), avg({product}) FROM odd GROUP BY k")
     assert_answered(db, "SELECT date_trunc('day', at), max(at), count(*) FROM odd GROUP BY 1")
     assert_answered(db, "SELECT count(*) FROM odd WHERE y > 2 AND nothing IS NULL")
+
+
+def test_equal_extremes_need_not_mean_one_value(db):
+    db.execute("""CREATE TABLE alike AS
+                  SELECT n % 2 AS k, (ARRAY['0', '-0', '0']::float8[])[1 + n % 3] AS x,
+                         round(1, n % 3) AS y, (ARRAY['1 day', '24 h']::interval[])[1 + n / 2 % 2] AS z
+                  FROM generate_series(1, 3000) n""")
+    db.execute("VACUUM ANALYZE alike")
+    db.execute("CREATE INDEX ON alike USING partials (k) INCLUDE (x, y, z)")
+    db.set({"enable_seqscan": "off"})
+    for column in "xyz":
+        assert_served(db, f"SELECT {column}::text, count(*) FROM alike GROUP BY 1")
+        assert_answered(db, f"SELECT count(*) FROM alike WHERE {column} >= '0'")
+        assert_answered(db, f"SELECT min({column}), max({column}), sum({column}) FROM alike",
+                        {**NO_INDEX, "enable_seqscan": "on"})
+
+
+def test_an_index_with_no_key(db):
+    create_orders(db, "few", 3000, "USING partials (amount partials_measure_ops)")
+    assert_answered(db, "SELECT count(*), avg(amount) FROM few")
 
 
 def test_equal_keys_with_other_bytes_are_one_group(db):
@@ -285,7 +309,7 @@ JOINS = [
     "SELECT name, count(*), sum(amount) FROM regions LEFT JOIN {} ON name = region GROUP BY 1",
     """SELECT kind, country, sum(fee), sum(units), count(DISTINCT rate) FROM {}
        JOIN statuses s ON s.id = status JOIN regions ON name = region WHERE fee < 3 GROUP BY 1, 2""",
-    """SELECT sum(amount) FILTER (WHERE fee > 2), sum(rate * fee) FROM {}
+    """SELECT sum(amount) FILTER (WHERE fee > 2), sum(rate * fee), avg(amount * fee) FROM {}
        JOIN statuses s ON s.id = status""",
     "SELECT sum(amount) FROM {} WHERE status IN (SELECT id FROM statuses WHERE kind = 'kind 0')",
     "SELECT sum(amount) FROM {} WHERE NOT EXISTS (SELECT FROM regions WHERE name = region)",

@@ -25,6 +25,8 @@ class _OverCells(Queries):
             return super()._values(write)
         bare = Expressions(self.random, ["a"], self.measures, False, False)
         values = [aggregate(bare, _STATISTICS, 0, False) for _ in range(self.random.randint(1, 3))]
+        if self.random.random() < 0.2:
+            values.append(f"sum({bare.of('numeric', 0)} * {write.of('numeric', 1)})")
         return [value.partition(" FILTER")[0] + f" FILTER (WHERE {write.of('boolean', 2)})"
                 if " FILTER" in value else value for value in values]
 

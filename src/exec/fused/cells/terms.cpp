@@ -15,21 +15,43 @@ namespace partials::fused {
 
 namespace {
 
+// What a measure's values are multiplied by: nothing, themselves, or something steady.
+struct Factor {
+    bool is_itself = false;
+    Expr *expression = nullptr;
+    CellTest *steadiness = nullptr;
+};
+
 class Summarized final : public Term {
 public:
-    Summarized(const Feed &feed, int measure, bool is_squared)
-        : feed_(feed), measure_(measure), is_squared_(is_squared) {}
+    Summarized(const Feed &feed, int measure, const Factor &factor = {})
+        : feed_(feed), measure_(measure), factor_(factor) {}
 
-    void prepare(CellBatch &cells) override { cells_ = &cells; }
+    void prepare(CellBatch &cells) override {
+        cells_ = &cells;
+        if (factor_.expression != nullptr) {
+            factor_.steadiness->prepare(cells);
+            factors_ = cells.expression(factor_.expression);
+        }
+    }
 
     void narrow(Rows &rows) override {
         const index::MeasureColumns &measure = cells_->measure(measure_);
-        if (is_squared_ && measure.has_wide_cells())
+        if ((factor_.is_itself || factors_ != nullptr) && measure.has_wide_cells())
             rows.select(rows,
                         [&](int row) { return !measure.is_wide(cells_->first_cell() + row); });
+        if (factors_ == nullptr)
+            return;
+        factor_.steadiness->narrow(rows);
+        if (rows.empty())
+            return;
+        const DecimalVector &factors = factors_->decimals(rows);
+        rows.select(rows, [&](int row) { return factors.scales[row] != DecimalVector::wide; });
     }
 
-    List *doubts(List *others) const override { return others; }
+    List *doubts(List *others) const override {
+        return factor_.expression != nullptr ? factor_.steadiness->doubts(others) : others;
+    }
 
     void prepare_to_add(CellBatch &cells, const StateMemory &memory) override {
         feed_.argument = null_like(feed_.argument); // it is never evaluated
@@ -38,14 +60,17 @@ public:
 
     void add(const Rows &rows, States states) override {
         accumulator_->add_summaries(rows, states,
-                                    {cells_->measure(measure_), cells_->first_cell(), is_squared_});
+                                    {cells_->measure(measure_), cells_->first_cell(),
+                                     factor_.is_itself,
+                                     factors_ != nullptr ? &factors_->decimals(rows) : nullptr});
     }
 
 private:
     Feed feed_;
     int measure_;
-    bool is_squared_;
+    Factor factor_;
     const CellBatch *cells_ = nullptr;
+    Expression *factors_ = nullptr;
     PortableAccumulator *accumulator_ = nullptr;
 };
 
@@ -203,11 +228,11 @@ public:
 private:
     Term *of(Expr *argument) {
         if (const std::optional<int> measure = measure_in(argument))
-            return make<Summarized>(over(argument), *measure, false);
-        if (const std::optional<int> measure = measure_squared_in(argument))
-            return make<Summarized>(over(argument), *measure, true);
-        Term *term = nullptr;
-        if (!contain_subplans(as_node(argument)) && !contents_.is_of_keys(argument))
+            return make<Summarized>(over(argument), *measure);
+        if (contain_subplans(as_node(argument)) || contents_.is_of_keys(argument))
+            return repeated(argument, std::nullopt);
+        Term *term = product(argument);
+        if (term == nullptr)
             term = by_choice(without_widening(argument));
         return term != nullptr ? term : repeated(argument, std::nullopt);
     }
@@ -234,19 +259,28 @@ private:
         return std::nullopt;
     }
 
-    // Only a product that cannot overflow.
-    std::optional<int> measure_squared_in(Expr *argument) const {
+    // Only one that cannot overflow, and of which nothing but the count and the sum is wanted.
+    Term *product(Expr *argument) const {
         const auto [function, factors] = function_call(argument);
         if ((function != F_NUMERIC_MUL && function != F_INT8MUL) || feed_.needs.min ||
             feed_.needs.max || feed_.needs.squares)
-            return std::nullopt;
-        Expr *factor = without_widening(nth<Expr>(factors, 0));
-        if (!equal(factor, without_widening(nth<Expr>(factors, 1))) ||
-            (function == F_INT8MUL && getBaseType(type_of(factor)) == INT8OID))
-            return std::nullopt;
-        const std::optional<int> measure = measure_in(factor);
-        return measure && contents_.measure(*measure).role == index::Role::decimal ? measure
-                                                                                   : std::nullopt;
+            return nullptr;
+        for (const int side : {0, 1}) {
+            Expr *own = without_widening(nth<Expr>(factors, side));
+            Expr *other = nth<Expr>(factors, 1 - side);
+            const std::optional<int> measure = measure_in(own);
+            if (!measure || contents_.measure(*measure).role != index::Role::decimal)
+                continue;
+            if (equal(own, without_widening(other)) &&
+                (function == F_NUMERIC_MUL || getBaseType(type_of(own)) != INT8OID))
+                return make<Summarized>(over(argument), *measure, Factor{.is_itself = true});
+            if (function != F_NUMERIC_MUL || feed_.family != Family::decimal)
+                continue;
+            if (CellTest *test = steadiness_of(contents_, other, Use::value);
+                test != nullptr && !contents_.measure_of(without_widening(other)))
+                return make<Summarized>(over(argument), *measure, Factor{false, other, test});
+        }
+        return nullptr;
     }
 
     Term *by_choice(Expr *argument) {
@@ -275,8 +309,7 @@ private:
         Term *rest = repeated(nth<Expr>(alternatives, 1), measure);
         if (rest == nullptr)
             return nullptr;
-        return make<Choice>(Choice::Condition{}, make<Summarized>(over(first), *measure, false),
-                            rest);
+        return make<Choice>(Choice::Condition{}, make<Summarized>(over(first), *measure), rest);
     }
 
     const Contents &contents_;

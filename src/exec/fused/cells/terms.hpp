@@ -1,5 +1,6 @@
-// How a cell adds to a feed's state: by its summary of a measure, or by a steady value as many
-// times as it has rows. A FILTER, CASE or COALESCE chooses among those for each cell.
+// How a cell adds to a feed's state: by its summary of a measure, perhaps times a steady factor, or
+// by a steady value as many times as it has rows. A FILTER, CASE or COALESCE chooses among those
+// for each cell.
 #pragma once
 
 #include "exec/fused/cells/steadiness.hpp"

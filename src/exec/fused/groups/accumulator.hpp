@@ -28,7 +28,11 @@ struct StateSize {
 struct Summaries {
     const index::MeasureColumns &measure;
     size_t first_cell;
-    bool is_squared; // the feed is of the values' squares; only for decimal cells that are not wide
+
+    // For a feed that only counts and adds, and decimal cells that are not wide: it may be of the
+    // values' squares, or of their products with a factor that is not wide either.
+    bool is_squared = false;
+    const DecimalVector *factors = nullptr;
 };
 
 class Accumulator {

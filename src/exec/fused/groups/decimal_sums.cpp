@@ -41,9 +41,11 @@ struct Extremes {
            static_cast<uint64>(measure.squares[0][cell]);
 }
 
-// True if each square has at most 63 bits, like any value of a DecimalCore.
-bool has_narrow_squares(const index::MeasureColumns &measure, size_t cell) {
-    return measure.min[cell] >= PG_INT32_MIN && measure.max[cell] <= PG_INT32_MAX;
+// True if each of a cell's values, times a number, has at most 63 bits like any in a DecimalCore.
+bool has_narrow_products(const index::MeasureColumns &measure, size_t cell, int64 factor) {
+    int64 product = 0;
+    return !__builtin_mul_overflow(measure.min[cell], factor, &product) &&
+           !__builtin_mul_overflow(measure.max[cell], factor, &product);
 }
 
 template <int Tag>
@@ -89,14 +91,6 @@ struct DecimalState : DecimalCore {
         state.sum = measure.sum(cell);
         if constexpr (HasSquares)
             state.squares.add(low_squares(measure, cell), measure.squares[2][cell]);
-        return state;
-    }
-
-    // For one with narrow squares, in a state that keeps only a sum.
-    static DecimalState of_squares(const index::MeasureColumns &measure, size_t cell) {
-        DecimalState state;
-        state.count_and_scale = measure.counts[cell] * one + 2 * measure.scales[cell];
-        state.sum = static_cast<Int128>(low_squares(measure, cell));
         return state;
     }
 
@@ -198,14 +192,6 @@ NumericSummary repeated(const Extended<Decimal> &number, int64 times) {
     return summary;
 }
 
-// The count and the sum of the squares of a cell's values.
-NumericSummary squared(const index::MeasureColumns &measure, size_t cell) {
-    const auto state = DecimalState<false, true>::of_cell(measure, cell);
-    return {.counts = {state.count()},
-            .parts = {false, false, false},
-            .sum = {state.squares.value(), 2 * state.scale()}};
-}
-
 NullableDatum finish_decimal(const NumericSummary &summary, const Output &output) {
     const auto as_output = [&](const Extended<Decimal> &number) {
         if (output.type == NUMERICOID)
@@ -271,7 +257,8 @@ public:
 
     void add_summaries(const Rows &rows, States states, const Summaries &summaries) override {
         const index::MeasureColumns &measure = summaries.measure;
-        const bool is_usual = !summaries.is_squared && State::are_small(measure);
+        const bool is_usual =
+            !summaries.is_squared && summaries.factors == nullptr && State::are_small(measure);
         for (const int row : is_usual ? add_small_cells(rows, states, summaries) : rows) {
             const size_t cell = summaries.first_cell + row;
             auto &state = states.of<State>(row);
@@ -279,14 +266,13 @@ public:
                 continue;
             if (measure.has_wide_cells() && measure.is_wide(cell))
                 merge_outside_part(&states.of<char>(row), measure.summary(cell));
-            else if (!summaries.is_squared)
+            else if (summaries.is_squared)
+                add_squares(state, measure, cell);
+            else if (summaries.factors == nullptr)
                 merge(state, State::of_cell(measure, cell));
-            else if (has_narrow_squares(measure, cell))
-                merge(state, State::of_squares(measure, cell));
-            else
-                with_others(state, [&](auto &others, Workspace &workspace) {
-                    others.merge(squared(measure, cell), workspace);
-                });
+            else if (const uint8 scale = summaries.factors->scales[row];
+                     scale != DecimalVector::null)
+                add_products(state, measure, cell, {summaries.factors->units[row], scale});
         }
     }
 
@@ -339,6 +325,42 @@ private:
         });
         unusual_.count = unusual;
         return unusual_;
+    }
+
+    void add_squares(State &state, const index::MeasureColumns &measure, size_t cell) {
+        const auto values = DecimalState<false, true>::of_cell(measure, cell);
+        const int scale = 2 * values.scale();
+        if (has_narrow_products(measure, cell, measure.min[cell]) &&
+            has_narrow_products(measure, cell, measure.max[cell]))
+            add_sum(state, values.count(), static_cast<Int128>(low_squares(measure, cell)), scale);
+        else
+            add_wide_sum(state, values.count(), scale, [&] { return values.squares.value(); });
+    }
+
+    void add_products(State &state, const index::MeasureColumns &measure, size_t cell,
+                      FixedPoint factor) {
+        const int64 count = measure.counts[cell];
+        const Int128 sum = measure.sum(cell);
+        const int scale = static_cast<int>(measure.scales[cell]) + factor.scale;
+        if (has_narrow_products(measure, cell, factor.units))
+            add_sum(state, count, sum * factor.units, scale);
+        else
+            add_wide_sum(state, count, scale, [&] { return Integer{sum} * Integer{factor.units}; });
+    }
+
+    void add_sum(State &state, int64 count, Int128 sum, int scale) {
+        State more;
+        more.count_and_scale = count * State::one + scale;
+        more.sum = sum;
+        merge(state, more);
+    }
+
+    template <typename Sum>
+    void add_wide_sum(State &state, int64 count, int scale, Sum sum) {
+        with_others(state, [&](auto &others, Workspace &workspace) {
+            others.merge(NumericSummary{.counts = {count}, .parts = parts_, .sum = {sum(), scale}},
+                         workspace);
+        });
     }
 
     [[gnu::always_inline]] void merge(State &state, const State &more) {
