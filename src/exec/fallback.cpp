@@ -38,7 +38,7 @@ TupleTableSlot *no_row(PlanState * /*node*/) {
 Fallback *Fallback::of(CustomScanState *presenter, int flags) {
     if (!is_enabled || castNode(CustomScan, presenter->ss.ps.plan)->custom_plans == NIL)
         return nullptr;
-    auto *fallback = fused::make<Fallback>(presenter, flags);
+    auto *fallback = fused::make<Fallback>(presenter, flags_for_late_plan(flags));
     for_each_descendant(outerPlanState(presenter), [&](PlanState *node) {
         if (fused::Loop *loop = fused::loop_of(node))
             loop->report_to(fallback);

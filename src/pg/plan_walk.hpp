@@ -6,7 +6,7 @@
 #include "pg/list.hpp"
 
 extern "C" {
-#include "nodes/execnodes.h"
+#include "executor/executor.h"
 #include "nodes/plannodes.h"
 }
 
@@ -16,6 +16,12 @@ namespace partials {
 constexpr uint32 has_spare_plans = uint32{1} << 31;
 
 // Spare plans are left out.
+// For a plan that is initialized once the query runs. It may share a WITH query's rows with an
+// InitPlan, which lacks this flag, and may ask no more of them than that did.
+inline int flags_for_late_plan(int flags) {
+    return flags & ~EXEC_FLAG_SKIP_TRIGGERS;
+}
+
 template <typename Visit>
 void for_each_plan_node(const Plan *plan, const Visit &visit) {
     if (plan == nullptr)

@@ -44,6 +44,10 @@ List *base_relations(PlannerInfo *root, const RelOptInfo *rel) {
     return tables;
 }
 
+bool reads_whole_rows(const RelOptInfo *table) {
+    return IS_SIMPLE_REL(table) && table->attr_needed[-table->min_attr] != nullptr;
+}
+
 bool has_outer_joins(const PlannerInfo *root) {
     for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
         if (join->jointype != JOIN_SEMI)

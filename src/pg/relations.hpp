@@ -17,6 +17,9 @@ List *base_relations(PlannerInfo *root, const RelOptInfo *rel);
 
 bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel);
 
+// True for a table that the query names as a whole, as in count(t.*).
+bool reads_whole_rows(const RelOptInfo *table);
+
 bool has_outer_joins(const PlannerInfo *root);
 
 bool is_aggregating(const Query *query);

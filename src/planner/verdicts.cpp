@@ -99,6 +99,23 @@ const char *reason_for_shape(const Input *input) {
            "through a subquery that does more than filter and project";
 }
 
+const char *reason_for_dimension(PlannerInfo *root, const RelOptInfo *table,
+                                 const RelOptInfo *fact) {
+    const char *name = names_in(root, fact);
+    if (table->rtekind == RTE_CTE)
+        return "it is read through a materialized WITH query, which can only be a join's dimension";
+    if (table->part_scheme == nullptr)
+        return psprintf("it is a dimension of the join to \"%s\", and is read whole", name);
+    if (table->part_scheme == fact->part_scheme &&
+        (reads_whole_rows(table) || reads_whole_rows(fact)))
+        return psprintf("its join to \"%s\" cannot pair partitions whose whole rows are read; "
+                        "name their columns",
+                        name);
+    return psprintf("its join to \"%s\" does not pair each partition, by its key, with an unpruned "
+                    "one on the same server",
+                    name);
+}
+
 // A join's fact is asked anew with each set of routes, so its inputs are known by their tables.
 const char *refusal_of(const Input *input, const Terms &terms) {
     for (const Refusal *refusal : each<Refusal>(terms.refusals))
@@ -144,11 +161,7 @@ private:
             if (bms_overlap(table->relids, fact->relids))
                 continue;
             const bool is_lone = OidIsValid(table->serverid);
-            report(root, table,
-                   psprintf(is_lone ? "it is a dimension of the join to \"%s\", and is read whole"
-                                    : "its join to \"%s\" does not pair each partition, by its "
-                                      "key, with an unpruned one on the same server",
-                            names_in(root, fact)),
+            report(root, table, reason_for_dimension(root, table, fact),
                    (is_lone && is_pushed) || may_pull_rows(top_, join));
         }
     }

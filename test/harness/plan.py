@@ -30,6 +30,12 @@ class Plan:
         return [node["Remote SQL"] for node in self.nodes() if "Remote SQL" in node]
 
     @property
+    def routes(self) -> dict[str, str]:
+        """How each dimension meets its fact, such as `{"p": "mirrored"}`."""
+        texts = [text for node in self.nodes() for text in node.get("Join Routes", [])]
+        return dict(text.removesuffix(")").rsplit(" (", 1) for text in texts)
+
+    @property
     def workers_launched(self) -> int:
         """Needs ANALYZE."""
         return sum(node.get("Workers Launched", 0) for node in self.nodes())

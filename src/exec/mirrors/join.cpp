@@ -43,7 +43,7 @@ PlanState *taken_spare(const CustomScanState *node) {
 }
 
 void begin(CustomScanState *node, EState *estate, int flags) {
-    state_of(node).flags = flags;
+    state_of(node).flags = flags_for_late_plan(flags);
     outerPlanState(node) =
         ExecInitNode(direct_reads_plan(outerPlan(node->ss.ps.plan), estate, flags), estate, flags);
 }

@@ -126,7 +126,7 @@ List *allow_pairing(const List *tables) {
     List *changed = NIL;
     // The server cannot pair partitions whose whole rows are read.
     for (RelOptInfo *table : each<RelOptInfo>(tables))
-        if (table->part_scheme != nullptr && table->attr_needed[-table->min_attr] == nullptr)
+        if (table->part_scheme != nullptr && !reads_whole_rows(table))
             changed = mark_pairable(changed, table);
     return changed;
 }

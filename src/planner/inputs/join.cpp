@@ -4,12 +4,12 @@
 #include "planner/inputs/rows.hpp"
 #include "planner/joins/chain.hpp"
 #include "planner/joins/choice.hpp"
-#include "planner/joins/facts.hpp"
 #include "planner/joins/repeats.hpp"
 #include "planner/policy.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
 
 extern "C" {
+#include "optimizer/clauses.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 }
@@ -23,6 +23,10 @@ const char *name_of(const JoinRoute &route) {
     return route.is_mirrored() ? "mirrored" : "group first";
 }
 
+bool has_subquery_test(const Star &star) {
+    return star.first_tests != NIL || contain_subplans(as_node(star.last_tests));
+}
+
 List *route_texts(const Star &star, const Routes *routes) {
     List *texts = NIL;
     for (const Expansion *expansion : each<Expansion>(star.expansions))
@@ -31,7 +35,7 @@ List *route_texts(const Star &star, const Routes *routes) {
             psprintf(
                 "%s (on the shards)",
                 names_in(star.root, find_base_rel(star.root, static_cast<int>(expansion->table)))));
-    if (star.first_tests != NIL)
+    if (has_subquery_test(star))
         texts = lappend(texts, pstrdup("a subquery (group first)"));
     for (const JoinRoute *route : each<JoinRoute>(routes))
         texts = lappend(texts, psprintf("%s (%s)", names_in(star.root, route->step->dimension),
@@ -45,7 +49,7 @@ const char *why_keyed(const Star &star, const Routes *routes) {
             return psprintf("shards must also group by what their join to \"%s\" reads, which is "
                             "not mirrored because %s",
                             names_in(star.root, route->step->dimension), route->why_not_mirrored);
-    return star.first_tests != NIL
+    return has_subquery_test(star)
                ? "shards must also group by what a subquery in WHERE reads; write it as a join or "
                  "as NOT EXISTS to have it mirrored"
                : nullptr;
@@ -108,7 +112,8 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
     if (lowering.refusal() != nullptr)
         return Offer::refusal(input, lowering.refusal());
 
-    QueryLevel *fact = filtered_fact(input->fact, star.first_tests, lookup_conditions(routes));
+    QueryLevel *fact = find_fact_inputs(input, input->fact->rel, lookup_conditions(routes));
+    fact->held_back = star.first_tests;
     fact->gates = extract_actual_clauses(star.gates, true);
     fact->expansions = star.expansions;
     const FirstPhase first(fact, {lowering.rows().layout(),

@@ -13,6 +13,7 @@
 extern "C" {
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/planner.h"
@@ -155,10 +156,12 @@ QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through)
             add_input(level, arm->rel, arm->columns);
         return level->inputs != NIL ? level : nullptr;
     }
-    if (conditions_held_back(root, rel) == NIL)
+    const bool is_tested_above =
+        contain_subplans(as_node(level->conditions)) && has_foreign_leaf(root, level->rel);
+    if (!is_tested_above && conditions_held_back(root, level->rel) == NIL)
         return with_leaves(level);
-    Input *tested = palloc_copy(Input{level, rel, NIL, nullptr});
-    tested->fact = find_fact_inputs(tested, rel, NIL);
+    Input *tested = palloc_copy(Input{level, level->rel, NIL, nullptr});
+    tested->fact = find_fact_inputs(tested, level->rel, NIL);
     level->inputs = list_make1(tested);
     return level;
 }

@@ -23,6 +23,7 @@ struct QueryLevel {
     // The rest are for the fact of a join, whose expressions are not translated any further.
     const Input *join = nullptr;
     List *gates = NIL;      // Expr, the one-time conditions that are tested above it
+    List *held_back = NIL;  // Expr, its own conditions that shards leave to the coordinator
     List *expansions = NIL; // Expansion
 };
 

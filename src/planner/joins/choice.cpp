@@ -19,17 +19,21 @@ extern "C" {
 namespace partials {
 namespace {
 
-// In units of cpu_operator_cost.
 struct Prices {
+    // In units of cpu_operator_cost.
     double key;    // to put it in a mirror
     double sent;   // to give it to a shard
     double lookup; // for a row of the fact
-    double row;    // to add it to its group
-    double group;  // to make it, hand it on, join it and merge it
+
+    // In units of cpu_tuple_cost.
+    double row;   // to add it to its group
+    double group; // to make it, hand it on, join it and merge it
 };
-constexpr Prices local_prices{5, 0, 0.25, 1, 20};
-constexpr Prices shard_prices{5, 10, 1.5, 6, 100};
-constexpr double price_to_repeat_row = 8;
+constexpr Prices local_prices{5, 0, 0.25, 0.25, 5};
+constexpr Prices shard_prices{5, 10, 1.5, 1.5, 25};
+constexpr double price_to_repeat_row = 2;
+
+constexpr double rounding_error = 1e-9;
 
 // A foreign table that was never analyzed looks tiny.
 constexpr double rows_without_statistics = 1e6;
@@ -100,7 +104,7 @@ private:
             least = least < 0 ? cost_of(routes) : least;
             route->kind = JoinRoute::Kind::group_first;
             const double cost = cost_of(routes);
-            if (cost <= least && std::isfinite(cost))
+            if (cost < least * (1 - rounding_error))
                 least = cost;
             else
                 route->kind = kind;
@@ -127,8 +131,8 @@ private:
             const double combinations = combinations_in(branch, routes, lowering);
             groups -= parts * combinations * std::expm1(-rows / parts / combinations);
         }
-        return cost + rows * (prices.row + (lowering.repeats_rows() ? price_to_repeat_row : 0)) +
-               groups * prices.group;
+        const double per_row = prices.row + (lowering.repeats_rows() ? price_to_repeat_row : 0);
+        return cost * cpu_operator_cost + (rows * per_row + groups * prices.group) * cpu_tuple_cost;
     }
 
     // Of the keys and values that the fact would group by.
@@ -144,7 +148,9 @@ private:
                     combinations *= key_values(*route) * route->share_passing();
                 others = list_difference(others, own);
             } else if (const List *labelled = labelled_columns(*route, lowering)) {
-                combinations *= estimate_groups(root_, labelled, route->step->dimension->rows);
+                combinations *=
+                    std::min(estimate_groups(root_, labelled, route->step->dimension->rows),
+                             key_values(*route) * route->share_passing());
             }
         }
         return std::clamp(combinations * estimate_groups(root_, others, rows_), 1.0, rows_ * rows_);

@@ -50,14 +50,36 @@ double weight_of(const QueryLevel *level) {
     return weight * (aggregated ? weight_of_aggregated_row : 1);
 }
 
-void spare(Input *shard, const List *held_back) {
-    const List *own = castNode(List, within(shard, as_node(held_back)));
-    RelOptInfo *rel = palloc_copy(*shard->rel);
-    rel->baserestrictinfo = NIL;
-    for (RestrictInfo *condition : each<RestrictInfo>(shard->rel->baserestrictinfo))
-        if (!list_member(own, condition->clause))
-            rel->baserestrictinfo = lappend(rel->baserestrictinfo, condition);
-    shard->rel = rel;
+List *held_back_in(PlannerInfo *root, const RelOptInfo *table) {
+    List *held = NIL;
+    Index first_level = 0;
+    for (const RestrictInfo *condition :
+         each<RestrictInfo>(in_server_order(root, table->baserestrictinfo))) {
+        Node *test = as_node(condition->clause);
+        if (has_volatile_call(root, test))
+            return NIL;
+        const bool waits = held != NIL && (condition->security_level > first_level
+                                               ? contain_leaked_vars(test)
+                                               : may_fail_on_a_row(condition->clause));
+        if (condition->pseudoconstant || (!waits && !contain_subplans(test)))
+            continue;
+        first_level = held == NIL ? condition->security_level : first_level;
+        held = lappend(held, test);
+    }
+    return held;
+}
+
+// True if a table's conditions might as well be tested after the shards' join.
+bool can_wait_for(const PlannerInfo *root, const RelOptInfo *join, const RelOptInfo *table) {
+    for (const SpecialJoinInfo *special : each<SpecialJoinInfo>(root->join_info_list))
+        if (bms_overlap(table->relids, special->syn_righthand) ||
+            (special->jointype == JOIN_FULL && bms_overlap(table->relids, special->syn_lefthand)))
+            return false;
+    for (const RestrictInfo *clause : each<RestrictInfo>(table->joininfo))
+        if (bms_is_subset(clause->required_relids, join->relids) &&
+            may_fail_on_a_row(clause->clause))
+            return false;
+    return true;
 }
 
 // An expression of the aggregate's query, as the fact's own query would have it; or null.
@@ -92,38 +114,14 @@ QueryLevel *fact_of_join(const Input *join) {
     return together != nullptr ? find_fact_inputs(join, together, NIL) : heaviest;
 }
 
-List *conditions_held_back(PlannerInfo *root, RelOptInfo *table) {
-    if (root->glob->subplans == NIL || !IS_SIMPLE_REL(table) || !has_foreign_leaf(root, table))
+List *conditions_held_back(PlannerInfo *root, RelOptInfo *fact) {
+    if (root->glob->subplans == NIL || !has_foreign_leaf(root, fact))
         return NIL;
     List *held = NIL;
-    Index first_level = 0;
-    for (const RestrictInfo *condition :
-         each<RestrictInfo>(in_server_order(root, table->baserestrictinfo))) {
-        Node *test = as_node(condition->clause);
-        if (has_volatile_call(root, test))
-            return NIL;
-        const bool waits = held != NIL && (condition->security_level > first_level
-                                               ? contain_leaked_vars(test)
-                                               : may_fail_on_a_row(condition->clause));
-        if (condition->pseudoconstant || (!waits && !contain_subplans(test)))
-            continue;
-        first_level = held == NIL ? condition->security_level : first_level;
-        held = lappend(held, test);
-    }
+    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, fact)))
+        if (table == fact || can_wait_for(root, fact, table))
+            held = list_concat(held, held_back_in(root, table));
     return held;
-}
-
-QueryLevel *filtered_fact(const QueryLevel *fact, const List *held_back, List *conditions) {
-    QueryLevel *level = find_fact_inputs(fact->join, fact->rel, conditions);
-    for (Input *input : each<Input>(level->inputs)) {
-        if (held_back == NIL || !input->is_foreign())
-            continue;
-        const bool is_alone = input->rel == level->rel;
-        spare(input, held_back);
-        if (is_alone)
-            level->rel = input->rel;
-    }
-    return level;
 }
 
 Expr *translate_through_joins(const Input *input, const Expr *expression) {

@@ -9,12 +9,9 @@ namespace partials {
 // to it. Null if there is none that could send partial rows.
 QueryLevel *fact_of_join(const Input *join);
 
-// The conditions of a sharded table that have a subquery, which only the coordinator can run, and
+// The conditions of a sharded fact that have a subquery, which only the coordinator can run, and
 // those that must not run before them. They are in the server's order.
-List *conditions_held_back(PlannerInfo *root, RelOptInfo *table);
-
-// The fact's inputs with more conditions, and its shards without those that are held back.
-QueryLevel *filtered_fact(const QueryLevel *fact, const List *held_back, List *conditions);
+List *conditions_held_back(PlannerInfo *root, RelOptInfo *fact);
 
 // As translate_for_scan(), for an input that may be part of a fact. Null if the expression reads a
 // dimension.

@@ -252,16 +252,33 @@ List *Lowering::values(const List *values) {
     return lowered;
 }
 
-Expr *Lowering::piece(const Piece &piece) {
+// As count(t.*) does. It is never NULL where there is a row of the fact.
+bool Lowering::counts_facts(const Piece &piece) const {
+    if (piece.statistic != Statistic::count || piece.argument == nullptr ||
+        !is_join_column(piece.argument) || !IS_SIMPLE_REL(star_.fact->rel))
+        return false;
+    const Expr *row = over_fact(star_.root, star_.fact->rel, piece.argument);
+    return row != nullptr &&
+           (IsA(row, RowExpr) || (IsA(row, Var) && castNode(Var, row)->varattno == 0));
+}
+
+Expr *Lowering::piece(const Piece &wanted) {
+    const bool is_fact_counted = counts_facts(wanted) && !hides_fact_;
+    const Piece piece = is_fact_counted ? Piece{Statistic::count, nullptr, wanted.filter} : wanted;
     Aggref *call = as_aggregate(piece);
     const auto alone = [&] {
         return of_one_row(piece.rewritten([&](const Expr *part) { return without_fact(part); }));
     };
-    Expr *lowered =
-        hides_fact_ ? alone() : rows_.carrying_if_needed(call, [&] { return weighted(piece); });
+    Expr *lowered = nullptr;
+    if (hides_fact_)
+        lowered = alone();
+    else if (piece.statistic == Statistic::first) // which a shard could not finish, if it carried
+        lowered = weighted(piece);
+    else
+        lowered = rows_.carrying_if_needed(call, [&] { return weighted(piece); });
     const bool skips_nulls = piece.statistic != Statistic::first && call->args != NIL &&
                              (piece.is_state || is_built_in(call->aggfnoid));
-    if (lowered != nullptr && may_lack_fact_ && !hides_fact_ &&
+    if (lowered != nullptr && may_lack_fact_ && !hides_fact_ && !is_fact_counted &&
         !(skips_nulls && is_null_without_fact(argument_of(call, 0)))) {
         Expr *lone = alone();
         lowered = lone != nullptr ? if_else(is_not_null(row_count()), lowered, lone) : nullptr;

@@ -57,7 +57,8 @@ private:
     Expr *value(Expr *expression, bool is_reached);
     Expr *key(Expr *key);
     List *values(const List *values);
-    Expr *piece(const Piece &piece);
+    bool counts_facts(const Piece &piece) const;
+    Expr *piece(const Piece &wanted);
     Expr *weighted(const Piece &piece);
     Expr *weight();
     bool can_send(const Expr *expression) const;

@@ -75,7 +75,7 @@ bool may_fail(const Step &step) {
     for (const RestrictInfo *clause : each<RestrictInfo>(step.clauses))
         if (!is_safe_for_all_rows(clause->clause, {.is_always_reached = false}))
             return true;
-    return false;
+    return !bms_is_empty(step.dimension->lateral_relids);
 }
 
 bool is_portable_expansion(PlannerInfo *root, const RelOptInfo *table) {
@@ -109,7 +109,7 @@ public:
 
     bool is_done() const { return bms_is_empty(left_); }
 
-    // Whole arms come first. A clause that may fail comes last, where it meets the fewest rows.
+    // Whole arms come first. What may fail comes last, where it meets the fewest rows.
     Step *next() {
         Step *best = nullptr;
         Rank best_rank;

@@ -149,12 +149,13 @@ private:
     FromItem table(RelOptInfo *rel) {
         if (planner_rt_fetch(rel->relid, scope_.root)->inh)
             return refuse("its join reads a foreign table that has children");
+        const List *held_back = castNode(List, within(shard_, as_node(shard_->level->held_back)));
         List *conditions = NIL;
         for (RestrictInfo *condition : each<RestrictInfo>(rel->baserestrictinfo)) {
             if (condition->pseudoconstant && rel == shard_->rel) {
                 gates_ = lappend(gates_, condition);
                 note_gate(condition->clause);
-            } else {
+            } else if (!list_member(held_back, condition->clause)) {
                 conditions = lappend(conditions, condition);
             }
         }

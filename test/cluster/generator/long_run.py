@@ -14,13 +14,13 @@ from harness.release import SUPPORTED_MAJORS, release
 from harness.suites import listed_majors
 
 from .comparison import NODES, StockFailed, assert_same, our_nodes
-from .scenes import Scene, local_query
+from .scenes import Scene, local_join, local_query
 
 QUERIES_PER_SEED = 100
 _OUTCOMES = (*NODES, "no node of ours", "stock raised an error", "failed")
 
 
-def _next(scene, hazards, summarized):
+def _next(scene, hazards, summarized, joins):
     """A query, and the setting of partials.pushdown to run it under."""
     draw = scene.random.random()
     if draw < 0.04:
@@ -29,6 +29,10 @@ def _next(scene, hazards, summarized):
         return scene.pushable.wrapped(scene.db.major), "require"
     if draw < 0.3:
         return scene.pushable.next(), "require"
+    if 0.55 < draw <= 0.72:
+        return joins.next(), "require"
+    if 0.72 < draw <= 0.8:
+        return local_join(scene.random, "here"), "on"
     if draw > 0.8 and summarized:
         return summarized.next(), "on"
     return local_query(scene.random, "here") if draw < 0.45 else hazards.next(), "on"
@@ -39,8 +43,9 @@ def _run_seed(seed, count, versions):
     with Scene(seed, versions) as scene:
         hazards = scene.add_hazards()
         summarized = scene.add_indexes() if seed % 2 == 0 else None
+        joins = scene.add_dimensions()
         for number in range(1, count + 1):
-            query, pushdown = _next(scene, hazards, summarized)
+            query, pushdown = _next(scene, hazards, summarized, joins)
             counts["queries"] += 1
             try:
                 plan = assert_same(scene.db, query, {"partials.pushdown": pushdown})

@@ -1,4 +1,6 @@
 """Random aggregate queries, each with the session settings to run it under."""
+import re
+
 from .aggregates import FAMILIES, aggregate, direction
 from .columns import COLUMNS, ZONES
 from .expressions import Expressions, Formulas
@@ -187,7 +189,7 @@ class Queries:
         keys = [write.sort_key(random.choice(write.kinds), random.randint(0, self.depth))
                 if random.random() < 0.85 else "a.zone" for _ in range(count)]
         # GROUP BY would take a constant for a position or reject it.
-        return list(dict.fromkeys(key if "a." in key or "b." in key or "$" in key else "a.zone"
+        return list(dict.fromkeys(key if re.search(r"[a-d]\.|\$", key) else "a.zone"
                                   for key in keys))
 
     def _values(self, write):

@@ -9,6 +9,7 @@ from harness.fixtures import fresh_database
 from .columns import SOUND, create_sample, create_types
 from .hazards import COUNTER, Hazards
 from .indexes import Summarized
+from .joins import Joins, create_dimensions
 from .layouts import JOINABLE, LAYOUTS, local_partitions
 from .queries import Queries
 from .storage import weather
@@ -33,6 +34,13 @@ def local_query(random, table):
     else:
         query = queries.next()
     query.settings |= {"cpu_tuple_cost": 1, "work_mem": random.choice(["64kB", "4MB"])}
+    return query
+
+
+def local_join(random, table):
+    """As `local_query`, once `create_dimensions` has run."""
+    query = Joins(random, table, aggregates=_FUSABLE, columns=_NUMBERS_AND_KEYS).next()
+    query.settings |= random.choice([{}, _SHARED_MERGES | {"cpu_operator_cost": 0.0025}])
     return query
 
 
@@ -119,6 +127,12 @@ class Scene(contextlib.ExitStack):
     def add_indexes(self):
         """Puts summary indexes on `here`, and returns their queries; at 0.1.0, None."""
         return None if self.version else Summarized(self.db, self.random, "here")
+
+    def add_dimensions(self):
+        """Makes tables to join `facts` to, and returns such joins."""
+        create_dimensions(self.cluster, self.db, self.random)
+        return Joins(self.random, "facts", unlike_collations=self.unlike_collations,
+                     partner="partner" if self.layout in JOINABLE else None)
 
     def recover(self):
         """After a crash, so that the databases can be dropped and the servers used again."""

@@ -1,0 +1,234 @@
+"""Which route each dimension takes, what moves, and why a join is left alone."""
+import pytest
+
+from generator import Query, assert_same
+from generator.joins import GROUP_FIRST, MIRRORED
+from harness.fixtures import fresh_cluster
+from pushing import ON, REQUIRE, pushed, refused, verdicts
+
+SALES = """id integer, buyer integer, item integer, placed timestamptz, quantity integer,
+           amount numeric(12,2), tags jsonb, sizes integer[]"""
+ROWS = 12000
+
+
+def create_shop(cluster, rows):
+    db = cluster.coordinator
+    cluster.create_table("sales", SALES, "HASH (buyer)")
+    cluster.create_table("refunds", "buyer integer, sale integer, amount integer", "HASH (buyer)")
+    db.execute(f"""
+        CREATE TABLE here ({SALES});
+        INSERT INTO here
+        SELECT n, n * 7 % 1999, n % 40, timestamptz '2025-01-01 00:00Z' + n * interval '5 min',
+               1 + n % 5, n % 977 * 0.25, jsonb_build_array('t' || n % 7, 'u' || n % 3),
+               ARRAY[n % 4, n % 3]
+        FROM generate_series(1, {rows}) n;
+        INSERT INTO sales TABLE here;
+        INSERT INTO refunds SELECT buyer, id, quantity FROM here WHERE id % 3 = 0;
+        CREATE TABLE buyers (id integer PRIMARY KEY, name text, country integer);
+        INSERT INTO buyers SELECT n, 'buyer ' || n, n % 8 FROM generate_series(0, 2100) n;
+        CREATE TABLE countries AS
+        SELECT n AS id, 'region ' || n % 2 AS region FROM generate_series(0, 7) n;
+        CREATE TABLE items (id integer PRIMARY KEY, kind text, cost numeric(12,2));
+        INSERT INTO items SELECT n, 'kind ' || n % 3, n * 0.5 FROM generate_series(0, 39) n;
+        CREATE TABLE days AS
+        SELECT date '2025-01-01' + n AS day, n / 7 AS week FROM generate_series(0, 59) n;
+        CREATE INDEX ON here (buyer)""")
+    cluster.shards[0].execute(
+        "CREATE TABLE kinds AS SELECT n AS id, n % 2 AS odd FROM generate_series(0, 39) n")
+    cluster.on_shards("CREATE INDEX ON sales (buyer); ANALYZE")
+    db.execute("""CREATE FOREIGN TABLE kinds (id integer, odd integer) SERVER shard0;
+                  ANALYZE here, sales, refunds, buyers, countries, items, days, kinds""")
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with fresh_cluster(options={"fetch_size": 10000}) as cluster:
+        create_shop(cluster, ROWS)
+        yield cluster.coordinator
+
+
+@pytest.fixture
+def db(shop):
+    with shop.session() as session:
+        yield session
+
+
+@pytest.mark.parametrize("fact", ["sales", "here"])
+@pytest.mark.parametrize("sql, routes", [
+    ("SELECT kind, avg(amount) FROM {} s JOIN items i ON i.id = item GROUP BY 1",
+     {"i": "group first"}),
+    ("SELECT week, sum(amount) FROM {} s JOIN days d ON day = placed::date GROUP BY 1", None),
+    ("SELECT kind, sum(amount - quantity * cost) FROM {} s JOIN items i ON i.id = item GROUP BY 1",
+     {"i": "mirrored"}),
+    ("""SELECT region, kind, sum(amount) FROM {} s JOIN buyers b ON b.id = buyer
+        JOIN countries c ON c.id = country LEFT JOIN items i ON i.id = item AND cost < quantity
+        GROUP BY ROLLUP (1, 2)""", None),
+    ("""SELECT country, count(DISTINCT item) FROM {} s JOIN buyers b ON b.id = buyer GROUP BY 1""",
+     {"b": "mirrored"}),
+    ("SELECT day, sum(quantity * id) FROM days d LEFT JOIN {} s ON day = placed::date GROUP BY 1",
+     {"d": "mirrored, then group first"}),
+    ("""SELECT date_trunc('week', placed), item, sum(amount) FROM {0} s
+        JOIN (SELECT item FROM {0} GROUP BY 1 ORDER BY sum(amount) DESC, 1 LIMIT 5) top USING (item)
+        GROUP BY 1, 2""", None),
+    ("SELECT odd, sum(amount) FROM {} s JOIN kinds k ON k.id = item GROUP BY 1",
+     {"k": "group first"})])
+def test_estimates_choose_the_route(db, fact, sql, routes):
+    plan = assert_same(db, Query(sql.format(fact)), ON)
+    assert plan.routes == routes if routes else plan.routes
+    if fact == "sales":
+        assert db.explain(sql.format(fact), analyze=True).rows_from_shards < ROWS / 8
+    else:
+        assert plan.nodes("Fused Scan")
+
+
+def test_explain_names_the_routes(db):
+    text = db.explain_text("""
+        SELECT region, kind, count(DISTINCT quantity) FROM sales s JOIN items i ON i.id = item
+        JOIN buyers b ON b.id = buyer JOIN countries c ON c.id = country
+        WHERE i.id < 30 GROUP BY 1, 2""", "COSTS off")
+    assert "Join Routes: b+c (mirrored), i (mirrored)" in text
+
+
+def test_a_dimensions_values_stay_here_unless_they_are_needed(db):
+    db.set(MIRRORED)
+    for value, carried in ("sum(cost), sum(quantity * cost)", 0), ("max(s.id + cost)", 1):
+        sql = f"SELECT kind, {value} FROM sales s JOIN items i ON i.id = item GROUP BY 1"
+        (mirror,) = pushed(db, sql).nodes("Mirror")
+        assert len(mirror.get("Carried", [])) == carried
+
+
+@pytest.mark.parametrize("more", ["true", "buyer NOT IN (SELECT id FROM buyers WHERE country = 1)"])
+def test_tables_sharded_alike_are_one_fact(db, more):
+    plan = pushed(db, f"""
+        SELECT kind, sum(r.amount) FROM sales s JOIN refunds r USING (buyer)
+        JOIN items i ON i.id = item WHERE r.sale = s.id AND {more} GROUP BY 1""")
+    assert "i" in plan.routes and len(plan.remote_sql) == 3
+    assert all("refunds" in sql and "sales" in sql for sql in plan.remote_sql)
+
+
+def test_tables_sharded_differently_pull_only_one(db):
+    sql = "SELECT sum(s.amount) FROM sales s JOIN refunds r ON r.amount = s.quantity AND sale < 9"
+    assert assert_same(db, Query(sql), ON).routes
+    found = verdicts(db, sql)
+    assert [is_pushed for is_pushed, _ in found] == [True] * 3 + [False] * 3
+    assert 'its join to "s" does not pair each partition' in found[3][1]
+    db.set(REQUIRE)
+    assert "does not pair" in db.error(sql).message_primary
+
+
+def test_require_lets_a_foreign_dimension_be_read(db):
+    sql = "SELECT odd, sum(amount) FROM sales s JOIN kinds k ON k.id = item GROUP BY 1"
+    pushed(db, sql)
+    assert verdicts(db, sql)[-1] == (
+        False, 'it is a dimension of the join to "s", and is read whole')
+
+
+@pytest.mark.parametrize("source, rows", [
+    ("sales, jsonb_array_elements_text(tags) t", 30),
+    ("sales LEFT JOIN unnest(sizes) WITH ORDINALITY t (t, n) ON t > n", 9),
+    ("sales JOIN items i ON i.id = item AND kind = 'kind 1', jsonb_array_elements(tags) t", 30),
+    ("sales, generate_series(1, quantity) t JOIN countries c ON c.id = t", 15)])
+def test_a_set_returning_function_runs_on_the_shards(db, source, rows):
+    sql = f"SELECT t, count(*), sum(amount) FROM {source} GROUP BY 1"
+    assert assert_same(db, Query(sql), ON).routes["t"] == "on the shards"
+    assert db.explain(sql, analyze=True).rows_from_shards <= rows
+
+
+def test_a_set_returning_function_sees_no_row_that_a_join_removes(db):
+    sql = """SELECT t, count(*) FROM sales JOIN (VALUES (1), (1)) v (k) ON k = quantity,
+             generate_series(1, 2, CASE quantity WHEN 1 THEN 1 ELSE 0 END) t GROUP BY 1"""
+    for settings, route in (GROUP_FIRST, "group first"), (MIRRORED, "on the shards"):
+        with db.settings(REQUIRE | settings):
+            assert db.explain(sql).routes["t"] == route
+            assert sorted(db.rows(sql)) == [(1, ROWS * 2 / 5), (2, ROWS * 2 / 5)]
+
+
+def test_a_join_inside_a_subquery_or_a_union(db):
+    joined = "SELECT kind, amount FROM {} JOIN items i ON i.id = item"
+    plan = pushed(db, f"""SELECT kind, avg(amount) FROM ({joined.format('sales')}
+                          UNION ALL {joined.format('here')}) s
+                          WHERE amount > length(kind) GROUP BY 1""")
+    assert plan.nodes("Fused Scan") and plan.routes
+    assert pushed(db, """SELECT sum(amount) FROM (SELECT * FROM sales OFFSET 0) s
+                         WHERE item NOT IN (SELECT id FROM items WHERE cost > 9)""").routes
+
+
+def test_partitions_are_still_pruned(db):
+    sql = "SELECT sum(amount * cost) FROM sales JOIN items i ON i.id = item WHERE buyer = {}"
+    assert len(pushed(db, sql.format(7)).remote_sql) == 1
+    db.set(REQUIRE)
+    scans = db.explain(sql.format("(SELECT 7)"), analyze=True).nodes("Foreign Scan")
+    assert sorted(scan["Actual Loops"] for scan in scans) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("route", [GROUP_FIRST, MIRRORED])
+def test_workers_and_direct_reads_serve_a_join(db, route):
+    sql = "SELECT kind, avg(amount) FROM {} JOIN items i ON i.id = item GROUP BY 1"
+    db.set(route | {"partials.direct_reads": "on"})
+    assert len(assert_same(db, Query(sql.format("sales")), ON).nodes("Direct Read")) == 3
+    db.force_parallel()
+    assert assert_same(db, Query(sql.format("here")), ON).routes
+    plan = db.explain(sql.format("here"), analyze=True)
+    assert plan.workers_launched and plan.nodes("Fused Scan")[0]["Parallel Aware"]
+
+
+ONE_BUYER = "SELECT sum(amount) FROM {} s JOIN buyers b ON b.id = buyer WHERE name = 'buyer 7'"
+
+
+def test_a_selective_dimension_keeps_its_index(db):
+    plan = assert_same(db, Query(ONE_BUYER.format("here")), ON)
+    assert plan.nodes("Nested Loop") and not plan.nodes("Partials")
+    assert pushed(db, ONE_BUYER.format("sales")).routes == {"b": "mirrored"}
+    with db.connection.transaction(force_rollback=True):
+        for number in range(3):
+            db.execute(f"ALTER SERVER shard{number} OPTIONS (use_remote_estimate 'true')")
+        assert "looks up a few keys" in refused(db, ONE_BUYER.format("sales"), GROUP_FIRST)
+
+
+def test_a_local_join_that_does_not_reduce_is_left_to_stock(db):
+    sql = "SELECT s.id, kind, sum(amount) FROM here s JOIN items i ON i.id = item GROUP BY 1, 2"
+    assert not assert_same(db, Query(sql), ON).nodes("Partials")
+
+
+@pytest.mark.parametrize("sql, settings, words", [
+    ("SELECT max(name) FROM sales JOIN buyers b USING (id)", GROUP_FIRST,
+     'their join to "b" reads, which is not mirrored because partials.max_mirror_size is 0'),
+    ("SELECT count(*) FROM sales s JOIN items i ON s.id < i.id", {}, "no equality with the fact"),
+    ("SELECT count(*) FROM sales s FULL JOIN items i USING (id)", {}, "a full join"),
+    ("SELECT count(*) FROM sales WHERE id NOT IN (SELECT id FROM items)", {}, "as NOT EXISTS"),
+    ("SELECT count(*) FROM sales JOIN items i ON i.id + random() / 9 < item", {}, "is volatile"),
+    ("SELECT count(*) FROM sales, LATERAL (SELECT item, random() OFFSET 0) r WHERE r.item > 0", {},
+     "lateral and volatile"),
+    ("SELECT count(*) FROM sales s JOIN items i ON i.id = item AND s::text > kind", {}, "whole row"),
+    ("""SELECT DISTINCT ON (kind) kind, s.id FROM sales s JOIN items i ON i.id = item
+        ORDER BY 1, 2""", {}, "apply it in a subquery"),
+    ("WITH s AS MATERIALIZED (TABLE sales) SELECT count(*) FROM s JOIN days ON week = item", {},
+     "materialized WITH"),
+    ("""SELECT sum(x) FROM days LEFT JOIN (SELECT item, coalesce(cost, quantity) x FROM sales
+        JOIN items i ON i.id = item) s ON item = week""", {}, "compute that in the outer query")])
+def test_a_join_that_is_left_alone_says_why(db, sql, settings, words):
+    assert words in refused(db, sql, settings)
+
+
+def test_a_declared_split_gets_its_row_when_nothing_matches(db):
+    with db.connection.transaction(force_rollback=True):
+        db.execute("""
+            CREATE AGGREGATE total(integer) (sfunc = int4pl, stype = integer, initcond = 0);
+            SELECT partials_declare_split('total(integer)', 'max(integer)')""")
+        sql = "SELECT total(quantity) FROM here JOIN items i ON i.id = item AND cost * 0 > 1"
+        db.set({"cpu_tuple_cost": 1})
+        assert db.explain(sql).routes and db.value(sql) == 0
+
+
+def test_a_database_at_the_first_release_groups_first(make_cluster):
+    cluster = make_cluster(version="0.1.0")
+    create_shop(cluster, 3000)
+    db = cluster.coordinator
+    db.set({"cpu_tuple_cost": 1} | MIRRORED)
+    for fact in "sales", "here":
+        sql = f"SELECT avg(amount), stddev(cost) FROM {fact} JOIN items i ON i.id = item"
+        assert assert_same(db, Query(sql), ON).routes == {"i": "group first"}
+    sql = "SELECT sum(s.id - quantity * cost) FROM sales s JOIN items i ON i.id = item"
+    assert "ALTER EXTENSION" in refused(db, sql)
+    db.execute("ALTER EXTENSION partials UPDATE")
+    assert pushed(db, sql).routes == {"i": "mirrored"}

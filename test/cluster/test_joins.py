@@ -1,0 +1,233 @@
+"""Where an aggregate below a join would go silently wrong: by each route, sharded and fused."""
+import pytest
+
+from generator import Query, assert_same
+from generator.joins import GROUP_FIRST, MIRRORED
+from harness.fixtures import fresh_cluster, require_icu
+
+COLUMNS = "scene text, k integer, x integer, n numeric, c char(4), t text, r float8"
+#: For each scene, the fact's rows as (k, x), and the dimension's as (k, tag, price).
+SCENES = {
+    "fan": ("(1, 10), (2, 40)", "(1, 'a', 1.5), (1, 'a', 2.25), (2, 'a', 4)"),
+    "gaps": ("(1, 10), (1, NULL), (2, 20), (3, 30), (9, 90), (NULL, 7)",
+             "(1, 'a', 1.10), (2, 'b', 2.000), (3, NULL, NULL), (4, 'd', 4), (NULL, 'n', 5)"),
+    "zeros": ("(1, 1), (1, 1), (2, 0), (NULL, 0)", "(1, 'a', 1)"),
+}
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with fresh_cluster() as cluster:
+        db = cluster.coordinator
+        cluster.create_table("sharded", COLUMNS, "HASH (x)")
+        db.execute(f"""
+            CREATE TABLE fused ({COLUMNS});
+            CREATE TABLE dimension (scene text, k integer, tag text, price numeric)""")
+        for scene, (facts, dimensions) in SCENES.items():
+            db.execute(f"""
+                INSERT INTO fused SELECT '{scene}', * FROM (VALUES {facts}) v;
+                INSERT INTO dimension SELECT '{scene}', * FROM (VALUES {dimensions}) v""")
+        db.execute("""
+            INSERT INTO fused VALUES ('equal', 1, 1, 1.0, 'ab', 'Pear', 0),
+                ('equal', 1, 2, 1.00, 'ab ', 'pear', '-0'), ('equal', 2, 4, 2, 'b', 'pear ', 'NaN');
+            INSERT INTO sharded TABLE fused;
+            INSERT INTO fused SELECT 'filler', n % 3, n % 3 FROM generate_series(1, 3000) n;
+            ANALYZE fused, dimension""")
+        yield db
+
+
+class Way:
+    """Runs queries in which `f` and `d` are a scene's rows, and demands the route."""
+
+    def __init__(self, db, table, route):
+        self.db, self.table, self.route = db, table, route
+        db.set({"partials.pushdown": "require", "cpu_tuple_cost": 1, "jit": "off",
+                **(MIRRORED if route == "mirrored" else GROUP_FIRST)})
+
+    def sql(self, scene, sql):
+        return f"""
+            WITH f AS NOT MATERIALIZED (SELECT * FROM {self.table} WHERE scene = '{scene}'),
+                 d AS NOT MATERIALIZED (SELECT * FROM dimension WHERE scene = '{scene}') {sql}"""
+
+    def rows(self, scene, sql, route=None):
+        """Each as the text of its columns, sorted."""
+        sql = self.sql(scene, sql)
+        plan = assert_same(self.db, Query(sql), {})
+        assert plan.routes, plan
+        assert all(taken.startswith(route or self.route) for taken in plan.routes.values()), plan
+        return sorted(" ".join(cell or "-" for cell in row) for row in self.db.text_rows(sql))
+
+
+@pytest.fixture(params=[(table, route) for table in ("sharded", "fused")
+                        for route in ("group first", "mirrored")], ids=" ".join)
+def way(shop, request):
+    with shop.session() as db:
+        yield Way(db, *request.param)
+
+
+def test_a_fact_counts_once_for_each_match(way):
+    assert way.rows("fan", """
+        SELECT count(*), sum(x), percentile_disc(0.5) WITHIN GROUP (ORDER BY x), count(DISTINCT x)
+        FROM f JOIN d USING (k)""") == ["3 60 10 2"]
+
+
+def test_a_dimension_that_is_kept_counts_once_without_facts(way):
+    assert way.rows("gaps", """
+        SELECT tag, count(*), count(f.x), count(f.*), sum(1), sum(coalesce(f.x, 5)), sum(price)
+        FROM d LEFT JOIN f USING (k) WHERE tag IN ('a', 'd') GROUP BY tag""") == [
+            "a 2 1 2 2 15 2.20", "d 1 0 0 1 5 4"]
+    assert way.rows("gaps", """
+        SELECT coalesce(f.x, -1), count(DISTINCT coalesce(f.k, 0)),
+               mode() WITHIN GROUP (ORDER BY tag)
+        FROM d LEFT JOIN f ON f.k = d.k WHERE tag IN ('b', 'd') GROUP BY 1""") == [
+            "-1 1 d", "20 1 b"]
+
+
+def test_states_skip_the_row_that_an_outer_join_adds(shop):
+    with shop.session() as db:
+        assert Way(db, "fused", "group first").rows("gaps", """
+            SELECT tag, summarize(x), tally(x), summarize_pair(x, x), avg(x::float8)
+            FROM d LEFT JOIN f USING (k) WHERE tag = 'd' GROUP BY 1""") == [
+                'd {"count": 0} {"count": 0, "entries": []} {"count": 0} -']
+
+
+def test_a_fact_that_is_kept_falls_in_the_null_group(way):
+    totals = "SELECT tag, sum(x) FROM f LEFT JOIN d ON d.k = f.k {} GROUP BY tag"
+    assert way.rows("gaps", totals.format("")) == ["- 127", "a 10", "b 20"]
+    assert way.rows("gaps", totals.format("AND tag <> 'b'")) == ["- 147", "a 10"]
+    assert way.rows("gaps", totals.format("AND x <> 20")) == ["- 147", "a 10"]
+    assert way.rows("gaps", totals.format("WHERE tag IS DISTINCT FROM 'b'")) == ["- 127", "a 10"]
+
+
+def test_a_full_join_keeps_both(way):
+    assert way.rows("gaps", "SELECT count(*), count(x), count(tag) FROM f FULL JOIN d USING (k)",
+                    "group first") == ["8 5 5"]
+
+
+def test_semi_and_anti_joins_count_the_outer_rows(way):
+    assert way.rows("fan", "SELECT count(*), sum(x) FROM f WHERE k IN (SELECT k FROM d)") == [
+        "2 50"]
+    for test, of_facts, of_keys in ("EXISTS", "4 60", "3"), ("NOT EXISTS", "2 97", "2"):
+        assert way.rows("gaps", f"""SELECT count(*), sum(x) FROM f
+                                    WHERE {test} (SELECT FROM d WHERE k = f.k)""") == [of_facts]
+        assert way.rows("gaps", f"""SELECT count(*) FROM d
+                                    WHERE {test} (SELECT FROM f WHERE k = d.k)""") == [of_keys]
+
+
+@pytest.mark.parametrize("listed, expected", [("true", "0 -"), ("k > 1", "3 100"),
+                                              ("k > 99", "6 157")])
+def test_not_in_heeds_nulls(shop, listed, expected):
+    with shop.session() as db:
+        assert Way(db, "sharded", "group first").rows("gaps", f"""
+            SELECT count(*), sum(x) FROM f WHERE k NOT IN (SELECT k FROM d WHERE {listed})""") == [
+                expected]
+
+
+def test_nothing_matches(way):
+    empty = "FROM f JOIN d ON f.k = d.k AND tag LIKE 'z%'"
+    assert way.rows("gaps", f"SELECT count(*), sum(x) {empty}") == ["0 -"]
+    assert way.rows("gaps", f"SELECT tag, count(*) {empty} GROUP BY 1") == []
+    assert way.rows("gaps", f"SELECT count(*) {empty} GROUP BY now()") == []
+    if way.route == "mirrored":
+        plan = way.db.explain(way.sql("gaps", f"SELECT count(*) {empty}"), analyze=True)
+        scans = plan.nodes("Foreign Scan") + plan.nodes("Fused Scan")
+        assert scans and not any(scan["Actual Loops"] for scan in scans)
+    no_key = "FROM f, d WHERE x % 1000 = 999"
+    assert way.rows("gaps", f"SELECT count(*), max(tag) {no_key}", "group first") == ["0 -"]
+    assert way.rows("gaps", f"SELECT tag, count(*) {no_key} GROUP BY 1", "group first") == []
+
+
+def test_a_dimensions_column_is_weighted_by_the_facts(way):
+    assert way.rows("gaps", """
+        SELECT sum(price), avg(price), var_pop(price), max(tag), sum(x * price), sum(x - price),
+               count(*) FILTER (WHERE tag = 'a'), sum(x) FILTER (WHERE price > 1.5)
+        FROM f JOIN d USING (k)""") == [
+            "4.200 1.4000000000000000 0.18000000000000000000 b 51.000 26.900 2 20"]
+
+
+def test_any_aggregate_takes_a_dimensions_column(way):
+    first = "(array_agg(price ORDER BY x DESC))[1]" if way.table == "sharded" else "max(price)"
+    assert way.rows("fan", f"""
+        SELECT sum(price::float8), sum(price * interval '1 hour'), regr_count(x, price), {first},
+               count(DISTINCT tag) FROM f JOIN d USING (k)""") == ["7.75 07:45:00 3 4 1"]
+
+
+@pytest.mark.parametrize("on, value, total", [
+    ("f.k = v", "1::bigint), (4294967298", "3"), ("f.n = v", "1.000", "3"),
+    ("f.c = v", "'ab  '::char(9)", "3"), ("f.c = v", "'ab '::text), ('b'", "4"),
+    ("f.t = v", "'pear'::varchar", "2")])
+def test_the_joins_own_operator_decides(way, on, value, total):
+    assert way.rows("equal", f"""SELECT sum(x) FROM f JOIN (VALUES ({value}), (NULL)) d (v)
+                                 ON {on}""") == [total]
+
+
+def test_equal_keys_are_told_apart_where_the_join_can(way):
+    assert way.rows("equal", """
+        SELECT sum(x) FROM f JOIN (VALUES ('1.0'), ('-0')) d (v) ON f.n || d.v = '1.001.0'
+        OR f.r::text || d.v = '0-0'""", "group first") == ["3"]
+
+
+def test_a_nondeterministic_collation_decides(way):
+    require_icu(way.db)
+    way.db.execute("""CREATE COLLATION IF NOT EXISTS blind
+                      (provider = icu, locale = '@colStrength=secondary', deterministic = false)""")
+    assert way.rows("equal", """SELECT sum(x) FROM f JOIN (VALUES ('PEAR'), (NULL)) d (v)
+                                ON f.t = v COLLATE blind""",
+                    "group first" if way.table == "sharded" else None) == ["3"]
+
+
+def test_rows_that_the_join_removes_raise_no_error(way):
+    for source in "f JOIN d USING (k)", "d LEFT JOIN f USING (k)", "f WHERE k IN (SELECT k FROM d)":
+        assert way.rows("zeros", f"""
+            SELECT 5 / x, sum(1 / x), count(DISTINCT 2 / x), count(*) FILTER (WHERE 3 / x = 3)
+            FROM {source} GROUP BY 1""") == ["5 2 1 2"]
+
+
+def test_a_closed_gate_keeps_both_sides_from_failing(way):
+    sql = way.sql("gaps", """SELECT count(*) FROM f JOIN d USING (k)
+                             WHERE $1 <> 0 AND x + 0 = 100 / $1 AND price < 100 / $1""")
+    way.db.set({"plan_cache_mode": "force_generic_plan"})
+    way.db.execute(f"PREPARE gated AS {sql}")
+    assert way.db.explain("EXECUTE gated(0)").routes
+    assert [way.db.value(f"EXECUTE gated({argument})") for argument in (0, 5)] == [0, 1]
+
+
+def test_each_execution_sees_the_dimension_anew(way):
+    db = way.db
+    with db.connection.transaction(force_rollback=True):
+        db.execute("PREPARE total AS " + way.sql("fan", "SELECT sum(x) FROM f JOIN d USING (k)"))
+        assert list(db.explain("EXECUTE total").routes.values()) == [way.route]
+        assert db.value("EXECUTE total") == 60
+        db.execute("DELETE FROM dimension WHERE price = 1.5")
+        assert db.value("EXECUTE total") == 50
+    assert way.rows("gaps", """
+        SELECT turn, (SELECT sum(x) FROM f JOIN d USING (k) WHERE price > turn)
+        FROM (VALUES (0), (9), (1.5), (0)) turns (turn)""") == ["0 30", "0 30", "1.5 20", "9 -"]
+
+
+def test_policies_hold_on_both_sides(way):
+    with way.db.connection.transaction(force_rollback=True):
+        way.db.execute(f"""
+            CREATE ROLE joiner; GRANT SELECT ON dimension, {way.table} TO joiner;
+            ALTER TABLE dimension ENABLE ROW LEVEL SECURITY;
+            ALTER TABLE {way.table} ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY seen ON dimension USING (tag IS DISTINCT FROM 'b');
+            CREATE POLICY seen ON {way.table} USING (x <> 30); SET LOCAL ROLE joiner""")
+        # The key would fail on the row that the fact's policy hides.
+        sql = way.sql("gaps", "SELECT sum(x) FROM f JOIN d ON d.k = f.k + 0 / (x - 30)")
+        plan = way.db.explain(sql, analyze=True)
+        assert way.db.value(sql) == 10 and list(plan.routes.values()) == [way.route]
+        keys = [mirror["Keys"] for mirror in plan.nodes("Mirror")]
+        assert keys == ([3] if way.route == "mirrored" else [])
+
+
+@pytest.mark.parametrize("form", ["MATERIALIZED", "NOT MATERIALIZED"])
+def test_a_dimension_far_beyond_its_estimate(way, form):
+    way.db.set({"work_mem": "64kB", "enable_nestloop": "off"})
+    sql = f""", many AS {form} (SELECT n FROM generate_series(2, 20000) n
+                                WHERE n - n = 0 AND n / n = 1)
+              SELECT count(*), sum(x) FROM f JOIN many ON many.n = k"""
+    assert way.rows("gaps", sql) == ["3 140"]
+    plan = way.db.explain(way.sql("gaps", sql), analyze=True)
+    assert [mirror["Given Up"] for mirror in plan.nodes("Mirror")] == ["too large"] * (
+        way.route == "mirrored")
