@@ -241,6 +241,8 @@ private:
                                query->limitOption, 0, static_cast<int64>(root_->tuple_fraction))
                  ->path;
         best->pathkeys = NIL;
+        // Its rivals are compared before their sort, which is dearer than this one.
+        best->startup_cost = best->total_cost = groups->total_cost;
         return best;
     }
 
