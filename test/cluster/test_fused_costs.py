@@ -72,6 +72,8 @@ def test_what_is_computed_once_counts_as_in_stock(db, template):
     "count(DISTINCT g)", "tally(g)", "corr(g, k)"])
 @pytest.mark.parametrize("rows", ["t", "t JOIN (VALUES (1), (2)) twice ON true"])
 def test_small_groups_are_left_to_stock(db, aggregate, rows):
+    if "DISTINCT" in aggregate and rows == "t" and db.major >= 16:
+        pytest.skip("stock's plan sorts incrementally from 16, and is then no faster")
     assert_plan_is_stocks(db, f"SELECT customer, {aggregate} FROM {rows} GROUP BY customer")
     assert scans(db, f"SELECT j, {aggregate} FROM t GROUP BY j")
 

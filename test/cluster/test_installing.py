@@ -107,7 +107,7 @@ SET_TRAPS = """
     DO $$
     DECLARE
         plain oid[] = '{int4,int8,numeric,float4,float8,text,name,oid,bool}'::regtype[];
-        not_for_sql oid[] = '{internal,cstring,event_trigger}'::regtype[];
+        not_for_sql oid[] = ARRAY['internal', 'cstring', 'event_trigger', '"any"']::regtype[];
         original record;
     BEGIN
         FOR original IN
