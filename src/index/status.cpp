@@ -4,6 +4,7 @@
 #include "index/status.hpp"
 
 #include "index/summaries.hpp"
+#include "pg/returned_rows.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -15,7 +16,6 @@ extern "C" {
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -158,22 +158,11 @@ extern "C" {
 
 PG_FUNCTION_INFO_V1(partials_index_status);
 Datum partials_index_status(PG_FUNCTION_ARGS) {
-    if (SRF_IS_FIRSTCALL()) {
-        FuncCallContext *first = SRF_FIRSTCALL_INIT();
-        MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
-        TupleDesc shape = nullptr;
-        get_call_result_type(fcinfo, nullptr, &shape);
+    return next_returned_row(fcinfo, [&](TupleDesc shape) {
         List *rows = NIL;
-        add_rows(rows, BlessTupleDesc(shape), PG_GETARG_OID(0), true);
-        first->user_fctx = rows;
-        MemoryContextSwitchTo(caller);
-    }
-    FuncCallContext *calls = SRF_PERCALL_SETUP();
-    const auto *rows = static_cast<const List *>(calls->user_fctx);
-    const auto next = static_cast<int>(calls->call_cntr);
-    if (next == list_length(rows))
-        SRF_RETURN_DONE(calls);
-    SRF_RETURN_NEXT(calls, HeapTupleGetDatum(nth<HeapTupleData>(rows, next)));
+        add_rows(rows, shape, PG_GETARG_OID(0), true);
+        return rows;
+    });
 }
 }
 

@@ -3,13 +3,13 @@
 
 #include "pg/plan_walk.hpp"
 #include "pg/planning.hpp"
+#include "pg/returned_rows.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/verdicts.hpp"
 
 extern "C" {
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
-#include "funcapi.h"
 #include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -95,11 +95,7 @@ List *shard_rows(TupleDesc shape, Query *query, const char *text) {
     return rows;
 }
 
-List *explain(FunctionCallInfo fcinfo) {
-    TupleDesc shape = nullptr;
-    get_call_result_type(fcinfo, nullptr, &shape);
-    shape = BlessTupleDesc(shape);
-    char *sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
+List *explain(TupleDesc shape, char *sql) {
     ErrorContextCallback context{error_context_stack, point_into_argument, sql};
     error_context_stack = &context;
     List *rows = NIL;
@@ -117,18 +113,9 @@ extern "C" {
 
 PG_FUNCTION_INFO_V1(partials_explain);
 Datum partials_explain(PG_FUNCTION_ARGS) {
-    if (SRF_IS_FIRSTCALL()) {
-        FuncCallContext *first = SRF_FIRSTCALL_INIT();
-        MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
-        first->user_fctx = explain(fcinfo);
-        MemoryContextSwitchTo(caller);
-    }
-    FuncCallContext *calls = SRF_PERCALL_SETUP();
-    const auto *rows = static_cast<const List *>(calls->user_fctx);
-    const auto next = static_cast<int>(calls->call_cntr);
-    if (next == list_length(rows))
-        SRF_RETURN_DONE(calls);
-    SRF_RETURN_NEXT(calls, HeapTupleGetDatum(nth<HeapTupleData>(rows, next)));
+    return next_returned_row(fcinfo, [&](TupleDesc shape) {
+        return explain(shape, text_to_cstring(PG_GETARG_TEXT_PP(0)));
+    });
 }
 }
 
