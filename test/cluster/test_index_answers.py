@@ -34,7 +34,9 @@ Ranges = namedtuple("Ranges", "answered skipped from_heap")
 
 
 def create_orders(db, name, rows, *definitions):
-    db.execute(f"CREATE TABLE {name} AS {ORDERS.format(1, rows)}")
+    """From 16 on, CREATE TABLE AS would leave empty pages at the end, which nothing covers."""
+    db.execute(f"CREATE TABLE {name} AS {ORDERS.format(1, 0)}")
+    db.execute(f"INSERT INTO {name} {ORDERS.format(1, rows)}")
     db.execute(f"VACUUM {name}")
     for definition in definitions:
         db.execute(f"CREATE INDEX ON {name} {definition}")
@@ -164,8 +166,8 @@ def test_unusual_values(db):
     for column in "x", "scaled", "big", "nothing", "y":
         assert_answered(db, f"""SELECT k, sum({column}), avg({column}), min({column}),
                                        max({column}), variance({column}) FROM odd GROUP BY k""")
-    assert_answered(db, "SELECT sum(big::numeric * big), sum(big * 2.5), sum(nothing * 2.5) FROM odd")
-    for product in "x * 2.5", "x * x", "scaled * k", "big * 1e30", "big * nullif('NaN'::numeric, k)":
+    assert_answered(db, "SELECT sum(big::numeric * big), sum(big * .5), sum(nothing * .5) FROM odd")
+    for product in "x * 2.5", "x * x", "scaled * k", "big * 1e30", "big * (k + numeric 'NaN')":
         assert_served(db, f"SELECT k, sum({product}), avg({product}) FROM odd GROUP BY k")
     assert_answered(db, "SELECT date_trunc('day', at), max(at), count(*) FROM odd GROUP BY 1")
     assert_answered(db, "SELECT count(*) FROM odd WHERE y > 2 AND nothing IS NULL")
@@ -174,7 +176,8 @@ def test_unusual_values(db):
 def test_equal_extremes_need_not_mean_one_value(db):
     db.execute("""CREATE TABLE alike AS
                   SELECT n % 2 AS k, (ARRAY['0', '-0', '0']::float8[])[1 + n % 3] AS x,
-                         round(1, n % 3) AS y, (ARRAY['1 day', '24 h']::interval[])[1 + n / 2 % 2] AS z
+                         round(1, n % 3) AS y,
+                         (ARRAY['1 day', '24 h']::interval[])[1 + n / 2 % 2] AS z
                   FROM generate_series(1, 3000) n""")
     db.execute("VACUUM ANALYZE alike")
     db.execute("CREATE INDEX ON alike USING partials (k) INCLUDE (x, y, z)")
@@ -305,10 +308,11 @@ DIMENSIONS = """
     CREATE UNIQUE INDEX ON statuses (id); ANALYZE statuses, regions, months"""
 JOINS = [
     "SELECT kind, avg(amount), max(placed) FROM {} JOIN statuses s ON s.id = status GROUP BY 1",
-    "SELECT country, count(*), stddev(amount) FROM {} LEFT JOIN regions ON name = region GROUP BY 1",
+    "SELECT country, count(*), stddev(units) FROM {} LEFT JOIN regions ON name = region GROUP BY 1",
     "SELECT name, count(*), sum(amount) FROM regions LEFT JOIN {} ON name = region GROUP BY 1",
     """SELECT kind, country, sum(fee), sum(units), count(DISTINCT rate) FROM {}
-       JOIN statuses s ON s.id = status JOIN regions ON name = region WHERE fee < 3 GROUP BY 1, 2""",
+       JOIN statuses s ON s.id = status JOIN regions ON name = region
+       WHERE fee < 3 GROUP BY 1, 2""",
     """SELECT sum(amount) FILTER (WHERE fee > 2), sum(rate * fee), avg(amount * fee) FROM {}
        JOIN statuses s ON s.id = status""",
     "SELECT sum(amount) FROM {} WHERE status IN (SELECT id FROM statuses WHERE kind = 'kind 0')",
