@@ -24,7 +24,7 @@ CLIENTS = 8
 def orders(first: int, last: int, in_a_year: int) -> str:
     """In time order, with 20 regions and 4 statuses in no order."""
     return f"""
-        SELECT i, timestamptz '2025-01-01' + i * interval '365 days' / {in_a_year},
+        SELECT i, timestamptz '2025-01-01' + i * (interval '8760 hours' / {in_a_year}),
                (random() * 1e6)::int, 'region ' || (random() * 20 + 0.5)::int,
                (ARRAY['new', 'paid', 'sent', 'done'])[(random() * 4 + 0.5)::int],
                (random() * 99999 + 1)::int * 0.01
