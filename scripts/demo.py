@@ -108,6 +108,19 @@ def shards(board: Scoreboard) -> None:
                    "  'SELECT string_agg(region, '','' ORDER BY day) FROM orders')")
 
 
+def join(board: Scoreboard) -> None:
+    heading("A join to a table that only the coordinator has")
+    database = board.database
+    show(database, "CREATE TABLE regions AS SELECT left(name, 1) AS code, name\n"
+                   "FROM unnest(ARRAY['east', 'north', 'south', 'west']) name")
+    sql = REPORT.replace("region", "name").format("orders JOIN regions ON code = left(region, 1)")
+    show(database, sql)
+    route = database.explain(sql).routes["regions"]
+    print(f"The shards still send totals, and those are joined. EXPLAIN says: regions ({route}).")
+    board.add("Shards joined to a local table, stock", sql, STOCK)
+    board.add("Shards joined to a local table, partials", sql, {"partials.pushdown": "require"})
+
+
 def workers(board: Scoreboard) -> None:
     heading("Parallel workers on one table: each builds a state, and the states merge exactly")
     parallel = {"max_parallel_workers_per_gather": 2, "min_parallel_table_scan_size": 0,
@@ -155,7 +168,7 @@ def main() -> None:
     os.environ["PARTIALS_PG"] = str(arguments.pg)
 
     board = Scoreboard(start_cluster(arguments.orders))
-    for act in (average_of_averages, shards, workers, summary_index, rollup):
+    for act in (average_of_averages, shards, join, workers, summary_index, rollup):
         act(board)
     heading("The average order, every way")
     print("\n".join(board.lines))

@@ -134,6 +134,18 @@ def test_a_set_returning_function_runs_on_the_shards(db, source, rows):
     assert db.explain(sql, analyze=True).rows_from_shards <= rows
 
 
+def test_local_rows_beside_shards_are_expanded_here(db):
+    plan = pushed(db, """SELECT t, count(*) FROM (TABLE sales UNION ALL TABLE here) s,
+                         jsonb_array_elements_text(tags) t WHERE t <> 't1' GROUP BY 1""")
+    assert plan.routes == {"t": "on the shards"} and len(plan.nodes("Function Scan")) == 1
+
+
+def test_a_fused_scan_groups_by_a_set_returning_functions_argument(db):
+    plan = assert_same(db, Query("""SELECT t, sum(amount) FROM here, unnest(ARRAY[id % 3, 7]) t
+                                    WHERE t <> quantity GROUP BY 1"""), ON)
+    assert plan.nodes("Fused Scan") and plan.nodes("ProjectSet")
+
+
 def test_a_set_returning_function_sees_no_row_that_a_join_removes(db):
     sql = """SELECT t, count(*) FROM sales JOIN (VALUES (1), (1)) v (k) ON k = quantity,
              generate_series(1, 2, CASE quantity WHEN 1 THEN 1 ELSE 0 END) t GROUP BY 1"""
@@ -199,7 +211,7 @@ def test_a_local_join_that_does_not_reduce_is_left_to_stock(db):
     ("SELECT count(*) FROM sales JOIN items i ON i.id + random() / 9 < item", {}, "is volatile"),
     ("SELECT count(*) FROM sales, LATERAL (SELECT item, random() OFFSET 0) r WHERE r.item > 0", {},
      "lateral and volatile"),
-    ("SELECT count(*) FROM sales s JOIN items i ON i.id = item AND s::text > kind", {}, "whole row"),
+    ("SELECT count(*) FROM sales s JOIN items i ON s::text > kind", {}, "whole row"),
     ("""SELECT DISTINCT ON (kind) kind, s.id FROM sales s JOIN items i ON i.id = item
         ORDER BY 1, 2""", {}, "apply it in a subquery"),
     ("WITH s AS MATERIALIZED (TABLE sales) SELECT count(*) FROM s JOIN days ON week = item", {},

@@ -24,6 +24,9 @@ def test_the_demo_moves_totals_and_opens_a_prompt():
     assert re.search(r"^Shards, partials +[\d.]+ +16 .* exact$", output, re.MULTILINE)
     assert re.search(r"^One table, summary index .* exact$", output, re.MULTILINE)
     assert "Summary Index: local_orders_region_amount_idx" in output
+    for label, rows in ("stock", "8,000"), ("partials", "16"):
+        assert re.search(rf"^Shards joined to a local table, {label} +[\d.]+ +{rows} .* exact$",
+                         output, re.MULTILINE)
     assert "rows: 8000" in output
 
 

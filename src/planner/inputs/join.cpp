@@ -4,13 +4,13 @@
 #include "planner/inputs/rows.hpp"
 #include "planner/joins/chain.hpp"
 #include "planner/joins/choice.hpp"
+#include "planner/joins/expansions.hpp"
 #include "planner/joins/repeats.hpp"
 #include "planner/policy.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
 
 extern "C" {
 #include "optimizer/clauses.h"
-#include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 }
 
@@ -29,12 +29,9 @@ bool has_subquery_test(const Star &star) {
 
 List *route_texts(const Star &star, const Routes *routes) {
     List *texts = NIL;
-    for (const Expansion *expansion : each<Expansion>(star.expansions))
-        texts = lappend(
-            texts,
-            psprintf(
-                "%s (on the shards)",
-                names_in(star.root, find_base_rel(star.root, static_cast<int>(expansion->table)))));
+    for (const Step *step : each<Step>(star.expansions))
+        texts =
+            lappend(texts, psprintf("%s (on the shards)", names_in(star.root, step->dimension)));
     if (has_subquery_test(star))
         texts = lappend(texts, pstrdup("a subquery (group first)"));
     for (const JoinRoute *route : each<JoinRoute>(routes))
@@ -115,14 +112,14 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
     QueryLevel *fact = find_fact_inputs(input, input->fact->rel, lookup_conditions(routes));
     fact->held_back = star.first_tests;
     fact->gates = extract_actual_clauses(star.gates, true);
-    fact->expansions = star.expansions;
+    expand_fact(star, fact);
     const FirstPhase first(fact, {lowering.rows().layout(),
                                   input->level->through == nullptr ? request.gates : NIL,
                                   request.shard_count, request.is_chosen});
     Terms terms = first.terms();
     // The server's own join is better than one above plain rows that are grouped twice.
     if ((terms.shards == NIL && !terms.is_fused) ||
-        (star.expansions != NIL && list_length(terms.shards) < list_length(fact->inputs)))
+        (star.expansions != NIL && list_length(terms.shards) < list_length(foreign_inputs(fact))))
         return {NIL, {.refusals = terms.refusals}};
     if (is_better_probed(input, routes, terms.shards))
         return Offer::refusal(input, "the server's plan looks up a few keys in the shard's index, "

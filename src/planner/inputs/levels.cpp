@@ -250,10 +250,10 @@ Node *translate(const Input *input, const Node *expression) {
 Node *within(const Input *input, const Node *expression) {
     const QueryLevel *level = input->level;
     Node *translated = as_node(expression);
-    if (input->rel == level->rel)
-        return translated;
-    if (IS_UPPER_REL(level->rel))
+    if (input->rel != level->rel && IS_UPPER_REL(level->rel))
         return with_columns(translated, input->union_columns);
+    if (bms_is_subset(level->rel->relids, input->rel->relids))
+        return translated;
     return for_descendant(level->root, translated, input->rel, level->rel);
 }
 

@@ -6,15 +6,14 @@
 #include "planner/joins/chain.hpp"
 
 #include "pg/expressions.hpp"
+#include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"
 
 extern "C" {
-#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 }
 
@@ -24,63 +23,11 @@ namespace {
 // With fewer rows than this, the server would scan a dimension once for each.
 constexpr double fewest_rows_planned = 10;
 
-RestrictInfo *bare_clause(Expr *test) {
-    RestrictInfo *clause = makeNode(RestrictInfo);
-    clause->clause = test;
-    return clause;
-}
-
-// Nothing that is known of the model's rows, such as a unique key, holds for partial rows.
-RelOptInfo *relation(const RelOptInfo *model, PathTarget *target) {
-    RelOptInfo *rel = makeNode(RelOptInfo);
-    rel->reloptkind = RELOPT_JOINREL;
-    rel->rtekind = RTE_JOIN;
-    rel->relids = model->relids;
-    rel->reltarget = target;
-    rel->joininfo = model->joininfo;
-    rel->has_eclass_joins = model->has_eclass_joins;
-    return rel;
-}
-
-// Completes a join whose type, sides and clauses are set.
-Path *costed(PlannerInfo *root, JoinPath *join, NodeTag plan, RelOptInfo *result, double rows) {
-    const Path *outer = join->outerjoinpath;
-    const Path *inner = join->innerjoinpath;
-    QualCost testing;
-    cost_qual_eval(&testing, extract_actual_clauses(join->joinrestrictinfo, false), root);
-    Path &path = join->path;
-    path = *outer;
-    path.type = plan == T_HashJoin ? T_HashPath : T_NestPath;
-    path.pathtype = plan;
-    path.parent = result;
-    path.pathtarget = result->reltarget;
-    path.rows = clamp_row_est(rows);
-    path.parallel_safe = false;
-    const Cost before = inner->total_cost + inner->rows * cpu_tuple_cost + testing.startup;
-    path.startup_cost += before;
-    path.total_cost += before + outer->rows * testing.per_tuple + path.rows * cpu_tuple_cost;
-    return &path;
-}
-
-// No path only filters, so this is a join to one empty row.
-Path *filtered(PlannerInfo *root, Path *rows, List *clauses, double share) {
-    RelOptInfo *nothing = relation(rows->parent, create_empty_pathtarget());
-    nothing->relids = nullptr;
-    auto *join = reinterpret_cast<JoinPath *>(makeNode(NestPath));
-    join->jointype = JOIN_INNER;
-    join->outerjoinpath = rows;
-    join->innerjoinpath = &create_group_result_path(root, nothing, nothing->reltarget, NIL)->path;
-    join->joinrestrictinfo = clauses;
-    return costed(root, join, T_NestLoop, relation(rows->parent, rows->pathtarget),
-                  rows->rows * share);
-}
-
 class Chain {
 public:
     Chain(const Star &star, const Lowering &lowering, Path *first)
         : star_(star), root_(star.root), lowering_(lowering), model_(star.core),
-          rows_(append_path(root_, relation(model_, lowering.rows().target()), list_make1(first))) {
-    }
+          rows_(renamed(root_, relation_like(model_, lowering.rows().target()), first)) {}
 
     // The fact's estimate has the share of its own conditions in it already.
     void test(Expr *condition, List *unestimated) {
@@ -90,12 +37,13 @@ public:
     }
 
     bool join(const Step &step) {
-        RelOptInfo *partial = relation(model_, rows_->pathtarget);
+        RelOptInfo *partial = relation_like(model_, rows_->pathtarget);
         partial->rows = rows_->rows = std::max(rows_->rows, fewest_rows_planned);
         partial->pathlist = list_make1(rows_);
         set_cheapest(partial);
         RelOptInfo *dimension = usable_part_of(step.dimension);
-        RelOptInfo *joined = relation(step.joined, target_after(step, dimension->reltarget->exprs));
+        RelOptInfo *joined =
+            relation_like(step.joined, target_after(step, dimension->reltarget->exprs));
         joined->rows = rows_after(step);
         RelOptInfo *left = step.is_reversed ? dimension : partial;
         RelOptInfo *right = step.is_reversed ? partial : dimension;
@@ -122,35 +70,39 @@ public:
         return true;
     }
 
+    void expand(const Step &step, const LoweredSet &set) {
+        rows_ = with_set(root_, rows_, rows_->pathtarget, set.call, rows_after(step));
+        PathTarget *named = copy_pathtarget(rows_->pathtarget);
+        const List *read = step.dimension->reltarget->exprs;
+        llast(named->exprs) = read != NIL ? linitial(read) : null_like(set.call);
+        rows_ = renamed(root_, relation_like(step.joined, named), rows_);
+        model_ = step.joined;
+        test(set.test, NIL);
+    }
+
     void join_labels(const JoinRoute &route) {
         const Step &step = *route.step;
         const Mirror *mirror = route.mirror;
-        if (mirror->label == nullptr) {
-            rows_ = append_path(root_, relation(step.joined, rows_->pathtarget), list_make1(rows_));
-        } else {
-            Path *labelled = labelled_rows_path(mirror);
-            RestrictInfo *same_label = bare_clause(
-                apply_operator("=", mirror->label, nth<Expr>(labelled->pathtarget->exprs, 0)));
-            same_label->right_relids = step.dimension->relids;
-            HashPath *join = makeNode(HashPath);
-            join->path_hashclauses = list_make1(same_label);
-            join->num_batches = 1;
-            join->jpath.jointype = step.type();
-            join->jpath.outerjoinpath = rows_;
-            join->jpath.innerjoinpath = labelled;
-            join->jpath.joinrestrictinfo = lcons(same_label, lowered(route.other_clauses));
-            rows_ = costed(root_, &join->jpath, T_HashJoin,
-                           relation(step.joined, target_after(step, mirror->spec.labelled)),
-                           rows_->rows * std::max(labelled->rows / mirror->labels, 1.0));
-        }
         model_ = step.joined;
+        if (mirror->label == nullptr) {
+            rows_ = renamed(root_, relation_like(model_, rows_->pathtarget), rows_);
+            return;
+        }
+        Path *labelled = labelled_rows_path(mirror);
+        RestrictInfo *same_label = bare_clause(
+            apply_operator("=", mirror->label, nth<Expr>(labelled->pathtarget->exprs, 0)));
+        same_label->right_relids = step.dimension->relids;
+        rows_ = hand_made_join(
+            root_, {step.type(), rows_, labelled, lowered(route.other_clauses), same_label},
+            relation_like(model_, target_after(step, mirror->spec.labelled)),
+            rows_->rows * std::max(labelled->rows / mirror->labels, 1.0));
     }
 
     Path *finish() const {
         PathTarget *target = create_empty_pathtarget();
         target->exprs = lowering_.outputs();
         set_pathtarget_cost_width(root_, target);
-        return &create_projection_path(root_, relation(model_, target), rows_, target)->path;
+        return &create_projection_path(root_, relation_like(model_, target), rows_, target)->path;
     }
 
 private:
@@ -222,6 +174,8 @@ Path *joined_path(const Star &star, const Routes *routes, const Lowering &loweri
     for (const JoinRoute *route : each<JoinRoute>(routes)) {
         if (route->is_mirrored())
             chain.join_labels(*route);
+        else if (const LoweredSet *set = lowering.set_of(route->step))
+            chain.expand(*route->step, *set);
         else if (!chain.join(*route->step))
             return nullptr;
     }
@@ -232,10 +186,8 @@ Path *joined_path(const Star &star, const Routes *routes, const Lowering &loweri
 Path *gated_path(const Star &star, Path *rows) {
     if (star.gates == NIL)
         return rows;
-    PathTarget *columns = by_position(rows->pathtarget);
-    return filtered(star.root,
-                    append_path(star.root, relation(rows->parent, columns), list_make1(rows)),
-                    star.gates, 1);
+    RelOptInfo *rel = relation_like(rows->parent, by_position(rows->pathtarget));
+    return filtered(star.root, renamed(star.root, rel, rows), star.gates, 1);
 }
 
 } // namespace partials

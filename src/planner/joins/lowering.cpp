@@ -6,11 +6,14 @@
 // Inputs may see rows that a join removes. They are then asked for nothing that could fail on one.
 //
 // A row that an outer join adds stands for one row, with NULL for the fact's columns.
+#include <utility>
+
 #include "planner/joins/lowering.hpp"
 
 #include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
+#include "planner/joins/expansions.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
 #include "planner/shard_sql/portable.hpp"
 #include "planner/shard_sql/repeated.hpp"
@@ -65,8 +68,9 @@ Lowering::Lowering(const Star &star, const Routes *routes, const Layout &wanted,
         rows_.key(boolean_constant(true));
     if (list_length(rows_.layout().columns()) > MaxTupleAttributeNumber)
         refusal_ = "the partial results need more columns than a row can have";
-    if (star.has_expansion_that_may_fail && removes_above())
-        refusal_ = "a set-returning function may fail on a row that a join removes";
+    for (const Step *step : each<Step>(star.expansions))
+        if (removes_above() && expansion_may_fail(star.root, *step))
+            refusal_ = "a set-returning function may fail on a row that a join removes";
 }
 
 RestrictInfo *Lowering::clause_for(RestrictInfo *clause) const {
@@ -74,6 +78,13 @@ RestrictInfo *Lowering::clause_for(RestrictInfo *clause) const {
         if (list_nth(written_, index) == clause)
             return nth<RestrictInfo>(rewritten_, index);
     return clause;
+}
+
+const LoweredSet *Lowering::set_of(const Step *step) const {
+    for (const LoweredSet *set : each<LoweredSet>(sets_))
+        if (set->step == step)
+            return set;
+    return nullptr;
 }
 
 void Lowering::keep_columns(const List *columns) {
@@ -105,13 +116,31 @@ void Lowering::keep_clause(const RestrictInfo *clause, bool may_send_sides, bool
     }
 }
 
+// False unless the step is to a function of the fact's columns that can run on partial rows.
+bool Lowering::lower_set(const Step *step, bool is_alone) {
+    const FuncExpr *set = lone_set_of(star_.root, *step);
+    if (set == nullptr || over_fact(star_.root, star_.core, as_expr(set)) == nullptr)
+        return false;
+    FuncExpr *call = palloc_copy(*set);
+    call->args = NIL;
+    for (Expr *argument : each<Expr>(set->args))
+        call->args = lappend(call->args, value(argument, is_alone));
+    read_above_ = list_concat(read_above_, star_.columns_in(call));
+    sets_ = lappend(sets_, palloc_copy(LoweredSet{step, as_expr(call),
+                                                  test(conditions_of_set(star_.root, *step))}));
+    return true;
+}
+
 // Those that stay as written come first, since they choose the names of their keys.
 void Lowering::lower_clauses() {
     bool has_fact = true;
-    const List *columns = star_.core->reltarget->exprs;
+    const List *joined_columns = star_.core->reltarget->exprs;
     for (const JoinRoute *route : each<JoinRoute>(routes_)) {
         const Step *step = route->step;
         const bool is_alone = removing_steps_ == (route->removes_above() ? 1 : 0);
+        const List *columns = std::exchange(joined_columns, step->joined->reltarget->exprs);
+        if (!may_lack_fact_ && !hides_fact_ && lower_set(step, is_alone))
+            continue;
         for (RestrictInfo *clause : each<RestrictInfo>(route->clauses_above())) {
             if (!route->is_mirrored() && pairs_rows(clause) && !step->tests_result(clause))
                 keep_clause(clause, has_fact, is_alone);
@@ -123,7 +152,6 @@ void Lowering::lower_clauses() {
                 if (is_needed_by(star_.root, column, step->dimension))
                     keep_columns(star_.columns_in(column));
         has_fact = has_fact && !step->adds_rows_without_fact();
-        columns = step->joined->reltarget->exprs;
     }
     for (const RestrictInfo *clause : each<RestrictInfo>(written_)) {
         RestrictInfo *copy = palloc_copy(*clause);

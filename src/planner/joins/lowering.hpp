@@ -5,7 +5,12 @@
 
 namespace partials {
 
-constexpr Place maybe_unreached{.is_always_reached = false};
+// A step to a set-returning function, as expressions over a partial row.
+struct LoweredSet {
+    const Step *step;
+    Expr *call;
+    Expr *test; // or null
+};
 
 class Lowering {
 public:
@@ -28,6 +33,9 @@ public:
     // One of a step's clauses, as it is tested on partial rows.
     RestrictInfo *clause_for(RestrictInfo *clause) const;
 
+    // Null for a step that is made as a join.
+    const LoweredSet *set_of(const Step *step) const;
+
     // True if the joins have this column of the fact itself, as the server's clauses want it.
     bool keeps_as_written(const Node *column) const {
         return same_column_in(kept_, column) != nullptr;
@@ -49,6 +57,7 @@ private:
 
     void keep_clause(const RestrictInfo *clause, bool may_send_sides, bool is_alone);
     void keep_columns(const List *columns);
+    bool lower_set(const Step *step, bool is_alone);
     void lower_clauses();
     void lower_columns(const Layout &wanted);
     void lower_for_repeating(const Layout &wanted);
@@ -83,6 +92,7 @@ private:
     List *written_ = NIL;   // RestrictInfo
     List *rewritten_ = NIL; // and what became of each
     List *kept_ = NIL;      // the fact's columns that clauses read as written
+    List *sets_ = NIL;      // LoweredSet
     List *read_above_ = NIL;
     const char *refusal_ = nullptr;
 };

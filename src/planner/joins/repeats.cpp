@@ -1,13 +1,11 @@
 #include "planner/joins/repeats.hpp"
 
 #include "pg/expressions.hpp"
+#include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"
 
 extern "C" {
-#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
-#include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 #include "utils/fmgroids.h"
 }
@@ -41,14 +39,9 @@ Path *repeated_and_aggregated(PlannerInfo *root, const Layout &wanted, Path *joi
     Expr *series = call_function(F_GENERATE_SERIES_INT8_INT8,
                                  {bigint_constant(1), nth<Expr>(columns->exprs, next)});
     castNode(FuncExpr, series)->funcretset = true;
-    add_column_to_pathtarget(repeated, series, 0);
-
     RelOptInfo *rel = with_target(joined->parent, columns);
-    Path *rows = &create_set_projection_path(root, rel, append_path(root, rel, list_make1(joined)),
-                                             set_pathtarget_cost_width(root, repeated))
-                      ->path;
-    rows->total_cost = joined->total_cost + count * cpu_tuple_cost;
-    rows->rows = count;
+    repeated->width = columns->width;
+    Path *rows = with_set(root, renamed(root, rel, joined), repeated, series, count);
     const AggShape shape{with_target(rel, set_pathtarget_cost_width(root, results)), clauses != NIL,
                          clauses, NIL, joined->rows};
     return nth<Path>(aggregate_paths(root, shape, rows), 0);

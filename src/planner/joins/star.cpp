@@ -8,11 +8,10 @@
 
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
-#include "planner/conditions.hpp"
 #include "planner/joins/columns.hpp"
+#include "planner/joins/expansions.hpp"
 #include "planner/joins/facts.hpp"
 #include "planner/shard_sql/finished_values.hpp"
-#include "planner/shard_sql/sets.hpp"
 #include "planner/volatility.hpp"
 
 extern "C" {
@@ -73,27 +72,9 @@ bool is_volatile_for_each_row(PlannerInfo *root, const RelOptInfo *dimension) {
 
 bool may_fail(const Step &step) {
     for (const RestrictInfo *clause : each<RestrictInfo>(step.clauses))
-        if (!is_safe_for_all_rows(clause->clause, {.is_always_reached = false}))
+        if (!is_safe_for_all_rows(clause->clause, maybe_unreached))
             return true;
     return !bms_is_empty(step.dimension->lateral_relids);
-}
-
-bool is_portable_expansion(PlannerInfo *root, const RelOptInfo *table) {
-    if (!IS_SIMPLE_REL(table) || table->rtekind != RTE_FUNCTION ||
-        bms_is_empty(table->lateral_relids))
-        return false;
-    for (const RangeTblFunction *function :
-         each<RangeTblFunction>(planner_rt_fetch(table->relid, root)->functions))
-        if (!is_portable_set(function->funcexpr))
-            return false;
-    return true;
-}
-
-bool only_expands(const Step &step) {
-    for (const RestrictInfo *clause : each<RestrictInfo>(step.clauses))
-        if (step.tests_result(clause))
-            return false;
-    return !step.is_reversed && (step.type() == JOIN_INNER || step.type() == JOIN_LEFT);
 }
 
 class Peeler {
@@ -132,9 +113,9 @@ public:
     }
 
     // A step to a set-returning function that a shard can join to its rows, or null.
-    Step *next_expansion() {
+    Step *next_expansion(const QueryLevel *fact) {
         for (RelOptInfo *table : each<RelOptInfo>(candidates_)) {
-            if (!is_left(table) || !is_portable_expansion(root_, table))
+            if (!is_left(table) || !shards_have_set(fact, table))
                 continue;
             if (Step *step = step_to(table); step != nullptr && only_expands(*step))
                 return taken(step);
@@ -254,35 +235,6 @@ const char *refusal_of(const Star &star) {
     return nullptr;
 }
 
-void add_expansion(Star &star, const Step &step) {
-    const RelOptInfo *table = step.dimension;
-    List *conditions = NIL;
-    for (const RestrictInfo *condition : each<RestrictInfo>(
-             in_server_order(star.root, list_concat_copy(table->baserestrictinfo, step.clauses))))
-        conditions = lappend(conditions, condition->clause);
-    star.expansions =
-        lappend(star.expansions,
-                palloc_copy(Expansion{table->relid, step.type() == JOIN_LEFT, conditions}));
-    star.core = step.joined;
-    List *computed = list_copy(conditions);
-    for (const RangeTblFunction *function :
-         each<RangeTblFunction>(planner_rt_fetch(table->relid, star.root)->functions)) {
-        const FuncExpr *set = castNode(FuncExpr, function->funcexpr);
-        star.has_expansion_that_may_fail |= may_refuse_arguments(set);
-        computed = list_concat(computed, set->args);
-    }
-    for (const Expr *part : each<Expr>(computed))
-        star.has_expansion_that_may_fail |=
-            !is_safe_for_all_rows(part, {.is_always_reached = false});
-}
-
-bool has_only_shards(const QueryLevel *fact) {
-    for (const Input *input : each<Input>(fact->inputs))
-        if (!input->is_foreign())
-            return false;
-    return true;
-}
-
 // The server tests these before it runs any part of the join, and so must we.
 void lift_gates(Star &star) {
     if (star.steps == NIL)
@@ -337,9 +289,10 @@ Star find_star(const Input *input, Sets sets) {
     star.first_tests = conditions_held_back(root, star.core);
     star.last_tests = castNode(List, within(input, as_node(input->level->conditions)));
     Peeler peeler(root, star.core, input->rel);
-    if (sets == Sets::on_shards && has_only_shards(star.fact))
-        while (const Step *step = peeler.next_expansion())
-            add_expansion(star, *step);
+    while (Step *step = sets == Sets::on_shards ? peeler.next_expansion(star.fact) : nullptr) {
+        star.expansions = lappend(star.expansions, step);
+        star.core = step->joined;
+    }
     while (!peeler.is_done()) {
         Step *step = peeler.next();
         if (step == nullptr) {

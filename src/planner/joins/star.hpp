@@ -29,9 +29,8 @@ struct Star {
     PlannerInfo *root;
     const QueryLevel *fact;
     RelOptInfo *core = nullptr; // the fact with its expansions, as the server would lay it out
-    List *expansions = NIL;
-    bool has_expansion_that_may_fail = false;
-    List *first_tests = NIL; // Expr: the fact's own conditions that shards cannot run
+    List *expansions = NIL;     // Step: those to the functions that its shards run
+    List *first_tests = NIL;    // Expr: the fact's own conditions that shards cannot run
     List *steps = NIL;
     List *gates = NIL;      // RestrictInfo: the one-time conditions of the whole join
     List *last_tests = NIL; // Expr that the query tests after the join

@@ -274,11 +274,10 @@ Expr *finished_piece(Sender &sender, const Piece &piece, Place place) {
 
 bool is_safe_for_all_rows(const Piece &piece) {
     const Aggref *call = as_aggregate(piece);
-    constexpr Place skipped{.is_always_reached = false};
     for (const TargetEntry *argument : each<TargetEntry>(call->args))
-        if (!is_safe_for_all_rows(argument->expr, skipped))
+        if (!is_safe_for_all_rows(argument->expr, maybe_unreached))
             return false;
-    return (piece.filter == nullptr || is_safe_for_all_rows(piece.filter, skipped)) &&
+    return (piece.filter == nullptr || is_safe_for_all_rows(piece.filter, maybe_unreached)) &&
            takes_any_rows(piece);
 }
 

@@ -17,6 +17,8 @@ struct Place {
     bool is_too_deep() const { return depth > 16; }
 };
 
+constexpr Place maybe_unreached{.is_always_reached = false};
+
 // True if computing the part for every row raises no error that stock would not.
 bool is_safe_for_all_rows(const Expr *part, Place place);
 
