@@ -9,6 +9,7 @@
 // With a summary index, some batches hold cells in place of rows: see cells/ranges.hpp.
 #pragma once
 
+#include "exec/fused/expressions/conditions.hpp"
 #include "exec/fused/expressions/expression.hpp"
 #include "exec/fused/groups/feeds.hpp"
 #include "exec/fused/groups/keys.hpp"

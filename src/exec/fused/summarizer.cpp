@@ -2,6 +2,7 @@
 
 #include "exec/fused/summarizer.hpp"
 
+#include "exec/fused/expressions/conditions.hpp"
 #include "exec/fused/groups/accumulator.hpp"
 #include "exec/fused/groups/keys.hpp"
 #include "exec/fused/source/heap_batch.hpp"

@@ -171,15 +171,4 @@ void Expression::narrow(Rows &rows) {
     rows.select(rows, [&](int row) { return holds[row]; });
 }
 
-Conditions::Conditions(Scope &scope, const List *clauses) {
-    for (Expr *clause : each<Expr>(clauses))
-        clauses_ = lappend(clauses_, make<Expression>(scope, clause));
-}
-
-void Conditions::narrow(Rows &rows) const {
-    for (Expression *clause : each<Expression>(clauses_))
-        if (!rows.empty())
-            clause->narrow(rows);
-}
-
 } // namespace partials::fused

@@ -30,6 +30,8 @@ public:
     // Keeps the rows where it is true.
     void narrow(Rows &rows);
 
+    bool never_fails() const { return formula_.never_fails; }
+
 private:
     struct Results;
 
@@ -49,19 +51,6 @@ private:
     int rows_tried_ = 0;
     int rows_redone_ = 0;
     int rows_to_skip_ = 0;
-};
-
-// Clauses that must all hold. Each sees only the rows that passed the ones before it, which is what
-// row-level security and security barriers rely on.
-class Conditions {
-public:
-    Conditions(Scope &scope, const List *clauses);
-
-    // Drops those of `rows`, which are live, that fail.
-    void narrow(Rows &rows) const;
-
-private:
-    List *clauses_ = NIL; // Expression
 };
 
 } // namespace partials::fused

@@ -231,7 +231,12 @@ Formula &formula_of(Expr *expression) {
 }
 
 bool is_simple_condition(Expr *clause) {
-    const Formula &formula = formula_of(clause);
+    const Formula &whole = formula_of(clause);
+    // This is how a shard is sent a mirror's keys.
+    const Formula &formula = IsA(clause, CoalesceExpr) && list_length(whole.operands) == 2 &&
+                                     whole.operand(1).kind == Kind::constant
+                                 ? whole.operand(0)
+                                 : whole;
     for (const Formula *operand : each<Formula>(formula.operands))
         if (operand->kind != Kind::constant && !operand->is_shared)
             return false;
