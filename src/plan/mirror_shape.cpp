@@ -21,8 +21,8 @@ namespace {
 using Equality = KeyColumn::Equality;
 using Search = KeyColumn::Search;
 
-// In kilobytes. A mirror is one value, and its buffers double as they grow.
-constexpr int default_size = 16 * 1024;
+// In kilobytes. A mirror is one value, which cannot have a gigabyte.
+constexpr int default_size = 64 * 1024;
 constexpr int greatest_size = 256 * 1024;
 int max_mirror_size = default_size;
 

@@ -87,6 +87,9 @@ struct MirrorShape {
 // so it travels in JSON.
 bool travels_in_array(Oid type);
 
+// While a mirror is built, its buffers grow by this factor.
+constexpr double buffer_growth = 1.25;
+
 // The most that one mirror may take, in bytes; 0 if there are to be none.
 size_t mirror_size_limit();
 

@@ -43,7 +43,7 @@ Entries Builder::entries() const {
 }
 
 bool Builder::fits(size_t more) {
-    if (flaw_ == Image::Flaw::none && memory_->mem_allocated + more > limit_)
+    if (flaw_ == Image::Flaw::none && memory_->mem_allocated + sent_size_ + more > limit_)
         flaw_ = Image::Flaw::too_large;
     return flaw_ == Image::Flaw::none;
 }
@@ -180,8 +180,11 @@ void Builder::add_parts(EState *estate) {
         return;
     const List *texts = sent_parts({shape_, entries(), key_count_, labels_.data(), columns_});
     for (int number = 0; number < list_length(texts); ++number)
-        if (const text *part = nth<text>(texts, number); part != nullptr && fits(VARSIZE(part)))
-            parts_[number] = {heap_.add(image_of(PointerGetDatum(part), -1)), true, false};
+        if (text *part = nth<text>(texts, number)) {
+            parts_[number] = {heap_.size() + sent_size_, true, false};
+            sent_ = lappend(sent_, part);
+            sent_size_ += MAXALIGN(VARSIZE(part));
+        }
 }
 
 Image *Builder::flattened(MemoryContext result) const {
@@ -210,10 +213,12 @@ Image *Builder::flattened(MemoryContext result) const {
     size_t size = MAXALIGN(sizeof header);
     for (const auto &[offset, bytes] : sections)
         *offset = std::exchange(size, size + MAXALIGN(bytes.size()));
-    auto *start = static_cast<char *>(MemoryContextAllocZero(result, size + margin));
+    auto *start = static_cast<char *>(MemoryContextAllocZero(result, size + sent_size_ + margin));
     memcpy(start, &header, sizeof header);
     for (const auto &[offset, bytes] : sections)
         memcpy(start + *offset, bytes.data(), bytes.size());
+    for (const text *part : each<text>(sent_))
+        memcpy(start + std::exchange(size, size + MAXALIGN(VARSIZE(part))), part, VARSIZE(part));
     SET_VARSIZE(start, size + margin);
     return reinterpret_cast<Image *>(start);
 }

@@ -54,6 +54,8 @@ private:
     Growing<Part> parts_;
     Heap heap_;
     Heap links_;
+    List *sent_ = NIL; // the parts for shards, which follow the heap in the image
+    size_t sent_size_ = 0;
 };
 
 } // namespace partials::mirrors

@@ -4,38 +4,35 @@
 
 #include <span>
 #include <string_view>
+#include <utility>
 
-#include "pg/server.hpp"
-
-extern "C" {
-#include "lib/stringinfo.h"
-}
+#include "plan/mirror_shape.hpp"
 
 namespace partials::mirrors {
 
 template <typename T>
 class Growing {
 public:
-    Growing() { initStringInfo(&bytes_); }
-
-    size_t size() const { return bytes_.len / sizeof(T); }
-    T *data() const { return reinterpret_cast<T *>(bytes_.data); }
-    std::span<T> items() const { return {data(), size()}; }
-    T &operator[](size_t index) const { return data()[index]; }
+    size_t size() const { return size_; }
+    T *data() const { return items_; }
+    std::span<T> items() const { return {items_, size_}; }
+    T &operator[](size_t index) const { return items_[index]; }
 
     // The new items are not initialized.
     T *extend(size_t count) {
-        const auto more = static_cast<int>(count * sizeof(T));
-        if (more >= bytes_.maxlen - bytes_.len)
-            enlargeStringInfo(&bytes_, more);
-        bytes_.len += more;
-        return data() + size() - count;
+        if (size_ + count > capacity_) {
+            capacity_ = static_cast<size_t>(static_cast<double>(size_ + count) * buffer_growth);
+            items_ = static_cast<T *>(repalloc(items_, capacity_ * sizeof(T)));
+        }
+        return items_ + std::exchange(size_, size_ + count);
     }
 
     void add(const T &item) { *extend(1) = item; }
 
 private:
-    StringInfoData bytes_;
+    size_t size_ = 0;
+    size_t capacity_ = 64;
+    T *items_ = static_cast<T *>(palloc(capacity_ * sizeof(T)));
 };
 
 // Byte strings at aligned offsets, of which none is 0.

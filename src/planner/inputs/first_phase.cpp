@@ -81,11 +81,14 @@ Path *FirstPhase::path() const {
     // Local work comes first, so that it overlaps with direct reads as well. Fused scans
     // lead it: a fallback starts afresh, and no input with side effects may have run by then.
     List *paths = list_copy(unshared_);
-    if (shared_ != NIL)
-        paths = lappend(
-            paths,
+    if (shared_ != NIL) {
+        Path *local =
             cheaper_way(root, with_target(pruned_by_mirrors(level_, level_->rel), target), shared_,
-                        aggregate_cost_per_row(layout_), [](Path *appended) { return appended; }));
+                        aggregate_cost_per_row(layout_), [](Path *appended) { return appended; });
+        // An Append of one input vanishes, and so could not prune it.
+        const bool is_alone = IsA(local, AppendPath) && list_length(shared_) == 1;
+        paths = lappend(paths, is_alone ? nth<Way>(shared_, 0)->serial : local);
+    }
     if (unoffered_ != NIL)
         paths = lappend(paths, aggregated_rows(level_, unoffered_, layout_));
     // The Append prunes at run time by the conditions of its relation.

@@ -8,6 +8,7 @@
 
 #include "planner/estimate.hpp"
 #include "planner/joins/mirrorable.hpp"
+#include "planner/mirrors/costs.hpp"
 #include "planner/policy.hpp"
 
 extern "C" {
@@ -21,16 +22,15 @@ namespace {
 
 struct Prices {
     // In units of cpu_operator_cost.
-    double key;    // to put it in a mirror
-    double sent;   // to give it to a shard
-    double lookup; // for a row of the fact
+    double key;  // to put it in a mirror
+    double sent; // to give it to a shard
 
     // In units of cpu_tuple_cost.
     double row;   // to add it to its group
     double group; // to make it, hand it on, join it and merge it
 };
-constexpr Prices local_prices{5, 0, 0.25, 0.25, 5};
-constexpr Prices shard_prices{5, 10, 1.5, 1.5, 25};
+constexpr Prices local_prices{5, 0, 0.25, 5};
+constexpr Prices shard_prices{4, 3, 1.5, 25};
 constexpr double price_to_repeat_row = 2;
 
 constexpr double rounding_error = 1e-9;
@@ -79,6 +79,8 @@ public:
         }
         for (int index = 0; index < list_length(star.steps); ++index)
             routes_ = lappend(routes_, mirrored_if_possible(star, index));
+        for (JoinRoute *route : each<JoinRoute>(routes_))
+            route->spec.travels = shards_ > 0;
     }
 
     Routes *choose() {
@@ -118,11 +120,14 @@ private:
         const Prices &prices = shards_ > 0 ? shard_prices : local_prices;
         double cost = 0;
         double rows = rows_;
+        double labelling = 0; // for a row that passes
         for (const JoinRoute *route : each<JoinRoute>(in_lookup_order(routes))) {
             if (!route->has_mirror())
                 continue;
+            const LookupCost lookup = lookup_cost(route->spec);
             cost += route->step->dimension->rows * (prices.key + shards_ * prices.sent) +
-                    rows * prices.lookup;
+                    rows * lookup.test;
+            labelling += labelled_columns(*route, lowering) != NIL ? lookup.label : 0;
             rows *= route->share_passing();
         }
         const double parts = std::max(shards_, 1);
@@ -132,7 +137,8 @@ private:
             groups -= parts * combinations * std::expm1(-rows / parts / combinations);
         }
         const double per_row = prices.row + (lowering.repeats_rows() ? price_to_repeat_row : 0);
-        return cost * cpu_operator_cost + (rows * per_row + groups * prices.group) * cpu_tuple_cost;
+        return (cost + rows * labelling) * cpu_operator_cost +
+               (rows * per_row + groups * prices.group) * cpu_tuple_cost;
     }
 
     // Of the keys and values that the fact would group by.

@@ -27,6 +27,9 @@ namespace {
 // Grouping by more values than this costs more than to send the dimension's.
 constexpr double few_operands = 50;
 
+// More groups than this leave the processor's cache.
+constexpr double few_labels = 10000;
+
 // True for a part of `CASE x WHEN ...` that reads x.
 bool reads_case_operand(Node *node) {
     check_stack_depth();
@@ -204,6 +207,19 @@ bool PartialRows::are_many(const List *operands) const {
     const List *added = list_difference(operands, estimated_);
     return added != NIL &&
            estimate_groups(star_.root, added, std::max(star_.core->rows, 1e6)) > few_operands;
+}
+
+// A fused scan reads a carried value far faster than a shard does.
+bool PartialRows::would_make_many_labels(const void *expression) const {
+    for (Node *column : each<Node>(star_.columns_in(expression))) {
+        if (!can_be_carried(column))
+            continue;
+        const MirrorSpec &spec = nth<JoinRoute>(routes_, star_.step_of(column))->spec;
+        if (!spec.travels &&
+            estimate_groups(star_.root, list_make1(column), spec.dimension->rows) > few_labels)
+            return true;
+    }
+    return false;
 }
 
 void PartialRows::note_subqueries(const void *expression) {

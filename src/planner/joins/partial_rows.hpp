@@ -43,7 +43,7 @@ public:
             trial_ = &operands;
             const bool fails = lower() == nullptr;
             trial_ = nullptr;
-            carries_ = fails || are_many(operands);
+            carries_ = fails || are_many(operands) || would_make_many_labels(expression);
         }
         Expr *lowered = lower();
         carries_ = false;
@@ -73,6 +73,7 @@ private:
     bool can_be_carried(const Node *column) const;
     bool could_carry(const void *expression) const;
     bool are_many(const List *operands) const;
+    bool would_make_many_labels(const void *expression) const;
     void note_subqueries(const void *expression);
 
     const Star &star_;

@@ -8,16 +8,14 @@
 #include "pg/walk.hpp"
 #include "plan/lookups.hpp"
 #include "plan/rights.hpp"
-#include "planner/estimate.hpp"
+#include "planner/mirrors/costs.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/mirrors/second_plan.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/subselect.h"
-#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -26,17 +24,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-// While a mirror is built, its buffers are this much larger than what they hold, on average.
-constexpr double slack = 1.5;
-
-// In bytes: a key's slots in the hash table, and what comes with a distinct row or value.
-constexpr double slot_bytes = 12;
-constexpr double interned_bytes = 32;
-
-// In units of cpu_operator_cost, for each row of the dimension.
-constexpr double cost_to_add_key = 2;
-constexpr double cost_to_add_value = 3;
 
 bool is_volatile(const RangeTblEntry *source) {
     return contain_volatile_functions(
@@ -97,40 +84,6 @@ const char *describe_keys(Mirror &mirror) {
     return nullptr;
 }
 
-double width_of(PlannerInfo *root, List *expressions) {
-    PathTarget *target = create_empty_pathtarget();
-    target->exprs = expressions;
-    return set_pathtarget_cost_width(root, target)->width;
-}
-
-void estimate(Mirror &mirror) {
-    const MirrorSpec &spec = mirror.spec;
-    PlannerInfo *root = spec.root;
-    const Path *rows = spec.dimension->cheapest_total_path;
-    const auto distinct = [&](const List *expressions) {
-        return expressions == NIL ? 1 : estimate_groups(root, expressions, rows->rows);
-    };
-    mirror.keys = distinct(spec.dimension_keys);
-    mirror.labels = std::min(mirror.keys, distinct(spec.labelled));
-
-    double per_key = slot_bytes + sizeof(uint64) * (mirror.shape.key.size() + mirror.shape.carried);
-    for (size_t index = 0; index < mirror.shape.key.size(); ++index)
-        if (!mirror.shape.key[index].dimension.storage.by_value)
-            per_key += width_of(root, list_make1(list_nth(spec.dimension_keys, index)));
-    double bytes = mirror.keys * per_key;
-    for (Expr *value : each<Expr>(spec.carried))
-        bytes += distinct(list_make1(value)) * (interned_bytes + width_of(root, list_make1(value)));
-    if (mirror.shape.has_labels)
-        bytes += mirror.keys * sizeof(int32) + (rows->rows - mirror.keys) * interned_bytes +
-                 distinct(spec.labelled) * (interned_bytes + width_of(root, spec.labelled));
-    mirror.bytes = slack * bytes;
-
-    const int values = mirror.shape.carried + (mirror.shape.has_labels ? 1 : 0);
-    mirror.cost = rows->total_cost +
-                  rows->rows * cpu_operator_cost *
-                      (cost_to_add_key * list_length(spec.fact_keys) + cost_to_add_value * values);
-}
-
 void make_lookups(Mirror &mirror) {
     const MirrorSpec &spec = mirror.spec;
     mirror.image = SS_make_initplan_output_param(spec.root, mirror_type(), -1, InvalidOid);
@@ -155,7 +108,7 @@ Mirror *plan_mirror(const MirrorSpec &spec, double share) {
     if ((mirror->refusal = obstacle(spec)) != nullptr ||
         (mirror->refusal = describe_keys(*mirror)) != nullptr)
         return mirror;
-    estimate(*mirror);
+    estimate_mirror(*mirror);
     if (mirror->bytes > static_cast<double>(mirror_size_limit())) {
         mirror->refusal =
             psprintf("a mirror of %.0f kB would not fit in partials.max_mirror_size and work_mem",

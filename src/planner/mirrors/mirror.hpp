@@ -24,6 +24,7 @@ struct MirrorSpec {
     List *labelled;      // Expr of the dimension that are read above the inputs
     List *carried;       // Expr of the dimension that inputs read; the keys must be unique
     bool counts_matches; // a label is wanted even if nothing is labelled, as keys may repeat
+    bool travels;        // shards will be among the inputs
     bool is_required;    // if no key is left, the path that `with_mirrors` wraps has no rows
 };
 

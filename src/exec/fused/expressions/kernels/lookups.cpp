@@ -18,7 +18,17 @@ class MirrorLookup final : public Operation {
 public:
     MirrorLookup(Scope &scope, Formula &formula)
         : Operation(scope, formula), lookup_(as_lookup(as_node(formula.expression)).value()),
-          key_(static_cast<const Vector **>(palloc(operand_count() * sizeof(void *)))) {}
+          key_(static_cast<const Vector **>(palloc(operand_count() * sizeof(void *)))) {
+        for (const Formula *column : each<Formula>(formula.operands))
+            reads_columns_ &= column->kind == Formula::Kind::column;
+        if (!reads_columns_)
+            return;
+        Operation *&first =
+            scope.shared[lookup_call({Lookup::Kind::has, lookup_.mirror, lookup_.key})];
+        if (first == nullptr)
+            first = this;
+        keeper_ = static_cast<MirrorLookup *>(first);
+    }
 
     const Vector &values(const Rows &rows) override {
         find(rows);
@@ -48,6 +58,8 @@ public:
     }
 
 private:
+    static constexpr int32 unknown = -2;
+
     void prepare() {
         if (std::exchange(scan_number_, scope_.scan_number) == scope_.scan_number)
             return;
@@ -96,20 +108,32 @@ private:
     }
 
     void find_keys(const Rows &rows) {
+        MirrorLookup &keeper = *keeper_;
+        if (std::exchange(keeper.found_in_batch_, scope_.batch_number) != scope_.batch_number ||
+            !reads_columns_)
+            keeper.found_.fill(unknown);
         const Entries entries = image_->entries();
         MemoryContext scratch = scope_.evaluator->ecxt_per_tuple_memory;
         MemoryContext caller = MemoryContextSwitchTo(scratch);
         for (const int row : rows) {
-            bool is_missing = scope_.deferred.has(row);
-            for (int column = 0; column < entries.column_count; ++column) {
-                finder_->key()[column] = key_[column]->values[row];
-                is_missing |= key_[column]->nulls[row];
-            }
-            entries_[row] = is_missing ? Entries::none : finder_->entry_in(entries);
+            int32 &entry = keeper.found_[row];
+            if (entry == unknown)
+                entry = take_key(row) ? finder_->entry_in(entries) : Entries::none;
+            entries_[row] = entry;
             if (!scratch->isReset)
                 MemoryContextReset(scratch);
         }
         MemoryContextSwitchTo(caller);
+    }
+
+    // False if it has a null, or is left to the server.
+    bool take_key(int row) const {
+        bool is_missing = !reads_columns_ && scope_.deferred.has(row);
+        for (int column = 0; column < operand_count(); ++column) {
+            finder_->key()[column] = key_[column]->values[row];
+            is_missing |= key_[column]->nulls[row];
+        }
+        return !is_missing;
     }
 
     template <typename Result>
@@ -129,6 +153,12 @@ private:
     int32 *by_rank_ = nullptr; // entries
     PerRow<int32> entries_{};
     Vector result_;
+
+    // The lookups of the same columns in one mirror search for a row only once.
+    bool reads_columns_ = true;
+    MirrorLookup *keeper_ = this;
+    uint64 found_in_batch_ = 0;
+    PerRow<int32> found_{};
 };
 
 } // namespace
