@@ -246,6 +246,13 @@ def test_what_varies_between_equal_ends_is_not_taken_for_steady(db, expression):
     assert_served(db, f"SELECT count(*) {late} AND ({expression})::text > '1'")
 
 
+def test_nested_choices_are_analysed_once_each(db):
+    key = "id / 10000"
+    for _ in range(40):
+        key = f"CASE {key} WHEN 0 THEN 1 WHEN 1 THEN 2 WHEN 2 THEN 0 END"
+    assert assert_served(db, f"SELECT {key}, sum(amount) FROM orders GROUP BY 1").from_heap <= 3
+
+
 @pytest.mark.parametrize("zone, change", [
     ("America/New_York", "2024-11-03 06:00Z"), ("America/New_York", "2024-03-10 07:00Z"),
     ("America/Havana", "2024-11-03 05:00Z"), ("America/St_Johns", "2006-10-29 02:31Z"),

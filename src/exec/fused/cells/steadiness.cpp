@@ -199,8 +199,9 @@ private:
             return nullptr;
         List *arms = NIL;
         for (Expr *condition : each<Expr>(conditions)) {
-            CellTest *test = choice->arg != nullptr ? of(choice->arg, Use::value)
-                                                    : of(condition, Use::condition);
+            CellTest *test = choice->arg == nullptr ? of(condition, Use::condition)
+                             : arms == NIL          ? of(choice->arg, Use::value)
+                                                    : all_of(NIL);
             CellTest *result =
                 of(nth<CaseWhen>(choice->args, list_length(arms))->result, Use::value);
             if (test == nullptr || result == nullptr)
