@@ -26,7 +26,7 @@ MANUAL_SETTINGS = [
     """ALTER TABLE orders SET (autovacuum_vacuum_insert_scale_factor = 0.005,
                                autovacuum_vacuum_scale_factor = 0.005)""",
     "ALTER SYSTEM SET autovacuum_naptime = '10s'"]
-STREAM_SECONDS = 35
+STREAM_SECONDS = 25
 STREAM_ROWS_PER_SECOND = 10_000
 
 
@@ -53,7 +53,7 @@ def against_fused(bench: Bench, db: Database, name: str, sql: str,
     ours = Query("with the index", db, sql, settings)
     return bench.compare(name, ours=ours, peers=peers, notes=ranges_note(ours), headline=headline,
                          baseline=Query("the fused scan", db, sql, {**settings, **NO_INDEX}),
-                         at_least=at_least, at_most=at_most, seconds=bench.options.seconds / 3)
+                         at_least=at_least, at_most=at_most, seconds=bench.options.seconds / 4)
 
 
 def fresh(bench: Bench, db: Database) -> None:
