@@ -102,6 +102,11 @@ bool describe_key(Oid equality, Oid collation, const Expr *fact, const Expr *dim
     return true;
 }
 
+// Two smallints may be further apart than one can say.
+bool counts_in_steps(Oid type) {
+    return type == INT4OID || type == INT8OID || type == DATEOID;
+}
+
 int MirrorShape::first_witness(size_t index) const {
     int number = numbers_part(carried);
     for (const Route &route : routes.first(index))

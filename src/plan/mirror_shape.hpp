@@ -55,6 +55,12 @@ struct Route {
     int witnesses;
 };
 
+// True for a type whose differences are integers.
+bool counts_in_steps(Oid type);
+
+// Dense keys have at most this many positions each.
+constexpr int widest_dense_spacing = 4;
+
 // The dimension's plan gives the key's columns, then the carried ones, then the labelled ones.
 struct MirrorShape {
     std::span<const KeyColumn> key;
@@ -71,9 +77,15 @@ struct MirrorShape {
     static int distinct_part(int column) { return 3 * column; }
     static int positions_part(int column) { return 3 * column + 1; } // for a search by text
     static int pairs_part(int column) { return 3 * column + 2; }
-    int labels_part() const { return 3 * static_cast<int>(key.size()); }        // by position
+    int least_part() const { return 3 * static_cast<int>(key.size()); } // these two are single keys
+    int greatest_part() const { return least_part() + 1; }
+    int labels_part() const { return least_part() + 2; }                        // by position
     int numbers_part(int value) const { return labels_part() + 1 + 2 * value; } // by position
     int values_part(int value) const { return numbers_part(value) + 1; }        // by number
+
+    // If such keys turn out to leave few gaps, their least and greatest are sent, and a position is
+    // the distance from the least, plus one.
+    bool may_be_dense() const { return key.size() == 1 && counts_in_steps(key[0].fact.type); }
 
     // Of the route at `index`; for one past the last route, the count of all parts.
     int first_witness(size_t index) const;

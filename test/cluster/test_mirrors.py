@@ -143,6 +143,10 @@ def inputs_run(plan):
       ("k", "small", "sparse", "name", "short", "code", "u", "day", "moment", "n")),
     "f.k = d.k + 4294967296 * (d.k % 2)",  # cut to an integer, the odd keys would match too
     "f.small = d.k",
+    "f.k = d.k AND d.k % 9 = 0",  # too far apart to be counted from the least
+    "f.k + 9223372036854772000 = d.k + 9223372036854772000 AND d.k > 1000",
+    "f.day = d.day AND d.k > 2",
+    "f.day = d.day AND d.k = 1",
     "f.short = d.short::text",
     "f.code = d.code::char(9)",
     "f.moment::date = d.day",
@@ -203,6 +207,7 @@ def test_joins_of_each_kind_give_stocks_rows(star, sql):
     """SELECT sum(greatest(amount, d.weight)), count(nullif(d.price, amount))
        FROM facts LEFT JOIN dims d USING (k)""",
     "SELECT count(*) FILTER (WHERE f.day > d.since) FROM facts f JOIN dims d USING (k)",
+    "SELECT count(*) FROM facts f JOIN dims d ON f.sparse = d.k - 100 WHERE f.amount < d.weight",
     "SELECT sum(length(d.name || f.short)) FROM facts f JOIN dims d USING (k)",
 ])
 def test_values_that_the_fact_computes_with_are_carried(star, sql):
@@ -375,7 +380,7 @@ def shards_plan(shard, sql, parameters):
 
 def test_a_shard_with_the_library_fuses_its_lookups(clusters):
     with undone(clusters["library"]) as db, clusters["library"].shards[0].session() as shard:
-        sql = analyzed(db, STAR).remote_sql[0]
+        sql = analyzed(db, BY_TAG.format("f.small = d.small")).remote_sql[0]
         keys, labels = (",".join(str(n % cycle) for n in range(KEYS)) for cycle in (KEYS, 4))
         plan = shards_plan(shard, sql, [f"{{{keys}}}".encode(), f"{{{labels}}}".encode()])
     assert "Fused Scan" in plan and "$1" not in plan, plan[:2000]

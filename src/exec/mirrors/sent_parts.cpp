@@ -14,6 +14,7 @@ extern "C" {
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/date.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 }
@@ -108,6 +109,8 @@ public:
         positions_ = positions_in_column(0);
         for (int column = 1; column < entries_.column_count; ++column)
             pair_with(column, positions_in_column(column));
+        if (shape_.may_be_dense() && contents_.key_count > 0)
+            count_from_least();
         if (shape_.has_labels)
             set(shape_.labels_part(),
                 by_position([&](int32 entry) { return contents_.labels[entry]; }));
@@ -118,6 +121,31 @@ public:
 
 private:
     void set(int number, text *part) { lfirst(list_nth_cell(parts_, number)) = part; }
+
+    // Leaves the positions as they are if the keys are far apart, or a date is infinite.
+    void count_from_least() {
+        const auto key_of = [&](int32 entry) {
+            return static_cast<int64>(entries_.cell(entry, 0));
+        };
+        int64 least = key_of(0);
+        int64 greatest = least;
+        for (int32 entry = 1; entry < contents_.key_count; ++entry) {
+            least = std::min(least, key_of(entry));
+            greatest = std::max(greatest, key_of(entry));
+        }
+        const Oid type = shape_.key[0].fact.type;
+        const uint64 span = static_cast<uint64>(greatest) - static_cast<uint64>(least);
+        if (span >= widest_dense_spacing * positions_.size() ||
+            (type == DATEOID && (DATE_NOT_FINITE(least) || DATE_NOT_FINITE(greatest))))
+            return;
+        for (int32 entry = 0; entry < contents_.key_count; ++entry)
+            positions_[entry] = static_cast<int32>(key_of(entry) - least + 1);
+        pfree(scratch_.data());
+        scratch_ = array_of<Datum>(span + 1);
+        std::ranges::fill(scratch_, 0);
+        set(shape_.least_part(), cstring_to_text(unambiguous_text(type, least)));
+        set(shape_.greatest_part(), cstring_to_text(unambiguous_text(type, greatest)));
+    }
 
     template <typename Value>
     text *by_position(Value value_of) {
@@ -228,7 +256,7 @@ private:
     const Contents &contents_;
     const MirrorShape &shape_;
     const Entries &entries_;
-    std::span<Datum> scratch_;   // one for each entry
+    std::span<Datum> scratch_;   // one for each position
     std::span<int32> positions_; // of each entry, by the columns so far
     List *parts_ = NIL;
 };

@@ -28,16 +28,26 @@ constexpr double listed_bytes = 8;
 constexpr double cost_to_add_key = 2;
 constexpr double cost_to_add_value = 3;
 
-// For one column of a key, in units of cpu_operator_cost. A shard hashes a key to test it, and
-// bisects for its position.
+// For one column of a key, in units of cpu_operator_cost. A fused scan's price is what a lookup
+// takes beyond grouping by the key. A shard hashes a key to test it, and bisects for its position.
 struct KeyPrices {
     double local;
     double shards_test;
     double shards_step;
 };
 constexpr KeyPrices word_prices{0.25, 1.5, 0.4};
-constexpr KeyPrices uuid_prices{1.5, 3, 0.8};
-constexpr KeyPrices other_prices{2, 4, 1.5};
+constexpr KeyPrices uuid_prices{0.75, 3, 0.8};
+constexpr KeyPrices other_prices{1, 4, 1.5};
+
+constexpr double steps_for_dense_key = 4;
+
+// A table's keys usually come from a sequence.
+bool is_probably_dense(const MirrorSpec &spec) {
+    const RelOptInfo *dimension = spec.dimension;
+    return list_length(spec.fact_keys) == 1 &&
+           counts_in_steps(getBaseType(type_of(nth<Expr>(spec.fact_keys, 0)))) &&
+           IS_SIMPLE_REL(dimension) && widest_dense_spacing * dimension->rows > dimension->tuples;
+}
 
 double width_of(PlannerInfo *root, List *expressions) {
     PathTarget *target = create_empty_pathtarget();
@@ -106,7 +116,8 @@ void estimate_mirror(Mirror &mirror) {
 }
 
 LookupCost lookup_cost(const MirrorSpec &spec) {
-    const double steps = std::log2(spec.dimension->rows + 1);
+    const double steps =
+        is_probably_dense(spec) ? steps_for_dense_key : std::log2(spec.dimension->rows + 1);
     const bool is_paired = list_length(spec.fact_keys) > 1;
     LookupCost cost{};
     for (const Expr *key : each<Expr>(spec.fact_keys)) {
@@ -118,7 +129,7 @@ LookupCost lookup_cost(const MirrorSpec &spec) {
             cost.test += prices.shards_test;
             cost.label += prices.shards_step * steps;
         } else {
-            cost.test += is_paired ? std::max(prices.local, 1.0) : prices.local;
+            cost.test += is_paired ? std::max(prices.local, uuid_prices.local) : prices.local;
             cost.label = word_prices.local;
         }
     }

@@ -5,6 +5,7 @@
 //   label   $labels[width_bucket(key, $keys)]      or, for text,  $labels[($positions -> key)::int]
 //   value   $values[$numbers[position]]            or  ($values ->> $numbers[position])::type
 //
+// Integers and dates that lie close together need no search: see MirrorShape::may_be_dense.
 // A join to unnest() would be slower, and could not stand wherever an expression may.
 #include "plan/lookups.hpp"
 #include "pg/expressions.hpp"
@@ -107,7 +108,18 @@ private:
     }
 
     Sql by_position(int number) const {
-        return sql("(%s)[%s]", part(number, INT4ARRAYOID), position_up_to(keys_.size() - 1));
+        return sql("(%s)[%s]", part(number, INT4ARRAYOID), position());
+    }
+
+    // The shard's planner keeps only one arm. No key can make the subtraction overflow.
+    Sql position() const {
+        const Sql searched = position_up_to(keys_.size() - 1);
+        if (!shape_.may_be_dense())
+            return searched;
+        const Sql least = part(shape_.least_part(), shape_.key[0].fact.type);
+        const Sql greatest = part(shape_.greatest_part(), shape_.key[0].fact.type);
+        return sql("CASE WHEN %s IS NULL THEN %s ELSE LEAST(GREATEST(%s, %s), %s) - %s + 1 END",
+                   least, searched, keys_[0], least, greatest, least);
     }
 
     RemoteWriter &writer_;
