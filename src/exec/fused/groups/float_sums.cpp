@@ -67,9 +67,7 @@ public:
     }
 
     void add_summaries(const Rows &rows, States states, const Summaries &summaries) override {
-        for (const int row : rows)
-            if (const size_t cell = summaries.first_cell + row; summaries.measure.counts[cell] > 0)
-                merge_outside_part(&states.of<char>(row), summaries.measure.summary(cell));
+        add_wide_cells(*this, rows, states, summaries);
     }
 
     NullableDatum result(const char *state, const Output &output) const override {

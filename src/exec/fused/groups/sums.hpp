@@ -42,4 +42,12 @@ void merge_written(AnyAccumulator &into, const varlena *summary, Workspace &work
     into.merge_stored(in, workspace);
 }
 
+// For a family whose every cell with a value has a summary.
+template <typename Sums>
+void add_wide_cells(Sums &sums, const Rows &rows, States states, const Summaries &summaries) {
+    for (const int row : rows)
+        if (const size_t cell = summaries.first_cell + row; summaries.measure.counts[cell] > 0)
+            sums.merge_outside_part(&states.of<char>(row), summaries.measure.summary(cell));
+}
+
 } // namespace partials::fused
