@@ -11,6 +11,7 @@ from fusing import OFF, ON, SMALL_TABLES, assert_as_stock, scans
 from generator import assert_same, create_sample, seeds
 from generator.comparison import our_nodes
 from generator.indexes import Summarized
+from generator.joins import Joins, create_dimensions
 from harness.fixtures import fresh_database
 
 NO_INDEX = {"partials.summary_index": "off"}
@@ -337,6 +338,19 @@ def test_joins_by_keys(db):
         assert ranges.answered > 60 and ranges.from_heap <= (11 if "months" in sql else 0), sql
         mirrored.add("partials_mirror" in db.explain_text(sql))
     assert mirrored == {True, False}
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+def test_generated_joins(db, seed):
+    random = Random(seed)
+    create_sample(db, random, "facts", rows=1500)
+    create_dimensions(None, db, random)
+    for key in "small", "whole", "zone", "word", "day", "padded", "token", "(id % 30)":
+        db.execute(f"CREATE INDEX ON facts USING partials (flag, {key}) INCLUDE (price, ratio)")
+    db.execute("VACUUM ANALYZE facts")
+    joins = Joins(random, "facts", columns=["flag", "price"], aggregates=["count", "sum", "avg"])
+    plans = [assert_same(db, joins.next(), ON) for _ in range(40)]
+    assert any(plan.routes and "Summary Index" in our_nodes(plan) for plan in plans)
 
 
 def test_a_dimension_skips_ranges_for_a_query_that_reads_more(db):
