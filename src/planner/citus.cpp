@@ -272,9 +272,8 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 } // namespace
 
 void register_citus_hooks() {
-    // Citus refuses to load once this hook is set. So if it is not here now, it never will be.
-    if (planner_hook == nullptr)
-        planner_hook = standard_planner;
+    // Citus refuses to load once the planner's hook is set, as it is by now. So if it is not here
+    // yet, it never will be.
     if (GetConfigOption("citus.version", true, false) == nullptr)
         return;
     next_planner = planner_hook;

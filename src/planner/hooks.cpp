@@ -3,6 +3,7 @@
 #include "pg/plan_cache.hpp"
 #include "pg/planning.hpp"
 #include "planner/colocation/joins.hpp"
+#include "planner/generic_plans.hpp"
 #include "planner/settings.hpp"
 #include "planner/two_phase.hpp"
 #include "planner/verdicts.hpp"
@@ -76,6 +77,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 void register_planner() {
     register_planner_settings();
     register_join_hooks();
+    register_generic_plan_hook();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;
 }

@@ -14,6 +14,7 @@
 #include "plan/rights.hpp"
 #include "planner/extremes.hpp"
 #include "planner/fallback_path.hpp"
+#include "planner/generic_plans.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/many_groups/paths.hpp"
 #include "planner/merge_paths.hpp"
@@ -160,6 +161,8 @@ Outcome plan(const Grouping &grouping) {
 
 void plan_in_two_phases(const Grouping &grouping) {
     const Outcome outcome = plan(grouping);
+    if (pushdown_setting() != Pushdown::off)
+        discourage_generic_plan(grouping.level);
     if (verdicts_are_wanted() && !outcome.is_left_to_postgres_fdw && OidIsValid(extension_oid()))
         report_pulled_shards(grouping.level, outcome.terms, outcome.reason);
 }

@@ -120,6 +120,15 @@ def test_an_offset_parameter_of_zero_is_entered_on_every_run(db, table, node):
     assert db.row("EXECUTE q(1, 2)") == (ROWS - 3, sum(range(3, ROWS)))
 
 
+def test_a_generic_plan_that_looks_selective_does_not_take_over(db):
+    db.execute("""PREPARE q(int, int, bigint) AS SELECT count(*) FROM
+                   (SELECT id FROM visits WHERE id BETWEEN $1 AND $2 OFFSET $3) sub""")
+    for _ in range(8):
+        assert db.value(f"EXECUTE q(0, {ROWS}, 0)") == ROWS
+    assert db.value("SELECT generic_plans FROM pg_prepared_statements") == 0
+    assert db.explain(f"EXECUTE q(0, {ROWS}, 0)").nodes("Partials")
+
+
 def test_a_forced_generic_plan_says_why_an_offset_pulls_rows(db):
     db.set({**REQUIRE, "plan_cache_mode": "force_generic_plan"})
     db.execute("PREPARE q AS SELECT count(*) FROM (SELECT id FROM visits OFFSET $1) sub")
