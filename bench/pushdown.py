@@ -182,7 +182,8 @@ def compare_planning(bench: Bench) -> None:
             ("an aggregate that does not split", "SELECT array_agg(id ORDER BY id) FROM small")):
         bench.compare(f"planning {name}, 1,000 times",
                       ours=planning("partials", ours, sql, 500, 1000),
-                      baseline=planning("stock", stock, sql, 500, 1000), at_most=1.02, runs=41)
+                      baseline=planning("stock", stock, sql, 500, 1000), at_most=1.02,
+                      runs=8 * bench.options.runs + 1)
 
     each, noise = {}, 1.0
     for count in 100, 1000:
