@@ -26,14 +26,14 @@ def test_joins_over_shards(seed):
             query = joins.next()
             taken = assert_same(scene.db, query, REQUIRE).routes.values()
             if scene.version or GROUP_FIRST.items() <= query.settings.items():
-                assert not any("mirrored" in route for route in taken), query
+                assert not any("mirrored" in route for route in taken), str(query)
             routes.update(taken)
         for _ in range(4):
             query = joins.simple()
             assert assert_same(scene.db, query, REQUIRE | GROUP_FIRST).routes == {
-                "c": "group first"}, query
+                "c": "group first"}, str(query)
             route = assert_same(scene.db, query, REQUIRE | MIRRORED).routes["c"]
-            assert route.startswith("group first" if scene.version else "mirrored"), query
+            assert route.startswith("group first" if scene.version else "mirrored"), str(query)
     assert routes.total() > QUERIES_PER_SEED * 0.7
 
 

@@ -50,11 +50,11 @@ class Way:
                  d AS NOT MATERIALIZED (SELECT * FROM dimension WHERE scene = '{scene}') {sql}"""
 
     def rows(self, scene, sql, route=None):
-        """Each as the text of its columns, sorted."""
-        sql = self.sql(scene, sql)
+        """Each as the text of its columns, sorted. Every dimension's route begins as `route`."""
+        sql, route = self.sql(scene, sql), self.route if route is None else route
         plan = assert_same(self.db, Query(sql), {})
         assert plan.routes, plan
-        assert all(taken.startswith(route or self.route) for taken in plan.routes.values()), plan
+        assert all(taken.startswith(route) for taken in plan.routes.values()), plan
         return sorted(" ".join(cell or "-" for cell in row) for row in self.db.text_rows(sql))
 
 
@@ -81,6 +81,17 @@ def test_a_dimension_that_is_kept_counts_once_without_facts(way):
                mode() WITHIN GROUP (ORDER BY tag)
         FROM d LEFT JOIN f ON f.k = d.k WHERE tag IN ('b', 'd') GROUP BY 1""") == [
             "-1 1 d", "20 1 b"]
+
+
+def test_facts_are_counted_beside_an_aggregate_with_no_formula(way):
+    assert way.rows("gaps", """SELECT count(f.*), sum(price * interval '1 hour')
+                               FROM d LEFT JOIN f USING (k)""") == ["4 13:12:00"]
+
+
+def test_a_computed_key_under_an_outer_join(way):
+    assert way.rows("gaps", """
+        SELECT f.x % 20, e.tag, count(*) FROM d LEFT JOIN f ON f.x % 20 = d.k * 10
+        LEFT JOIN d e ON e.k = f.k GROUP BY 1, 2""", "") == ["- - 4", "10 - 2", "10 a 1"]
 
 
 def test_states_skip_the_row_that_an_outer_join_adds(shop):

@@ -117,9 +117,14 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
                                   input->level->through == nullptr ? request.gates : NIL,
                                   request.shard_count, request.is_chosen});
     Terms terms = first.terms();
+    const bool asks_all_shards = list_length(terms.shards) == list_length(foreign_inputs(fact));
+    if (!asks_all_shards && lowering.rows().carried() != NIL) {
+        Star uncarried = star;
+        uncarried.may_carry = false;
+        return offer_from_star(input, request, uncarried);
+    }
     // The server's own join is better than one above plain rows that are grouped twice.
-    if ((terms.shards == NIL && !terms.is_fused) ||
-        (star.expansions != NIL && list_length(terms.shards) < list_length(foreign_inputs(fact))))
+    if ((terms.shards == NIL && !terms.is_fused) || (star.expansions != NIL && !asks_all_shards))
         return {NIL, {.refusals = terms.refusals}};
     if (is_better_probed(input, routes, terms.shards))
         return Offer::refusal(input, "the server's plan looks up a few keys in the shard's index, "

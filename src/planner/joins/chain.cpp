@@ -137,6 +137,10 @@ private:
         PathTarget *target = create_empty_pathtarget();
         for (Node *column :
              each<Node>(list_concat_copy(rows_->pathtarget->exprs, joined_columns))) {
+            // No expression passes through the optional side of a join, nor is one wanted later.
+            if (!is_join_column(column) && !is_stand_in(column) &&
+                (step.is_reversed || step.adds_rows_without_fact()))
+                continue;
             Node *own = is_join_column(column)
                             ? same_column_in(step.joined->reltarget->exprs, column)
                             : column;

@@ -6,6 +6,7 @@
 
 #include "planner/joins/choice.hpp"
 
+#include "pg/calls.hpp"
 #include "planner/estimate.hpp"
 #include "planner/joins/mirrorable.hpp"
 #include "planner/mirrors/costs.hpp"
@@ -148,7 +149,9 @@ private:
         List *others = list_copy(keys);
         double combinations = 1;
         for (const JoinRoute *route : each<JoinRoute>(routes)) {
-            const List *own = route->spec.fact_keys;
+            List *own = NIL;
+            for (Expr *key : each<Expr>(route->spec.fact_keys))
+                own = lappend(own, without_relabeling(key));
             if (own != NIL && list_difference(own, keys) == NIL) {
                 if (list_intersection(own, others) != NIL)
                     combinations *= key_values(*route) * route->share_passing();

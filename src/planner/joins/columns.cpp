@@ -20,9 +20,12 @@ const PlaceHolderInfo *info_of(const PlannerInfo *root, const Node *placeholder)
 
 } // namespace
 
+bool is_stand_in(const void *node) {
+    return IsA(node, Var) && static_cast<const Var *>(node)->varno == 0;
+}
+
 bool is_join_column(const void *node) {
-    return IsA(node, PlaceHolderVar) ||
-           (IsA(node, Var) && static_cast<const Var *>(node)->varno != 0);
+    return IsA(node, PlaceHolderVar) || (IsA(node, Var) && !is_stand_in(node));
 }
 
 bool is_same_column(const void *one, const void *other) {

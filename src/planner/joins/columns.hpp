@@ -9,7 +9,8 @@ extern "C" {
 
 namespace partials {
 
-// False for a stand-in, which is a Var of no table.
+// A Var of no table, which is no column of the join.
+bool is_stand_in(const void *node);
 bool is_join_column(const void *node);
 
 // True if two are the same but for the outer joins that they have passed.

@@ -192,7 +192,7 @@ void Lowering::lower_columns(const Layout &wanted) {
         } else if (column->role == Column::Role::weight) {
             output = weight();
         } else {
-            output = piece(column->piece->rewritten([&](const Expr *part) { return own(part); }));
+            output = piece(own(*column->piece));
         }
         outputs_ = lappend(outputs_, output);
     }
@@ -214,6 +214,10 @@ void Lowering::lower_for_repeating(const Layout &wanted) {
             filter = part(call->aggfilter, true);
             outputs_ = lappend(outputs_, filter);
         }
+        if (counts_facts(own(*column->piece))) {
+            outputs_ = lappend(outputs_, row_count());
+            continue;
+        }
         for (const TargetEntry *argument : each<TargetEntry>(call->args))
             outputs_ =
                 lappend(outputs_, only_where(filter, part(argument->expr, filter == nullptr)));
@@ -224,6 +228,10 @@ void Lowering::lower_for_repeating(const Layout &wanted) {
 // An expression of the aggregate's query, over the fact and the dimensions.
 Expr *Lowering::own(const Expr *wanted) const {
     return star_.opened(translate_for_join(star_.fact->join, wanted));
+}
+
+Piece Lowering::own(const Piece &wanted) const {
+    return wanted.rewritten([&](const Expr *part) { return own(part); });
 }
 
 // The rows of the join that a joined partial row stands for.
@@ -282,7 +290,7 @@ List *Lowering::values(const List *values) {
 
 // As count(t.*) does. It is never NULL where there is a row of the fact.
 bool Lowering::counts_facts(const Piece &piece) const {
-    if (piece.statistic != Statistic::count || piece.argument == nullptr ||
+    if (hides_fact_ || piece.statistic != Statistic::count || piece.argument == nullptr ||
         !is_join_column(piece.argument) || !IS_SIMPLE_REL(star_.fact->rel))
         return false;
     const Expr *row = over_fact(star_.root, star_.fact->rel, piece.argument);
@@ -291,7 +299,7 @@ bool Lowering::counts_facts(const Piece &piece) const {
 }
 
 Expr *Lowering::piece(const Piece &wanted) {
-    const bool is_fact_counted = counts_facts(wanted) && !hides_fact_;
+    const bool is_fact_counted = counts_facts(wanted);
     const Piece piece = is_fact_counted ? Piece{Statistic::count, nullptr, wanted.filter} : wanted;
     Aggref *call = as_aggregate(piece);
     const auto alone = [&] {

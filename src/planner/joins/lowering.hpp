@@ -62,6 +62,7 @@ private:
     void lower_columns(const Layout &wanted);
     void lower_for_repeating(const Layout &wanted);
     Expr *own(const Expr *wanted) const;
+    Piece own(const Piece &wanted) const;
     Expr *test(const List *conditions);
     Expr *value(Expr *expression, bool is_reached);
     Expr *key(Expr *key);

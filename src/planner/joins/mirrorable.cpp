@@ -99,7 +99,7 @@ JoinRoute *mirrored_if_possible(const Star &star, int index) {
                                           dimension, JOIN_INNER, equalities, false);
     const bool has_values_of_match =
         step->type() == JOIN_INNER || (step->type() == JOIN_LEFT && route->other_clauses == NIL);
-    route->can_carry = !step->is_reversed && has_values_of_match &&
+    route->can_carry = star.may_carry && !step->is_reversed && has_values_of_match &&
                        (route->is_unique ||
                         estimate_groups(star.root, route->spec.dimension_keys, dimension->rows) >=
                             least_share_of_distinct_keys * dimension->rows);

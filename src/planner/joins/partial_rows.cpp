@@ -132,7 +132,7 @@ PathTarget *PartialRows::target() const {
 // With no name, the key gets a stand-in.
 Expr *PartialRows::add_key(Expr *source, Expr *name, bool is_estimated) {
     for (const Key *key : each<Key>(keys_))
-        if (name == nullptr ? equal(key->source, source) && !is_join_column(key->name)
+        if (name == nullptr ? equal(key->source, source) && is_stand_in(key->name)
                             : equal(key->name, name) || is_same_column(key->name, name))
             return name != nullptr ? name : key->name;
     layout_.add_key(source, 0);

@@ -34,6 +34,7 @@ struct Star {
     List *steps = NIL;
     List *gates = NIL;      // RestrictInfo: the one-time conditions of the whole join
     List *last_tests = NIL; // Expr that the query tests after the join
+    bool may_carry = true;  // dimensions' values to the fact
     const char *refusal = nullptr;
 
     // The Vars and placeholders that an expression reads from the fact and the dimensions.

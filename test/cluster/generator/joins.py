@@ -19,7 +19,8 @@ _SEARCHABLE = [
     "@.whole = #.whole", "@.small = #.huge", "@.amount = #.small", "@.word = #.word",
     "#.word = @.code", "@.bytewise = #.bytewise", "@.padded = #.padded", "@.token = #.token",
     "@.day = #.day", "@.at::date = #.day", "date_trunc('day', @.wall) = #.day", "@.at = #.at",
-    "COALESCE(@.small, 0) = #.id", "@.small = COALESCE(#.small, 1)"]
+    "COALESCE(@.small, 0) = #.id", "@.small = COALESCE(#.small, 1)", "@.whole % 7 = #.id",
+    "@.id / 9 = #.zone", "@.wall::date = #.day"]
 _EQUALITIES = _SEARCHABLE + [
     "@.price = #.whole", "@.loose = #.loose", "@.odd = #.odd", "@.ratio = #.single",
     "@.feeling = #.feeling", "@.span = #.span", "@.flag = #.flag", "@.numbers = #.numbers"]
