@@ -81,7 +81,7 @@ def test_every_snapshot_gets_stocks_answer(primary, standby):
         create_orders(db, ROWS, options="WITH (fillfactor = 95)", pages_per_range=2)
         db.execute("CREATE UNIQUE INDEX ON orders (id)")
         standby.catch_up()
-        done = threading.Event()
+        done, standby_served = threading.Event(), threading.Event()
         # Writers that never paused would keep every range spoiled.
         turns = threading.Semaphore(0)
 
@@ -93,35 +93,39 @@ def test_every_snapshot_gets_stocks_answer(primary, standby):
                         action(session, chance, number)
 
         def read_standby():
-            served = 0
             while not done.is_set():
                 with standby.connect(db.name) as session:
                     while not done.is_set() and (
                             cells := compare_unless_cancelled(session)) is not None:
-                        served += cells > 0
-            return served
+                        if cells > 0:
+                            standby_served.set()
 
         workers = [Background(keep_doing, action, number)
                    for number, action in enumerate([write, write, write, vacuum])]
-        reader = Background(read_standby)
+        workers.append(Background(read_standby))
         try:
             served = 0
-            for _ in range(ROUNDS):
+            for _ in range(20 * ROUNDS):
                 turns.release(12)
                 served += compare(db) > 0
+                if served >= ROUNDS and standby_served.is_set():
+                    break
         finally:
             done.set()
             for worker in workers:
                 worker.finish()
-        assert served > ROUNDS / 2
-        assert reader.finish() > 0
+        assert served >= ROUNDS and standby_served.is_set()
 
-        db.execute("VACUUM (INDEX_CLEANUP on) orders")
-        assert_fully_served(db)
+        # Pages are not counted: rival writers leave some unused, which VACUUM never marks.
+        def has_every_row():
+            db.execute("VACUUM (INDEX_CLEANUP on) orders")
+            return status(db).rows == db.value("SELECT count(*) FROM orders")
+
+        wait_until(has_every_row)
         db.execute("CREATE TABLE flushed ()")
         standby.catch_up()
         with standby.connect(db.name) as session:
-            assert_fully_served(session)
+            assert compare(session) == compare(db) == status(db).cells
 
 
 def test_a_standby_cancels_a_snapshot_that_is_older_than_a_summary(primary, standby):

@@ -38,6 +38,7 @@ def test_step_1_covers_only_what_every_snapshot_sees(db):
         db.execute(WHOLE_VACUUM)
         assert compare(old) == compare(db) > 0
         assert old.value("SELECT count(*) FROM orders") == 5000
+        old.execute("ROLLBACK")
     db.execute(WHOLE_VACUUM)
     assert_fully_served(db)
 
