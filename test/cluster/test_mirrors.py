@@ -158,6 +158,14 @@ def test_keys_match_as_the_joins_operator_says(star, condition):
              {"TimeZone": "Pacific/Auckland", "DateStyle": "SQL, DMY"})
 
 
+def test_a_long_key_matches_however_it_is_stored(local):
+    local.execute("""UPDATE facts SET name = repeat(name, 2000) WHERE k % 500 = 3;
+                     ALTER TABLE dims ALTER name SET STORAGE external;
+                     UPDATE dims SET name = repeat(name, 2000), tag = repeat('long', 2000)
+                     WHERE k % 500 = 3""")
+    mirrored(local, BY_TAG.format("f.name = d.name"))
+
+
 def test_a_fused_scan_takes_any_operator_that_can_hash(local):
     mirrored(local, BY_TAG.format("f.real_key = d.real_key"))
     require_icu(local)

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <functional>
-
 #include "exec/mirrors/keys.hpp"
 
 #include "pg/datum.hpp"
@@ -8,15 +5,6 @@
 namespace partials::mirrors {
 
 using Equality = KeyColumn::Equality;
-
-std::string_view significant_bytes(const KeyColumn &column, Datum value) {
-    const char *start = DatumGetPointer(value);
-    if (const int length = column.dimension.storage.length; length > 0)
-        return {start, static_cast<size_t>(length)};
-    const std::string_view bytes(VARDATA_ANY(start), VARSIZE_ANY_EXHDR(start));
-    return column.equality == Equality::padded ? bytes.substr(0, bytes.find_last_not_of(' ') + 1)
-                                               : bytes;
-}
 
 Finder::Finder(std::span<const KeyColumn> columns, KeyColumn::Side KeyColumn::*side)
     : columns_(static_cast<KeyColumn *>(
@@ -43,7 +31,7 @@ uint64 Finder::hash_column(size_t index) const {
         value = PointerGetDatum(PG_DETOAST_DATUM(value));
     if (column.equality == Equality::general)
         return DatumGetUInt32(FunctionCall1Coll(&functions_[index].hash, column.collation, value));
-    return std::hash<std::string_view>{}(significant_bytes(column, value));
+    return word_of_bytes(significant_bytes(column, value));
 }
 
 uint32 Finder::hash() const {

@@ -1,6 +1,7 @@
 // Hashes and compares the keys of a mirror as the join's own operators do.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "plan/mirror_shape.hpp"
@@ -20,7 +21,19 @@ inline uint32 hash_of_word(uint64 word) {
 }
 
 // The bytes that decide the equality of a value that is not toasted.
-std::string_view significant_bytes(const KeyColumn &column, Datum value);
+inline std::string_view significant_bytes(const KeyColumn &column, Datum value) {
+    const char *start = DatumGetPointer(value);
+    if (const int length = column.dimension.storage.length; length > 0)
+        return {start, static_cast<size_t>(length)};
+    const std::string_view bytes(VARDATA_ANY(start), VARSIZE_ANY_EXHDR(start));
+    return column.equality == KeyColumn::Equality::padded
+               ? bytes.substr(0, bytes.find_last_not_of(' ') + 1)
+               : bytes;
+}
+
+inline uint64 word_of_bytes(std::string_view bytes) {
+    return std::hash<std::string_view>{}(bytes);
+}
 
 // A mirror's keys, in an open hash table. An entry has a cell for each column of its key, and then
 // for each carried value. A cell holds a key that is passed by value, or else an offset in the
@@ -50,6 +63,20 @@ struct Entries {
         for (uint32 slot = hash_of_word(word) & mask;; slot = (slot + 1) & mask) {
             const auto entry = static_cast<int32>(slots[slot] - 1);
             if (entry == none || cell(entry, 0) == static_cast<uint64>(word))
+                return entry;
+        }
+    }
+
+    // For a key that is one string, from the slot where its search begins.
+    uint32 first_slot(std::string_view bytes) const {
+        return hash_of_word(word_of_bytes(bytes)) & mask;
+    }
+
+    int32 find_bytes(std::string_view bytes, uint32 slot) const {
+        for (;; slot = (slot + 1) & mask) {
+            const auto entry = static_cast<int32>(slots[slot] - 1);
+            if (entry == none ||
+                significant_bytes(columns[0], PointerGetDatum(heap + cell(entry, 0))) == bytes)
                 return entry;
         }
     }

@@ -34,6 +34,10 @@ constexpr Prices local_prices{5, 0, 0.25, 5};
 constexpr Prices shard_prices{4, 3, 1.5, 25};
 constexpr double price_to_repeat_row = 2;
 
+// In units of cpu_operator_cost, for each row and each doubling of the groups beyond the cache.
+constexpr double price_to_miss_cache = 0.4;
+constexpr double groups_in_cache = 8192;
+
 constexpr double rounding_error = 1e-9;
 
 // A foreign table that was never analyzed looks tiny.
@@ -135,7 +139,10 @@ private:
         double groups = 0;
         for (int branch = 0; branch < lowering.rows().layout().branch_count(); ++branch) {
             const double combinations = combinations_in(branch, routes, lowering);
-            groups -= parts * combinations * std::expm1(-rows / parts / combinations);
+            const double in_part = -combinations * std::expm1(-rows / parts / combinations);
+            groups += parts * in_part;
+            cost +=
+                rows * price_to_miss_cache * std::max(std::log2(in_part / groups_in_cache), 0.0);
         }
         const double per_row = prices.row + (lowering.repeats_rows() ? price_to_repeat_row : 0);
         return (cost + rows * labelling) * cpu_operator_cost +

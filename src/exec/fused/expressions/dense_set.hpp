@@ -48,6 +48,13 @@ public:
         return value < least_ ? 0 : found;
     }
 
+    // All values outside the members' range share the place after it.
+    uint64 place_of(int64 value) const {
+        return std::min(static_cast<uint64>(value) - static_cast<uint64>(least_), end_);
+    }
+
+    uint64 place_count() const { return end_ + 1; }
+
 private:
     static constexpr uint64 word_bits = 64;
 
@@ -59,11 +66,6 @@ private:
         : least_(least), end_(end),
           words_(static_cast<uint64 *>(palloc0((end / word_bits + 1) * sizeof(uint64)))),
           before_(static_cast<uint32 *>(palloc0((end / word_bits + 1) * sizeof(uint32)))) {}
-
-    // All values outside the members' range share the place after it.
-    uint64 place_of(int64 value) const {
-        return std::min(static_cast<uint64>(value) - static_cast<uint64>(least_), end_);
-    }
 
     int64 least_;
     uint64 end_;
