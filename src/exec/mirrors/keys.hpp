@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "pg/varlena.hpp"
 #include "plan/mirror_shape.hpp"
 
 namespace partials::mirrors {
