@@ -27,20 +27,19 @@ public:
         CHECK_FOR_INTERRUPTS();
         if (!std::exchange(has_predicate_locks_, true))
             take_predicate_locks();
+        const RangeSummary *summary = peek(range);
+        if (summary != nullptr)
+            pgstat_count_index_tuples(index_, summary->cells.count);
+        return summary;
+    }
+
+    const RangeSummary *peek(uint32 range) override {
         const Entry entry = summaries_.current_entry(range);
         if (entry.state != State::summarized || !summaries_.load(range, entry))
             return nullptr;
         summary_.covered = entry.covered;
         summary_.rows = entry.rows;
-        pgstat_count_index_tuples(index_, entry.cells);
         return &summary_;
-    }
-
-    RangeSize probe(uint32 range) override {
-        const Entry entry = summaries_.current_entry(range);
-        if (entry.state != State::summarized)
-            return {};
-        return {entry.covered.size(), entry.rows, entry.cells};
     }
 
     void count_scan() override { pgstat_count_index_scan(index_); }

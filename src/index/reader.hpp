@@ -25,12 +25,6 @@ struct RangeSummary {
     Cells cells;
 };
 
-struct RangeSize {
-    int pages = 0; // covered
-    uint32 rows = 0;
-    uint32 cells = 0;
-};
-
 class Reader {
 public:
     // The caller has locked both relations, and keeps the snapshot, an MVCC one, until the last
@@ -45,8 +39,8 @@ public:
     // next call. Any order of ranges will do, and ascending is the fastest.
     virtual const RangeSummary *read(uint32 range) = 0;
 
-    // The size of what `read` would give now, or zeros. It needs no snapshot, and leaves no trace.
-    virtual RangeSize probe(uint32 range) = 0;
+    // What `read` would give now, for estimates. It needs no snapshot, and leaves no trace.
+    virtual const RangeSummary *peek(uint32 range) = 0;
 
     // Adds to idx_scan in pg_stat_user_indexes. Each cell read adds to idx_tup_read.
     virtual void count_scan() = 0;

@@ -397,6 +397,31 @@ def test_stocks_good_plans_are_kept(db):
     assert index_of(db, "SELECT count(*) FROM few")
 
 
+@pytest.mark.parametrize("column", ["id", "placed", "position"])
+def test_a_b_tree_is_kept_where_ranges_could_not_be_skipped(db, column):
+    """A few rows out of place leave a correlation near 1, yet make every range wide."""
+    db.execute("""
+        CREATE TABLE events AS
+        SELECT n % 2 AS k, n AS id, n::float8 AS position, to_timestamp(n) AS placed
+        FROM generate_series(1, 40000) n""")
+    db.execute("VACUUM events")
+    db.execute(f"""CREATE INDEX ON events USING partials (k) INCLUDE ({column})
+                   WITH (pages_per_range = 2); CREATE INDEX ON events ({column});
+                   ANALYZE events; RESET cpu_tuple_cost""")
+    value = "to_timestamp({})" if column == "placed" else "{}"
+    counts = f"SELECT k, count(*) FROM events WHERE {column} {{}} GROUP BY k"
+    late = counts.format(f"> {value.format(36000)}")
+    assert ranges_of(db, late).from_heap <= 2
+    listed = ", ".join(value.format(n * 2000) for n in range(20))
+    assert not scans(db, counts.format(f"IN ({listed})"))
+
+    db.execute(f"""CREATE TABLE moved AS TABLE events; TRUNCATE events; INSERT INTO events
+                   SELECT * FROM moved ORDER BY CASE WHEN id % 20 = 0 AND id > 36000
+                                                     THEN (id - 36000) * 10 ELSE id END""")
+    db.execute("VACUUM ANALYZE events")
+    assert not scans(db, late)
+
+
 def test_the_setting_and_a_drop_reach_prepared_statements(db, few):
     db.execute(f"PREPARE totals AS {few}")
     assert index_of(db, "EXECUTE totals")

@@ -1,6 +1,8 @@
 // A range is read from the heap if a write has spoiled it, or if one of its cells straddles a
-// boundary of the query's. A sample of the ranges tells the first, and the order of the table the
-// second.
+// boundary of the query's. The second is as likely as the range is wide: see RangeSample::width.
+//
+// These estimates also decide between a summary index and a B-tree, and a wrong guess then reads
+// the whole table. So a range is taken to be skipped only on evidence.
 #include <algorithm>
 #include <cmath>
 
@@ -11,11 +13,11 @@
 #include "pg/access_method.hpp"
 #include "pg/expressions.hpp"
 #include "planner/estimate.hpp"
+#include "planner/inputs/range_sample.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {
 #include "access/genam.h"
-#include "access/table.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
@@ -27,42 +29,20 @@ extern "C" {
 namespace partials {
 namespace {
 
-constexpr BlockNumber sampled_ranges = 32;
-
-// An index that turns out not to help costs little, so these estimates stay hopeful.
+// Against reading the whole table, an index that turns out not to help costs little.
 constexpr double least_unspoiled_share = 0.02;
 constexpr double most_straddling_share = 0.9;
-constexpr double unknown_correlation = 0.95;
 
 bool is_usable(const IndexOptInfo *candidate) {
     return !candidate->hypothetical && index::is_summary_method(candidate->relam) &&
            summary_index_enabled() && all_visible_holds_for_every_snapshot();
 }
 
-// Of some ranges, evenly spread, the share of the pages that are covered now.
-double unspoiled_share(const fused::Scan &scan, Relation summary_index) {
-    Relation table = table_open(planner_rt_fetch(scan.table->relid, scan.root)->relid, NoLock);
-    index::Reader *reader = index::Reader::open(table, summary_index, nullptr);
-    const BlockNumber pages_per_range = reader->pages_per_range();
-    const BlockNumber ranges = (scan.table->pages - 1) / pages_per_range + 1;
-    const BlockNumber samples = std::min(ranges, sampled_ranges);
-    double pages = 0;
-    double covered = 0;
-    for (uint64 sample = 0; sample < samples; ++sample) {
-        const auto range = static_cast<uint32>((2 * sample + 1) * ranges / 2 / samples);
-        pages += std::min(pages_per_range, scan.table->pages - range * pages_per_range);
-        covered += reader->probe(range).pages;
-    }
-    reader->close();
-    table_close(table, NoLock);
-    return std::max(covered / pages, least_unspoiled_share);
-}
-
-// From 0, if a column's values lie at random, to 1, if they lie in order.
-double order_of(PlannerInfo *root, Node *column) {
+// Of a column's values with the order of its rows; 0 if unknown.
+double correlation_of(PlannerInfo *root, Expr *column) {
     VariableStatData variable;
-    examine_variable(root, column, 0, &variable);
-    double correlation = unknown_correlation;
+    examine_variable(root, as_node(column), 0, &variable);
+    double correlation = 0;
     if (AttStatsSlot slot; HeapTupleIsValid(variable.statsTuple) &&
                            get_attstatsslot(&slot, variable.statsTuple, STATISTIC_KIND_CORRELATION,
                                             InvalidOid, ATTSTATSSLOT_NUMBERS)) {
@@ -70,53 +50,84 @@ double order_of(PlannerInfo *root, Node *column) {
         free_attstatsslot(&slot);
     }
     ReleaseVariableStats(variable);
-    return correlation * correlation;
+    return correlation;
+}
+
+List *columns_of(const void *expression) {
+    return list_union(NIL, pull_var_clause(as_node(expression), 0));
 }
 
 class Estimate {
 public:
-    Estimate(const fused::Scan &scan, const fused::Contents &contents, const index::Totals &totals)
-        : root_(scan.root), table_(scan.table), contents_(contents),
+    Estimate(const fused::Scan &scan, const fused::Contents &contents, const index::Totals &totals,
+             const RangeSample &sample)
+        : root_(scan.root), table_(scan.table), contents_(contents), sample_(sample),
           ranges_(static_cast<double>(totals.ranges)),
           rows_per_range_(std::max(static_cast<double>(totals.rows) / ranges_, 1.0)) {}
 
-    // The share of the ranges that have a row which passes.
+    // The share of the ranges that are not skipped. Conditions of the same columns go together,
+    // and skip no less than each does alone.
     double share_kept(const List *conditions) const {
-        std::array<List *, 2> alike{}; // those of measures, and those of keys
-        for (Expr *condition : each<Expr>(conditions)) {
-            List *&list = alike[contents_.is_of_keys(condition) ? 1 : 0];
-            list = lappend(list, condition);
-        }
         double kept = 1;
-        for (List *clauses : alike) {
-            const double passing = selectivity(clauses);
-            double order = 0;
-            for (Node *column : each<Node>(pull_var_clause(as_node(clauses), 0)))
-                order = std::max(order, order_of(root_, column));
-            kept *= order * passing + (1 - order) * (1 - std::pow(1 - passing, rows_per_range_));
+        for (List *rest = list_copy(conditions); rest != NIL;) {
+            const List *columns = columns_of(linitial(rest));
+            List *alike = NIL;
+            List *others = NIL;
+            for (Expr *condition : each<Expr>(rest)) {
+                List *&list = equal(columns_of(condition), columns) ? alike : others;
+                list = lappend(list, condition);
+            }
+            double least = share_kept(alike, columns);
+            for (Expr *condition : each<Expr>(list_length(alike) > 1 ? alike : NIL))
+                least = std::min(least, share_kept(list_make1(condition), columns));
+            kept *= least;
+            rest = others;
         }
         return std::max(kept, 1 / ranges_);
     }
 
-    // The share of the kept ranges in which something is not steady over every cell.
-    double share_straddling(const fused::Doubt &doubt, double kept) const {
-        const double order =
-            IsA(doubt.expression, NullTest) ? 0 : order_of(root_, as_node(doubt.measure));
-        double boundaries = 1;
-        double mixed = 1; // if the rows lie at random
-        if (type_of(doubt.expression) == BOOLOID) {
+    // The share of all ranges in which something is not steady over every cell.
+    double share_straddling(const fused::Doubt &doubt) const {
+        if (IsA(doubt.expression, NullTest)) {
             const double passing = selectivity(list_make1(doubt.expression));
-            mixed -= std::pow(passing, rows_per_range_) + std::pow(1 - passing, rows_per_range_);
-        } else if (!has_key_as_fine_as(doubt)) {
-            boundaries = values_of(doubt.expression) - 1;
-            mixed = std::min(boundaries, 1.0);
-        } else {
-            return 0;
+            return share_with_some(std::min(passing, 1 - passing));
         }
-        return order * std::min(boundaries / (ranges_ * kept), 1.0) + (1 - order) * mixed;
+        if (type_of(doubt.expression) == BOOLOID)
+            return width_of(doubt.measure);
+        if (has_key_as_fine_as(doubt))
+            return 0;
+        // Where nearly each row that passes has a value of its own, so may all the others.
+        const double values = values_of(doubt.expression);
+        const double boundaries = values > table_->rows / 2 ? table_->tuples : values - 1;
+        return std::min(boundaries * width_of(doubt.measure), 1.0);
     }
 
 private:
+    double share_kept(List *conditions, const List *columns) const {
+        const double passing = selectivity(conditions);
+        double width = 0;
+        for (Expr *column : each<Expr>(columns))
+            width = std::max(width, width_of(column));
+        double kept = passing + width * share_with_some(passing);
+        for (Expr *condition : each<Expr>(conditions))
+            for (const fused::Doubt *doubt : each<fused::Doubt>(
+                     steadiness_of(contents_, condition, fused::Use::condition)->doubts(NIL)))
+                kept += share_straddling(*doubt);
+        return std::min(kept, 1.0);
+    }
+
+    // The share of the ranges that have some of the rows, if those lie at random.
+    double share_with_some(double rows) const { return 1 - std::pow(1 - rows, rows_per_range_); }
+
+    // One row that is out of place makes its range wide.
+    double width_of(Expr *expression) const {
+        const std::optional<int> measure = contents_.measure_of(expression);
+        if (const std::optional<double> width = measure ? sample_.width(*measure) : std::nullopt)
+            return *width;
+        return std::max(share_with_some(1 - std::fabs(correlation_of(root_, expression))),
+                        1 / ranges_);
+    }
+
     double selectivity(List *clauses) const {
         return clauselist_selectivity(root_, clauses, 0, JOIN_INNER, nullptr);
     }
@@ -127,9 +138,9 @@ private:
 
     // Such a key was probably made for this bucket, and so has its boundaries.
     bool has_key_as_fine_as(const fused::Doubt &doubt) const {
-        const List *columns = pull_var_clause(as_node(doubt.measure), 0);
+        const List *columns = columns_of(doubt.measure);
         for (Expr *key : each<Expr>(contents_.keys()))
-            if (equal(pull_var_clause(as_node(key), 0), columns) &&
+            if (equal(columns_of(key), columns) &&
                 values_of(key) >= 0.9 * values_of(doubt.expression))
                 return true;
         return false;
@@ -138,6 +149,7 @@ private:
     PlannerInfo *root_;
     const RelOptInfo *table_;
     const fused::Contents &contents_;
+    const RangeSample &sample_;
     double ranges_;
     double rows_per_range_;
 };
@@ -155,18 +167,20 @@ fused::IndexUse *use_of(const fused::Scan &scan, const fused::Feeds &feeds,
     if (totals.ranges == 0 || scan.table->pages == 0)
         return nullptr;
 
-    const Estimate estimate(scan, contents, totals);
+    const RangeSample sample(planner_rt_fetch(scan.table->relid, scan.root)->relid,
+                             scan.table->pages, summary_index, contents.measure_count());
+    const Estimate estimate(scan, contents, totals, sample);
     const double kept = estimate.share_kept(ruling_out);
     double straddling = 1;
     if (answers.is_complete()) {
         straddling = 0;
         for (const fused::Doubt *doubt : each<fused::Doubt>(answers.doubts()))
-            straddling += (1 - straddling) * estimate.share_straddling(*doubt, kept);
+            straddling += estimate.share_straddling(*doubt) / kept;
         straddling = std::min(straddling, most_straddling_share);
     }
     const auto covered = static_cast<double>(totals.pages);
-    const double usable =
-        std::min(covered / scan.table->pages, unspoiled_share(scan, summary_index));
+    const double usable = std::min(covered / scan.table->pages,
+                                   std::max(sample.covered_share(), least_unspoiled_share));
     const double share_of_index = usable * scan.table->pages / covered;
     return palloc_copy(fused::IndexUse{
         .index = candidate->indexoid,
