@@ -415,9 +415,9 @@ def test_a_b_tree_is_kept_where_ranges_could_not_be_skipped(db, column):
     listed = ", ".join(value.format(n * 2000) for n in range(20))
     assert not scans(db, counts.format(f"IN ({listed})"))
 
-    db.execute(f"""CREATE TABLE moved AS TABLE events; TRUNCATE events; INSERT INTO events
-                   SELECT * FROM moved ORDER BY CASE WHEN id % 20 = 0 AND id > 36000
-                                                     THEN (id - 36000) * 10 ELSE id END""")
+    db.execute("""CREATE TABLE moved AS TABLE events; TRUNCATE events; INSERT INTO events
+                  SELECT * FROM moved ORDER BY CASE WHEN id % 20 = 0 AND id > 36000
+                                                    THEN (id - 36000) * 10 ELSE id END""")
     db.execute("VACUUM ANALYZE events")
     assert not scans(db, late)
 
