@@ -172,8 +172,10 @@ def test_a_selective_dimension_keeps_its_index(db):
         assert "looks up a few keys" in refused(db, ONE_BUYER.format("sales"), GROUP_FIRST)
 
 
-def test_a_local_join_that_does_not_reduce_is_left_to_stock(db):
-    sql = "SELECT s.id, kind, sum(amount) FROM here s JOIN items i ON i.id = item GROUP BY 1, 2"
+@pytest.mark.parametrize("sql", [
+    "SELECT s.id, kind, sum(amount) FROM here s JOIN items i ON i.id = item GROUP BY 1, 2",
+    "SELECT count(*) FROM countries c WHERE EXISTS (SELECT FROM here WHERE item = c.id)"])
+def test_a_local_join_that_cannot_gain_is_left_to_stock(db, sql):
     assert not assert_same(db, Query(sql), ON).nodes("Partials")
 
 

@@ -52,16 +52,28 @@ const char *why_keyed(const Star &star, const Routes *routes) {
                : nullptr;
 }
 
-// True if the server's plan asks the fact for one key at a time.
-bool probes(const Path *path, const RelOptInfo *fact) {
-    if (!bms_overlap(path->parent->relids, fact->relids))
-        return false;
+// True if `test` holds for a join of the server's plan that has the fact on its inner side.
+template <typename Test>
+bool any_join_to(const RelOptInfo *fact, const Path *path, Test test) {
     if (IsA(path, ProjectionPath))
-        return probes(reinterpret_cast<const ProjectionPath *>(path)->subpath, fact);
+        return any_join_to(fact, reinterpret_cast<const ProjectionPath *>(path)->subpath, test);
+    if (IsA(path, GatherPath))
+        return any_join_to(fact, reinterpret_cast<const GatherPath *>(path)->subpath, test);
     if (!IsA(path, HashPath) && !IsA(path, MergePath) && !IsA(path, NestPath))
-        return path->param_info != nullptr;
+        return false;
     const auto *join = reinterpret_cast<const JoinPath *>(path);
-    return probes(join->outerjoinpath, fact) || probes(join->innerjoinpath, fact);
+    if (!bms_overlap(join->innerjoinpath->parent->relids, fact->relids))
+        return any_join_to(fact, join->outerjoinpath, test);
+    return test(join) || any_join_to(fact, join->innerjoinpath, test);
+}
+
+// It is costed as if some row had no match, but where all have one it hardly reads the fact.
+bool stops_at_first_match(const JoinPath *join) {
+    return IsA(join, NestPath) && (join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI);
+}
+
+bool probes(const JoinPath *join) {
+    return join->innerjoinpath->param_info != nullptr;
 }
 
 // Only a mirror's keys could lead the shards to the same index.
@@ -72,7 +84,7 @@ bool is_better_probed(const Input *input, const Routes *routes, const List *shar
     for (const AskedShard *shard : each<AskedShard>(shards))
         if (must_be_asked(shard->input))
             return false;
-    return shards != NIL && probes(input->rel->cheapest_total_path, input->fact->rel);
+    return shards != NIL && any_join_to(input->fact->rel, input->rel->cheapest_total_path, probes);
 }
 
 bool guesses_groups(const Star &star, const PartialRows &rows) {
@@ -135,7 +147,8 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
 
     const Path *usual = input->rel->cheapest_total_path;
     if (terms.shards == NIL &&
-        rows->total_cost > usual->total_cost + usual->rows * aggregate_cost_per_row(wanted))
+        (rows->total_cost > usual->total_cost + usual->rows * aggregate_cost_per_row(wanted) ||
+         any_join_to(input->fact->rel, usual, stops_at_first_match)))
         return Offer::refusal(input, "the join's usual plan is cheaper");
     for (AskedShard *shard : each<AskedShard>(terms.shards))
         if (shard->why_keyed == nullptr)

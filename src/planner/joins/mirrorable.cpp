@@ -7,6 +7,7 @@
 #include "planner/joins/partial_rows.hpp"
 
 extern "C" {
+#include "optimizer/optimizer.h"
 #include "optimizer/planmain.h"
 #include "utils/lsyscache.h"
 }
@@ -59,8 +60,13 @@ double share_matching(const JoinRoute &route, const RelOptInfo *before) {
     const Step &step = *route.step;
     if (step.is_reversed)
         return std::min(1.0, step.dimension->rows / std::max(step.dimension->tuples, 1.0));
-    const double kept = std::min(step.joined->rows / std::max(before->rows, 1.0), 1.0);
-    return step.type() == JOIN_LEFT ? 1 : step.type() == JOIN_ANTI ? 1 - kept : kept;
+    if (step.type() == JOIN_LEFT)
+        return 1;
+    const double kept = step.joined->rows / std::max(before->rows, 1.0);
+    const double matched = step.type() == JOIN_ANTI ? std::max(1 - kept, 0.0) : kept;
+    const double passing_others =
+        clauselist_selectivity(route.spec.root, route.other_clauses, 0, JOIN_INNER, step.special);
+    return matched < passing_others ? matched / passing_others : 1;
 }
 
 const char *obstacle(const Star &star, int index, const JoinRoute &route) {
