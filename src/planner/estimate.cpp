@@ -73,6 +73,29 @@ double estimate_groups(PlannerInfo *root, const List *keys, double rows) {
     return clamp_row_est(knows_less ? own : std::min(usual, own));
 }
 
+double estimate_independent_groups(PlannerInfo *root, const List *keys, const List *sets,
+                                   double rows) {
+    const List *rest = keys;
+    double groups = 1;
+    for (const List *set : each<List>(sets)) {
+        if (const List *own = list_intersection(set, rest))
+            groups = pairs_among(rows, groups, estimate_groups(root, own, rows));
+        rest = list_difference(rest, set);
+    }
+    return std::max(estimate_groups(root, keys, rows),
+                    pairs_among(rows, groups, estimate_groups(root, rest, rows)));
+}
+
+// Fewer values than the default are a bound, which the key's form or its columns give.
+bool has_guess(PlannerInfo *root, const List *keys) {
+    Spreads spreads(root, Guesses::believed);
+    for (Node *key : each<Node>(keys))
+        if (const Spread spread = spreads.of(key);
+            spread.proven < spread.values && spread.values >= DEFAULT_NUM_DISTINCT)
+            return true;
+    return false;
+}
+
 GroupRange estimate_group_range(PlannerInfo *root, const List *keys, const RelOptInfo *rel) {
     const double expected = estimate_groups(root, keys, rel->rows);
     const double rows = expected > 1 ? rows_without_guesses(root, rel) : 0;

@@ -11,6 +11,14 @@ namespace partials {
 
 double estimate_groups(PlannerInfo *root, const List *keys, double rows);
 
+// The same, if each of `sets`, lists of some of the keys, varies independently of the rest. The
+// server expects few new groups from one more column of a table.
+double estimate_independent_groups(PlannerInfo *root, const List *keys, const List *sets,
+                                   double rows);
+
+// True if the number of some key's values is only a guess.
+bool has_guess(PlannerInfo *root, const List *keys);
+
 struct GroupRange {
     double expected;
     // Few rows make nearly as many groups. So where the server can only guess how many rows pass a

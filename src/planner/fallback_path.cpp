@@ -3,7 +3,7 @@
 #include "planner/fallback_path.hpp"
 
 #include "pg/walk.hpp"
-#include "planner/statistics/spread.hpp"
+#include "planner/estimate.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -11,7 +11,6 @@ extern "C" {
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "parser/parsetree.h"
-#include "utils/selfuncs.h"
 #include "utils/syscache.h"
 }
 
@@ -97,16 +96,6 @@ Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *
             best = path;
     }
     return best;
-}
-
-// Fewer values than the default are a bound, which the key's form or its columns give.
-bool has_guess(PlannerInfo *root, const List *keys) {
-    Spreads spreads(root, Guesses::believed);
-    for (Node *key : each<Node>(keys))
-        if (const Spread spread = spreads.of(key);
-            spread.proven < spread.values && spread.values >= DEFAULT_NUM_DISTINCT)
-            return true;
-    return false;
 }
 
 bool groups_are_known(const Grouping &grouping, const Layout &layout, const Terms &terms) {

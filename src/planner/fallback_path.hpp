@@ -14,7 +14,4 @@ Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *
 // plan needs that if it has no fallback.
 bool groups_are_known(const Grouping &grouping, const Layout &layout, const Terms &terms);
 
-// True if the number of some key's values is only a guess.
-bool has_guess(PlannerInfo *root, const List *keys);
-
 } // namespace partials

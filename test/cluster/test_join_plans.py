@@ -134,7 +134,7 @@ def test_a_join_inside_a_subquery_or_a_union(db):
     joined = "SELECT kind, amount FROM {} JOIN items i ON i.id = item"
     plan = pushed(db, f"""SELECT kind, avg(amount) FROM ({joined.format('sales')}
                           UNION ALL {joined.format('here')}) s
-                          WHERE amount > length(kind) GROUP BY 1""")
+                          WHERE amount > 9 AND kind > 'kind 0' GROUP BY 1""")
     assert plan.nodes("Fused Scan") and plan.routes
     assert pushed(db, """SELECT sum(amount) FROM (SELECT * FROM sales OFFSET 0) s
                          WHERE item NOT IN (SELECT id FROM items WHERE cost > 9)""").routes
@@ -182,6 +182,8 @@ def test_a_local_join_that_cannot_gain_is_left_to_stock(db, sql):
 @pytest.mark.parametrize("sql, settings, words", [
     ("SELECT max(name) FROM sales JOIN buyers b USING (id)", GROUP_FIRST,
      'their join to "b" reads, which is not mirrored because partials.max_mirror_size is 0'),
+    ("SELECT count(*) FROM sales JOIN buyers b ON b.id = buyer JOIN items i ON i.id = item",
+     GROUP_FIRST, "little reduction"),
     ("SELECT count(*) FROM sales s JOIN items i ON s.id < i.id", {}, "no equality with the fact"),
     ("SELECT count(*) FROM sales s FULL JOIN items i USING (id)", {}, "a full join"),
     ("SELECT count(*) FROM sales WHERE id NOT IN (SELECT id FROM items)", {}, "as NOT EXISTS"),

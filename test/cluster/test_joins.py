@@ -116,6 +116,7 @@ def test_a_full_join_keeps_both(way):
 
 
 def test_semi_and_anti_joins_count_the_outer_rows(way):
+    way.db.set({"enable_nestloop": "off"})
     assert way.rows("fan", "SELECT count(*), sum(x) FROM f WHERE k IN (SELECT k FROM d)") == [
         "2 50"]
     for test, of_facts, of_keys in ("EXISTS", "4 60", "3"), ("NOT EXISTS", "2 97", "2"):

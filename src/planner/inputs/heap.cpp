@@ -4,9 +4,11 @@
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 #include "planner/conditions.hpp"
+#include "planner/estimate.hpp"
 #include "planner/fused_cost.hpp"
 #include "planner/inputs/offer.hpp"
 #include "planner/inputs/summary_index.hpp"
+#include "planner/joins/facts.hpp"
 #include "planner/merge_cost.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/settings.hpp"
@@ -84,7 +86,10 @@ fused::Scan scan_for(const Input *input, const Layout &layout, const List *colum
     }
     task.keys = list_concat_copy(keys, values);
     RelOptInfo *table = after_lookups(input);
-    return {root, table, task, layout, estimate_groups_of_values(root, keys, values, table->rows)};
+    double groups = estimate_groups_of_values(root, keys, values, table->rows);
+    if (const List *added = keys_added_for(input))
+        groups = std::max(groups, estimate_independent_groups(root, task.keys, added, table->rows));
+    return {root, table, task, layout, groups};
 }
 
 Node *expressions_of(const fused::Task &task) {

@@ -1,5 +1,5 @@
 // A join: its fact sends partial rows, and those are joined to the dimensions. See joins/.
-#include "planner/fallback_path.hpp"
+#include "planner/estimate.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/inputs/rows.hpp"
 #include "planner/joins/chain.hpp"
@@ -124,6 +124,7 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
     QueryLevel *fact = find_fact_inputs(input, input->fact->rel, lookup_conditions(routes));
     fact->held_back = star.first_tests;
     fact->gates = extract_actual_clauses(star.gates, true);
+    fact->added_keys = lowering.rows().added_keys();
     expand_fact(star, fact);
     const FirstPhase first(fact, {lowering.rows().layout(),
                                   input->level->through == nullptr ? request.gates : NIL,

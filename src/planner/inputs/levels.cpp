@@ -43,8 +43,7 @@ Node *results_of(const PlannerInfo *root) {
 
 // SQL promises no such thing, but queries do count on a subquery's order to choose a row.
 bool heeds_order(const QueryLevel *level) {
-    while (level->through != nullptr)
-        level = level->through->level;
+    level = outermost(level);
     return level->root->parse->hasDistinctOn || any_node(results_of(level->root), [](Node *node) {
                return IsA(node, Aggref) && !ignores_order(castNode(Aggref, node));
            });
@@ -195,6 +194,10 @@ QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel) {
 QueryLevel *find_fact_inputs(const Input *join, RelOptInfo *fact, List *conditions) {
     return with_leaves(
         palloc_copy(QueryLevel{join->level->root, fact, nullptr, conditions, NIL, false, join}));
+}
+
+const QueryLevel *outermost(const QueryLevel *level) {
+    return level->through != nullptr ? outermost(level->through->level) : level;
 }
 
 List *leaf_inputs(const QueryLevel *level) {

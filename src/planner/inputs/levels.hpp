@@ -24,6 +24,7 @@ struct QueryLevel {
     const Input *join = nullptr;
     List *gates = NIL;      // Expr, the one-time conditions that are tested above it
     List *held_back = NIL;  // Expr, its own conditions that shards leave to the coordinator
+    List *added_keys = NIL; // a List for each set of keys that the join adds to the query's
     List *expansions = NIL; // Expansion
 };
 
@@ -49,6 +50,9 @@ QueryLevel *find_inputs(PlannerInfo *root, RelOptInfo *rel);
 
 // The same for a part of `join`, whose rows must also pass `conditions`.
 QueryLevel *find_fact_inputs(const Input *join, RelOptInfo *fact, List *conditions);
+
+// The level that is read through no subquery: the aggregate's own, or a fact's.
+const QueryLevel *outermost(const QueryLevel *level);
 
 // The inputs that are not entered, at any depth.
 List *leaf_inputs(const QueryLevel *level);

@@ -7,9 +7,11 @@
 #include "planner/colocation/joins.hpp"
 #include "planner/estimate.hpp"
 #include "planner/inputs/offer.hpp"
+#include "planner/joins/facts.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/paths.hpp"
 #include "planner/shard_sql/statement.hpp"
+#include "planner/statistics/conditions.hpp"
 
 extern "C" {
 #include "miscadmin.h"
@@ -28,10 +30,23 @@ constexpr double stream_cost_factor = 3;
 // A fetched row is held as text and as a tuple, each with its headers.
 constexpr int fetched_row_overhead = 96;
 
+GroupRange groups_of(const Input *shard, const List *keys) {
+    PlannerInfo *root = shard->level->root;
+    const RelOptInfo *rel = after_lookups(shard);
+    const GroupRange range = estimate_group_range(root, keys, rel);
+    const List *added = keys_added_for(shard);
+    if (added == NIL || has_guess(root, keys))
+        return range;
+    const double most_rows = std::max(rel->rows, rows_without_guesses(root, rel));
+    const double per_row = estimate_independent_groups(root, keys, added, most_rows) / most_rows;
+    return {estimate_independent_groups(root, keys, added, rel->rows),
+            std::max(range.fewest, per_row * rel->rows)};
+}
+
 GroupRange rows_sent_by(const Input *shard, const ShardStatement &statement) {
     GroupRange rows{};
     for (const List *keys : each<List>(statement.branch_keys))
-        rows += estimate_group_range(shard->level->root, keys, after_lookups(shard));
+        rows += groups_of(shard, keys);
     return rows;
 }
 

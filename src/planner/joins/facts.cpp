@@ -84,8 +84,7 @@ bool can_wait_for(const PlannerInfo *root, const RelOptInfo *join, const RelOptI
 
 // An expression of the aggregate's query, as the fact's own query would have it; or null.
 Expr *below_joins(const QueryLevel *level, const Expr *expression) {
-    while (level->through != nullptr)
-        level = level->through->level;
+    level = outermost(level);
     if (level->join == nullptr)
         return as_expr(expression);
     const Expr *above = below_joins(level->join->level, expression);
@@ -122,6 +121,17 @@ List *conditions_held_back(PlannerInfo *root, RelOptInfo *fact) {
         if (table == fact || can_wait_for(root, fact, table))
             held = list_concat(held, held_back_in(root, table));
     return held;
+}
+
+List *keys_added_for(const Input *input) {
+    List *sets = NIL;
+    for (const List *added : each<List>(outermost(input->level)->added_keys)) {
+        List *set = NIL;
+        for (const Expr *key : each<Expr>(added))
+            set = lappend(set, translate_for_scan(input, key));
+        sets = lappend(sets, set);
+    }
+    return sets;
 }
 
 Expr *translate_through_joins(const Input *input, const Expr *expression) {

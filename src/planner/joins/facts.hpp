@@ -13,6 +13,9 @@ QueryLevel *fact_of_join(const Input *join);
 // those that must not run before them. They are in the server's order.
 List *conditions_held_back(PlannerInfo *root, RelOptInfo *fact);
 
+// For an input of a fact, the sets of keys that its join adds, over the input's own columns.
+List *keys_added_for(const Input *input);
+
 // As translate_for_scan(), for an input that may be part of a fact. Null if the expression reads a
 // dimension.
 Expr *translate_through_joins(const Input *input, const Expr *expression);

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <utility>
 
 #include "planner/joins/partial_rows.hpp"
 
 #include "exec/fused/groups/canonical.hpp"
+#include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 #include "pg/planning.hpp"
 #include "pg/walk.hpp"
@@ -49,7 +51,9 @@ Expr *difference_in(Expr *value) {
     const Oid collation = exprCollation(as_node(value));
     const bool is_deterministic =
         !OidIsValid(collation) || get_collation_isdeterministic(collation);
-    if (fused::can_be_canonical(value) ||
+    const Oid cast = function_call(value).function;
+    if (fused::can_be_canonical(value) || cast == F_NUMERIC_INT2 || cast == F_NUMERIC_INT4 ||
+        cast == F_NUMERIC_INT8 ||
         (modifier >= 0 && is_deterministic && (type == NUMERICOID || type == BPCHAROID)))
         return nullptr;
     if (type == NUMERICOID)
@@ -77,14 +81,22 @@ Expr *PartialRows::key(Expr *value) {
 Expr *PartialRows::operand(Expr *value, Frequency frequency) {
     if (!reads_fact(value))
         return value;
-    return told_apart(value, key(value, frequency == Frequency::common));
+    Expr *name = key(value, frequency == Frequency::common);
+    if (name != nullptr && trial_ == nullptr)
+        operands_ = lappend(operands_, told_apart(value));
+    return name;
 }
 
 Expr *PartialRows::side_of(const RestrictInfo *clause, Expr *value) {
     if (!can_compute(value) || default_grouping(value) == nullptr)
         return nullptr;
     Expr *name = is_join_column(value) ? key(value) : add_key(source_of(value), value, true);
-    return compares_as_grouped(clause, value) ? name : told_apart(value, name);
+    if (!bms_equal(std::exchange(last_joined_, clause->clause_relids), clause->clause_relids))
+        sides_ = lappend(sides_, NIL);
+    llast(sides_) = list_concat(static_cast<List *>(llast(sides_)),
+                                compares_as_grouped(clause, value) ? list_make1(source_of(value))
+                                                                   : told_apart(value));
+    return name;
 }
 
 Expr *PartialRows::piece(const Piece &piece) {
@@ -159,11 +171,14 @@ Expr *PartialRows::key(Expr *value, bool is_estimated) {
     return value;
 }
 
-Expr *PartialRows::told_apart(Expr *value, Expr *name) {
-    if (name != nullptr && trial_ == nullptr)
-        if (Expr *difference = difference_in(source_of(value)))
-            add_key(difference, nullptr, false);
-    return name;
+// The keys that keep its values apart in every respect, of which the value is one already.
+List *PartialRows::told_apart(Expr *value) {
+    Expr *source = source_of(value);
+    Expr *difference = difference_in(source);
+    if (difference == nullptr)
+        return list_make1(source);
+    add_key(difference, nullptr, false);
+    return list_make2(source, difference);
 }
 
 // Until the mirrors are planned, a carried column stands for its lookup.

@@ -56,6 +56,7 @@ public:
 
     // What makes groups in numbers, and the dimensions' columns that the fact reads.
     List *estimated_keys() const { return estimated_; }
+    List *added_keys() const { return list_concat_copy(sides_, operands_); }
     List *values_in(int branch) const;
     const List *carried() const { return carried_; }
 
@@ -67,7 +68,7 @@ private:
 
     Expr *add_key(Expr *source, Expr *name, bool is_estimated);
     Expr *key(Expr *value, bool is_estimated);
-    Expr *told_apart(Expr *value, Expr *name);
+    List *told_apart(Expr *value);
     Expr *source_of(const Expr *value);
     bool reads_fact(const void *expression) const;
     bool can_be_carried(const Node *column) const;
@@ -81,6 +82,9 @@ private:
     Layout layout_;
     List *keys_ = NIL; // Key
     List *estimated_ = NIL;
+    List *sides_ = NIL; // a List for each join
+    Relids last_joined_ = nullptr;
+    List *operands_ = NIL; // a List of one for each
     List *carried_ = NIL;
     List *subquery_results_ = NIL; // the numbers of parameters that mean nothing outside a subquery
     List **trial_ = nullptr;       // if set, operands are only listed here
