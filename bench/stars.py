@@ -14,8 +14,8 @@ from harness import Cluster, Database
 SALES, CUSTOMERS, SUPPLIERS, PRODUCTS = 6_000_000, 30_000, 2_000, 200_000
 LINES_IN_ORDER = 4
 
-#: Stock takes seconds to pull a query's rows.
-RUNS_OVER_SHARDS = 2
+#: There are many queries, and over shards stock takes seconds for each.
+RUNS_ON_ONE_SERVER, RUNS_OVER_SHARDS = 3, 2
 
 Columns = Mapping[str, str]
 
@@ -215,6 +215,7 @@ def compare_on_one_server(bench: Bench, db: Database) -> None:
     results = [bench.compare(f"{name}, one server", ours=ours,
                              baseline=Query("stock", db, ours.sql, STOCK),
                              peers=[duckdb.query(ours.sql, 1)] if duckdb else [], at_most=1.15,
+                             runs=min(bench.options.runs, RUNS_ON_ONE_SERVER),
                              seconds=bench.options.seconds / 10)
                for name, ours in queries.items()]
     geometric_mean(bench, "one server", results, "partials", "stock", 2.2)

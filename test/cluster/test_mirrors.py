@@ -182,7 +182,6 @@ def test_a_shard_is_not_sent_keys_that_it_would_compare_differently(bare):
     assert not plan.nodes("Mirror")
 
 
-@on_every_layout
 @pytest.mark.parametrize("sql", [
     """SELECT t.tag, count(*), sum(x), count(DISTINCT x),
               percentile_disc(0.5) WITHIN GROUP (ORDER BY x)
@@ -220,6 +219,25 @@ def test_joins_of_each_kind_give_stocks_rows(star, sql):
 ])
 def test_values_that_the_fact_computes_with_are_carried(star, sql):
     assert mirrored(star, sql, {"DateStyle": "SQL, DMY"}).nodes("Mirror")[0]["Carried"]
+
+
+@on_every_layout
+def test_a_carried_value_arrives_whatever_its_type_and_the_sessions_styles(star):
+    star.execute("""
+        CREATE DOMAIN sure AS int NOT NULL;
+        CREATE TABLE odd AS
+        SELECT k, k::sure AS sure, (k - 99) * interval '1 mon -1 day 1 s' AS span, mood,
+               CASE k WHEN 3 THEN 'NaN' ELSE k / 7::float8 END AS ratio, NULL::int AS nothing,
+               ARRAY[small, NULL] AS smalls, code::char(8) AS padded FROM dims;
+        ALTER TABLE odd ADD PRIMARY KEY (k); ANALYZE odd""")
+    plan = mirrored(star, """
+        SELECT sum(least(d.sure, amount)), count(*) FILTER (WHERE f.moment + span > '2024-01-01'),
+               min(greatest(ratio - real_key, -200.5)), sum(least(nothing, f.small)),
+               count(*) FILTER (WHERE f.small = ANY (smalls)), count(nullif(f.code, padded)),
+               count(CASE WHEN f.mood = d.mood THEN f.amount + d.sure END)
+        FROM facts f LEFT JOIN odd d USING (k)""",
+                    {"IntervalStyle": "sql_standard", "extra_float_digits": 0})
+    assert len(plan.nodes("Mirror")[0]["Carried"]) == 7
 
 
 def test_a_key_with_two_values_to_carry_is_joined_by_the_second_plan(star):
@@ -328,13 +346,33 @@ def test_a_dimension_far_beyond_its_estimate_is_joined_by_the_second_plan(star, 
                        FROM unnest(ARRAY[100, 20000, 200]) o""", limit)
 
 
-def test_a_subquery_serves_the_mirror_and_then_the_second_plan(star):
-    star.execute(UNDERESTIMATED)
-    sql = """SELECT m.tag, sum(x) FROM facts
-             JOIN (SELECT * FROM many(20000) WHERE k > (SELECT min(k) FROM dims)
-                   ORDER BY 1 OFFSET 3) m USING (k) GROUP BY 1"""
-    mirrored(star, sql, {"partials.max_mirror_size": "128kB"})
-    assert gave_up(analyzed(star, sql, {"partials.max_mirror_size": "128kB"})) == ["too large"]
+@pytest.mark.parametrize("dimension", [
+    "SELECT * FROM dims WHERE k > (SELECT min(k) FROM dims) ORDER BY k OFFSET 3",
+    "SELECT * FROM dims WHERE k NOT IN (SELECT k FROM twice WHERE k < 50)",
+    "SELECT k, tag FROM dims UNION ALL SELECT k + 1, tag FROM twice",
+    "SELECT k, max(tag) AS tag FROM facts JOIN dims USING (k) GROUP BY k",
+    "WITH once AS MATERIALIZED (TABLE dims) TABLE once",
+])
+def test_a_subquery_serves_the_mirror_and_then_the_second_plan(star, dimension):
+    """A cached plan outlives a change of work_mem."""
+    sql = f"SELECT d.tag, sum(x) FROM facts JOIN ({dimension}) d USING (k) GROUP BY 1 ORDER BY 1"
+    mirrored(star, sql)
+    star.set(OURS)
+    star.execute(f"DEALLOCATE ALL; PREPARE cached AS {sql}")
+    expected = star.rows("EXECUTE cached")
+    star.set({"work_mem": "64kB", "hash_mem_multiplier": 1})
+    assert star.rows("EXECUTE cached") == expected
+    assert "too large" in gave_up(star.explain("EXECUTE cached", analyze=True))
+
+
+def test_a_summary_indexs_cells_are_looked_up(clusters):
+    db = clusters["local"].coordinator
+    db.execute("CREATE TABLE indexed AS SELECT k % 20 AS k, x FROM facts, generate_series(1, 5)")
+    db.execute("VACUUM ANALYZE indexed")
+    db.execute("CREATE INDEX ON indexed USING partials (k) INCLUDE (x)")
+    plan = mirrored(db, """SELECT d.tag, sum(x) FROM indexed JOIN dims d USING (k) WHERE d.k < 9
+                           GROUP BY 1""")
+    assert "Summary Index" in plan.nodes("Fused Scan")[0]
 
 
 def test_policies_hold_on_both_sides(star):
@@ -384,6 +422,16 @@ def shards_plan(shard, sql, parameters):
     explain = f"EXPLAIN (ANALYZE, TIMING off) DECLARE probe CURSOR FOR {sql}"
     result = shard.connection.pgconn.exec_params(explain.encode(), parameters)
     return "\n".join(result.get_value(row, 0).decode() for row in range(result.ntuples))
+
+
+def test_few_keys_lead_a_shard_to_its_index(clusters):
+    with undone(clusters["bare"]) as db:
+        sql = "SELECT sum(100 / x) FROM facts JOIN dims d USING (k) WHERE d.k < 4"
+        (remote, _) = mirrored(db, sql).remote_sql
+    shard = clusters["bare"].shards[0]
+    with shard.connection.transaction(force_rollback=True):
+        shard.execute("CREATE INDEX by_key ON facts (k)")
+        assert "by_key" in shards_plan(shard, remote, [b"{1,2,3}"])
 
 
 def test_a_shard_with_the_library_fuses_its_lookups(clusters):

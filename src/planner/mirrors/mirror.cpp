@@ -2,7 +2,6 @@
 
 #include "planner/mirrors/mirror.hpp"
 
-#include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 #include "pg/relations.hpp"
 #include "pg/walk.hpp"
@@ -118,10 +117,6 @@ Mirror *plan_mirror(const MirrorSpec &spec, double share) {
     make_lookups(*mirror);
     remember_mirror(mirror);
     return mirror;
-}
-
-bool is_lookup(const Node *expression) {
-    return as_lookup(without_relabeling(const_cast<Node *>(expression))).has_value();
 }
 
 } // namespace partials

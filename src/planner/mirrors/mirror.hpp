@@ -63,7 +63,4 @@ Path *labelled_rows_path(const Mirror *mirror);
 // that read the fact.
 Path *with_mirrors(PlannerInfo *root, const List *mirrors, Path *mirrored, Path *plain);
 
-// True for a mirror's `matches`, `label` or one of its `carried`.
-bool is_lookup(const Node *expression);
-
 } // namespace partials
