@@ -7,6 +7,7 @@
 #include "exec/direct/rewrite.hpp"
 #include "exec/fallback.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
@@ -238,14 +239,8 @@ constexpr CustomExecMethods execution_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*scan*/) {
-    auto *state = static_cast<PresenterState *>(palloc0(sizeof(PresenterState)));
-    state->scan.ss.ps.type = T_CustomScanState;
-    state->scan.methods = &execution_methods;
-    return as_node(state);
-}
-
-constexpr CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<PresenterState, execution_methods>};
 
 // No path stands for a bare gate, so it goes into the finished plan, just above the inputs.
 void insert_gate(Plan *merge, List *gates) {

@@ -2,6 +2,7 @@
 
 #include "exec/direct/scan.hpp"
 
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/foreign.hpp"
 #include "pg/foreign_scan.hpp"
@@ -214,14 +215,7 @@ constexpr CustomExecMethods exec_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*plan*/) {
-    auto *node = static_cast<CustomScanState *>(palloc0(sizeof(DirectScan)));
-    NodeSetTag(node, T_CustomScanState);
-    node->methods = &exec_methods;
-    return as_node(node);
-}
-
-constexpr CustomScanMethods scan_methods = {node_name, create_state};
+constexpr CustomScanMethods scan_methods = {node_name, create_scan_state<DirectScan, exec_methods>};
 
 } // namespace
 

@@ -4,6 +4,7 @@
 #include "exec/exchange/node.hpp"
 
 #include "exec/exchange/partitions.hpp"
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 
 extern "C" {
@@ -193,14 +194,8 @@ constexpr CustomExecMethods execution_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*scan*/) {
-    auto *state = static_cast<ExchangeState *>(palloc0(sizeof(ExchangeState)));
-    state->scan.ss.ps.type = T_CustomScanState;
-    state->scan.methods = &execution_methods;
-    return as_node(state);
-}
-
-constexpr CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<ExchangeState, execution_methods>};
 
 // Each column is declared twice under one number: by its meaning, which EXPLAIN finds first, and as
 // the plan above names it.

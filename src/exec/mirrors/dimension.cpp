@@ -3,6 +3,7 @@
 
 #include "exec/mirrors/builder.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/varlena.hpp"
 #include "plan/rights.hpp"
@@ -137,14 +138,8 @@ constexpr CustomExecMethods execution_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*scan*/) {
-    auto *state = static_cast<DimensionState *>(palloc0(sizeof(DimensionState)));
-    state->scan.ss.ps.type = T_CustomScanState;
-    state->scan.methods = &execution_methods;
-    return as_node(state);
-}
-
-constexpr CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<DimensionState, execution_methods>};
 
 } // namespace
 

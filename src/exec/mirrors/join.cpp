@@ -7,6 +7,7 @@
 #include "exec/direct/transport.hpp"
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 
@@ -127,14 +128,8 @@ constexpr CustomExecMethods execution_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*scan*/) {
-    auto *state = static_cast<JoinState *>(palloc0(sizeof(JoinState)));
-    state->scan.ss.ps.type = T_CustomScanState;
-    state->scan.methods = &execution_methods;
-    return as_node(state);
-}
-
-constexpr CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<JoinState, execution_methods>};
 
 } // namespace
 

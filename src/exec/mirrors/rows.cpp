@@ -1,5 +1,6 @@
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "pg/custom_scan.hpp"
 
 extern "C" {
 #include "executor/executor.h"
@@ -53,14 +54,8 @@ constexpr CustomExecMethods execution_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*scan*/) {
-    auto *state = static_cast<RowsState *>(palloc0(sizeof(RowsState)));
-    state->scan.ss.ps.type = T_CustomScanState;
-    state->scan.methods = &execution_methods;
-    return as_node(state);
-}
-
-constexpr CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<RowsState, execution_methods>};
 
 } // namespace
 
