@@ -5,24 +5,19 @@
 #include "exec/fused/expressions/kernels/mapping.hpp"
 
 #include "exec/fused/expressions/dense_set.hpp"
+#include "exec/fused/expressions/kernels/arrays.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "pg/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
 namespace partials::fused {
 
-namespace {
-
-// Of an array with one dimension and no null, whose elements are passed by value.
-std::optional<std::span<const Datum>> elements_of(ArrayType *array) {
-    if (ARR_NDIM(array) != 1 || array_contains_nulls(array))
-        return std::nullopt;
+std::span<const Datum> elements_of(ArrayType *array) {
     int16 length = 0;
     bool by_value = false;
     char alignment = 0;
@@ -31,14 +26,23 @@ std::optional<std::span<const Datum>> elements_of(ArrayType *array) {
     int count = 0;
     deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements, nullptr,
                       &count);
-    return std::span<const Datum>(elements, count);
+    return {elements, static_cast<size_t>(count)};
+}
+
+namespace {
+
+// Nothing unless the array has one dimension and no null.
+std::optional<std::span<const Datum>> as_row(ArrayType *array) {
+    if (ARR_NDIM(array) != 1 || array_contains_nulls(array))
+        return std::nullopt;
+    return elements_of(array);
 }
 
 class Element {
 public:
     bool prepare(const Constants &constants) {
         ArrayType *array = DatumGetArrayTypeP(constants[0]);
-        const auto elements = elements_of(array);
+        const auto elements = as_row(array);
         if (elements) {
             elements_ = *elements;
             first_ = ARR_LBOUND(array)[0];
@@ -62,7 +66,7 @@ class Bucket {
 public:
     // Where the bounds are not in order, the answer depends on the server's way of searching.
     bool prepare(const Constants &constants) {
-        const auto bounds = elements_of(DatumGetArrayTypeP(constants[1]));
+        const auto bounds = as_row(DatumGetArrayTypeP(constants[1]));
         if (!bounds)
             return false;
         bounds_ = {reinterpret_cast<const int64 *>(bounds->data()), bounds->size()};

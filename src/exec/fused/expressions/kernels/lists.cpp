@@ -5,6 +5,7 @@
 #include "exec/fused/expressions/kernels/mapping.hpp"
 
 #include "exec/fused/expressions/dense_set.hpp"
+#include "exec/fused/expressions/kernels/arrays.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "exec/fused/expressions/kernels/texts.hpp"
 #include "exec/fused/expressions/value_table.hpp"
@@ -12,7 +13,6 @@
 extern "C" {
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/uuid.h"
@@ -82,14 +82,7 @@ public:
         ArrayType *array = DatumGetArrayTypeP(constants[1]);
         if (ARR_NDIM(array) == 0 || array_contains_nulls(array))
             return false;
-        int16 length = 0;
-        bool by_value = false;
-        char alignment = 0;
-        get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-        Datum *members = nullptr;
-        int count = 0;
-        deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &members,
-                          nullptr, &count);
+        const std::span<const Datum> members = elements_of(array);
 
         const auto *test = castNode(ScalarArrayOpExpr, constants.formula.expression);
         Oid left_type = InvalidOid;
@@ -98,7 +91,7 @@ public:
         negated_ = !test->useOr;
         batch_ = &constants.scope.batch;
         if constexpr (is_integer) {
-            dense_ = DenseSet::of(count, [&](size_t index) { return members[index]; });
+            dense_ = DenseSet::of(members.size(), [&](size_t index) { return members[index]; });
             if (dense_)
                 return true;
         }
@@ -106,7 +99,7 @@ public:
         few_ = make<std::array<ValueKey, few_members>>();
         size_t distinct = 0;
         bool has_long = false;
-        for (const Datum member : std::span(members, count)) {
+        for (const Datum member : members) {
             CHECK_FOR_INTERRUPTS();
             const std::optional<ValueKey> key = Kind::member(member, right_type);
             if (!key)
