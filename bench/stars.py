@@ -1,7 +1,7 @@
 """Thirteen star queries in the Star Schema Benchmark's shape, on one server and over shards."""
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.fused import duckdb_with
@@ -15,7 +15,8 @@ SALES, CUSTOMERS, SUPPLIERS, PRODUCTS = 6_000_000, 30_000, 2_000, 200_000
 LINES_IN_ORDER = 4
 
 #: There are many queries, and over shards stock takes seconds for each.
-RUNS_ON_ONE_SERVER, RUNS_OVER_SHARDS = 3, 2
+RUNS_ON_ONE_SERVER, RUNS_OVER_SHARDS = 4, 2
+MOST_TIME_OF_STOCK = 1.15
 
 Columns = Mapping[str, str]
 
@@ -189,22 +190,26 @@ def load(bench: Bench) -> Database:
     return db
 
 
-def geometric_mean(bench: Bench, name: str, results: Sequence[Comparison], ours: str, other: str,
-                   at_least: float | None = None) -> None:
-    """Its noise is the factor between the means of the queries' odd turns and even turns."""
-    def mean(turns: slice) -> float:
-        return statistics.geometric_mean(statistics.median(each.samples[other][turns])
-                                         / statistics.median(each.samples[ours][turns])
-                                         for each in results)
+def summarize(bench: Bench, layout: str, results: Sequence[Comparison], ours: str, other: str,
+              at_least: float | None = None) -> None:
+    """The noise is the factor between the figures of the queries' odd turns and even turns."""
+    def figure(name: str, combine: Callable[[list[float]], float], floor: float | None) -> None:
+        def over(turns: slice) -> float:
+            return combine([statistics.median(each.samples[other][turns])
+                            / statistics.median(each.samples[ours][turns]) for each in results])
+
+        noise = math.inf
+        if all(len(each.samples[ours]) > 1 for each in results):
+            halves = over(slice(0, None, 2)), over(slice(1, None, 2))
+            noise = max(halves) / min(halves)
+        bench.figure(f"{name}, {layout}", over(slice(None)), f"times as fast as {other}",
+                     at_least=floor, noise=noise)
 
     if any(math.isnan(each.seconds[ours]) for each in results):
         return
-    noise = math.inf
-    if all(len(each.samples[ours]) > 1 for each in results):
-        halves = mean(slice(0, None, 2)), mean(slice(1, None, 2))
-        noise = max(halves) / min(halves)
-    bench.figure(f"geometric mean, {name}", mean(slice(None)), f"times as fast as {other}",
-                 at_least=at_least, noise=noise)
+    figure("geometric mean", statistics.geometric_mean, at_least)
+    if at_least:
+        figure("least gain", min, 1 / MOST_TIME_OF_STOCK)
 
 
 def compare_on_one_server(bench: Bench, db: Database) -> None:
@@ -214,13 +219,13 @@ def compare_on_one_server(bench: Bench, db: Database) -> None:
                  at_least=len(QUERIES))
     results = [bench.compare(f"{name}, one server", ours=ours,
                              baseline=Query("stock", db, ours.sql, STOCK),
-                             peers=[duckdb.query(ours.sql, 1)] if duckdb else [], at_most=1.15,
+                             peers=[duckdb.query(ours.sql, 1)] if duckdb else [],
                              runs=min(bench.options.runs, RUNS_ON_ONE_SERVER),
                              seconds=bench.options.seconds / 10)
                for name, ours in queries.items()]
-    geometric_mean(bench, "one server", results, "partials", "stock", 2.2)
+    summarize(bench, "one server", results, "partials", "stock", 2.2)
     if duckdb:
-        geometric_mean(bench, "one server", results, "partials", "DuckDB")
+        summarize(bench, "one server, beside DuckDB", results, "partials", "DuckDB")
 
 
 def compare_over_shards(bench: Bench, db: Database) -> None:
@@ -235,12 +240,12 @@ def compare_over_shards(bench: Bench, db: Database) -> None:
         peers: list[Contender] = [Query("Citus", bench.citus, sql)] if bench.citus else []
         results.append(bench.compare(
             f"{name}, over shards", ours=ours, baseline=Query("stock, tuned", bare, sql, STOCK),
-            peers=[with_library, *peers], at_most=1.15,
+            peers=[with_library, *peers], oracle=Query("stock", db, sql, STOCK),
             runs=min(bench.options.runs, RUNS_OVER_SHARDS), seconds=bench.options.seconds / 10))
     for label, at_least in zip(layouts, (4, 12), strict=True):
-        geometric_mean(bench, label, results, label, "stock, tuned", at_least)
+        summarize(bench, label, results, label, "stock, tuned", at_least)
         if bench.citus:
-            geometric_mean(bench, label, results, label, "Citus")
+            summarize(bench, f"{label}, beside Citus", results, label, "Citus")
 
 
 def run(bench: Bench) -> None:

@@ -102,10 +102,11 @@ class Bench(contextlib.ExitStack):
                 peers: Sequence[Contender] = (), at_least: float | None = None,
                 at_most: float | None = None, or_seconds_more: float = 0, headline: bool = False,
                 notes: Mapping[str, object] = {}, runs: int | None = None,
-                seconds: float | None = None) -> Comparison:
+                seconds: float | None = None, oracle: Query | None = None) -> Comparison:
         """Checks the contenders' answers, then times them in turn, so that drift hits them alike.
 
         A comparison that --only leaves out takes NaN seconds, and figures made from it are dropped.
+        An `oracle` has the right answer sooner than the baseline, which then runs only to be timed.
         """
         contenders = [ours, baseline, *peers]
         result = Comparison(topic=self.topic, name=name, ours=ours.label, baseline=baseline.label,
@@ -115,7 +116,7 @@ class Bench(contextlib.ExitStack):
         assert len(result.samples) == len(contenders), f"{name}: labels must differ"
         if self.options.only.lower() not in name.lower():
             return result
-        _warm_up_and_check(name, contenders, baseline)
+        _warm_up_and_check(name, [ours, *peers] if oracle else contenders, oracle or baseline)
         result.samples = self._alternate(name, contenders, runs or self.options.runs,
                                          seconds or self.options.seconds)
         result.noise = max(against_itself(result.samples[each.label]) for each in (ours, baseline))
