@@ -1,13 +1,11 @@
-#include <utility>
-
 #include "index/reader.hpp"
 
+#include "index/serializable.hpp"
 #include "index/summaries.hpp"
 
 extern "C" {
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/predicate.h"
 #include "utils/rel.h"
 }
 
@@ -18,15 +16,14 @@ namespace {
 class QueryReader final : public Reader {
 public:
     QueryReader(Relation table, Relation index, Snapshot snapshot)
-        : table_(table), index_(index), snapshot_(snapshot),
-          summaries_(table, index, summary_.cells) {}
+        : index_(index), summaries_(table, index, summary_.cells),
+          serializable_(table, summaries_.pages_per_range(), snapshot) {}
 
     BlockNumber pages_per_range() const override { return summaries_.pages_per_range(); }
 
     const RangeSummary *read(uint32 range) override {
         CHECK_FOR_INTERRUPTS();
-        if (!std::exchange(has_predicate_locks_, true))
-            take_predicate_locks();
+        serializable_.enter(range);
         const RangeSummary *summary = peek(range);
         if (summary != nullptr)
             pgstat_count_index_tuples(index_, summary->cells.count);
@@ -43,22 +40,17 @@ public:
     }
 
     void count_scan() override { pgstat_count_index_scan(index_); }
-    void close() override { summaries_.close(); }
 
-private:
-    // A writer looks for the table's lock just before it clears the page's bit in the map, and for
-    // the index's lock after.
-    void take_predicate_locks() const {
-        PredicateLockRelation(table_, snapshot_);
-        PredicateLockRelation(index_, snapshot_);
+    void close() override {
+        serializable_.close();
+        summaries_.close();
     }
 
-    Relation table_;
+private:
     Relation index_;
-    Snapshot snapshot_;
     RangeSummary summary_;
     Summaries summaries_;
-    bool has_predicate_locks_ = false;
+    SerializableRead serializable_;
 };
 
 } // namespace

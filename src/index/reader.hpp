@@ -28,7 +28,7 @@ struct RangeSummary {
 class Reader {
 public:
     // The caller has locked both relations, and keeps the snapshot, an MVCC one, until the last
-    // read. The first read takes the predicate locks of a sequential scan. The reader lives as long
+    // read. The first read takes the predicate lock of a sequential scan. The reader lives as long
     // as the current memory context.
     static Reader *open(Relation table, Relation index, Snapshot snapshot);
 

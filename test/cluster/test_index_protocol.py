@@ -2,6 +2,7 @@
 import psycopg
 import pytest
 
+from harness.fixtures import fresh_database
 from indexing import (Background, Gate, assert_fully_served, compare, create_orders, ranges_redone,
                       rows_of, status, wait_until)
 
@@ -260,6 +261,36 @@ def test_serializable_sees_the_conflict(db):
         other.execute("INSERT INTO orders VALUES (0, 'b', 1); COMMIT")
         with pytest.raises(psycopg.errors.SerializationFailure):
             db.execute("COMMIT")
+
+
+def test_serializable_waits_for_a_delete_that_has_not_cleared_its_bit(make_server):
+    """A delete fetches the replica identity after it has looked for readers. It is held there."""
+    with fresh_database(make_server(settings={"wal_level": "logical"})) as db:
+        create_orders(db)
+        db.execute("""CREATE TABLE ledger (); ALTER TABLE orders REPLICA IDENTITY FULL,
+                                                                 ALTER region SET STORAGE external;
+                      INSERT INTO orders VALUES (0, repeat('x', 3000), 1)""")
+        db.execute(WHOLE_VACUUM)
+        place = db.value("SELECT ctid::text FROM orders WHERE id = 0")
+        toast = db.value("SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 'orders'")
+
+        def waits_for(event):
+            return db.rows("SELECT FROM pg_stat_activity WHERE wait_event = %s", [event])
+
+        with db.session() as holder, db.session() as writer, db.session() as reader:
+            holder.execute(f"BEGIN; REINDEX INDEX {toast}_index")
+            writer.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE ledger")
+            deleting = Background(writer.execute, f"DELETE FROM orders WHERE ctid = '{place}'")
+            wait_until(lambda: waits_for("relation"))
+            reader.execute("BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL cpu_tuple_cost = 1")
+            reading = Background(reader.value, "SELECT count(amount) FROM orders")
+            wait_until(lambda: not reading.is_alive() or waits_for("BufferContent"))
+            holder.execute("ROLLBACK")
+            deleting.finish()
+            assert reading.finish() == 4952
+            assert reader.value("SELECT pg_stat_get_xact_tuples_returned('summary'::regclass)")
+            reader.execute("INSERT INTO ledger DEFAULT VALUES; COMMIT")
+            assert writer.error("COMMIT").sqlstate == "40001"
 
 
 def test_vacuum_redoes_only_what_changed(db):
