@@ -11,6 +11,7 @@
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
 #include "pg/walk.hpp"
+#include "plan/lookups.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "plan/rights.hpp"
 
@@ -72,10 +73,15 @@ void for_each_shard_query(const CustomScanState *node, Visit visit) {
     });
 }
 
+// Mirrors are left to their join, which makes no more of them than it needs.
 Bitmapset *sent_parameters(const CustomScanState *node) {
     Bitmapset *found = nullptr;
     for_each_shard_query(node, [&](const ForeignScan * /*scan*/, const ShardQuery &query) {
-        any_node(as_node(query.parameters), [&](Node *part) {
+        List *others = NIL;
+        for (Node *parameter : each<Node>(query.parameters))
+            if (!is_part_call(parameter))
+                others = lappend(others, parameter);
+        any_node(as_node(others), [&](Node *part) {
             if (IsA(part, Param) && castNode(Param, part)->paramkind == PARAM_EXEC)
                 found = bms_add_member(found, castNode(Param, part)->paramid);
             return false;

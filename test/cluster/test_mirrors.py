@@ -273,6 +273,13 @@ def test_nothing_is_scanned_for_an_empty_mirror(star):
     mirrored(star, f"SELECT d.tag, count(*) FROM facts f LEFT JOIN dims d ON {nothing} GROUP BY 1")
 
 
+def test_an_empty_mirror_spares_the_making_of_dearer_ones(star):
+    sql = """SELECT sum(100 / x) FROM facts f JOIN dims t USING (u) JOIN dims d ON d.small = f.small
+             WHERE d.k < 500 AND d.k + 1 < 0"""
+    mirrored(star, sql)
+    assert [node["Actual Loops"] for node in analyzed(star, sql).nodes("Mirror")] == [1, 0]
+
+
 def test_each_execution_makes_its_mirror_anew(star):
     star.set(OURS | {"plan_cache_mode": "force_generic_plan"})
     star.execute("""PREPARE heavy AS SELECT count(*) FROM facts JOIN dims USING (k)

@@ -81,7 +81,7 @@ Datum partials_mirror_value(PG_FUNCTION_ARGS) {
     return returned(fcinfo, Image::of(PG_GETARG_DATUM(0)).carried(entry, PG_GETARG_INT32(1)));
 }
 
-// The server may evaluate a shard's parameters before it is known that the mirror is of no use.
+// A mirror that was given up has no parts.
 PG_FUNCTION_INFO_V1(partials_mirror_part);
 Datum partials_mirror_part(PG_FUNCTION_ARGS) {
     const Image &image = Image::of(PG_GETARG_DATUM(0));

@@ -84,6 +84,14 @@ void add_init_plan(PlannerInfo *root, const Mirror &mirror) {
             bms_add_member(bms_copy(planner->outer_params), mirror.image->paramid);
 }
 
+// An empty mirror may spare the making of those after it.
+int by_cost(const ListCell *left, const ListCell *right) {
+    const auto cost = [](const ListCell *cell) {
+        return static_cast<Mirror *>(lfirst(cell))->cost;
+    };
+    return static_cast<int>(cost(left) > cost(right)) - static_cast<int>(cost(left) < cost(right));
+}
+
 void swap_outputs(const List *subqueries) {
     for (SubqueryColumns *subquery : each<SubqueryColumns>(subqueries))
         std::swap(subquery->planner->processed_tlist, subquery->outputs);
@@ -140,6 +148,7 @@ Path *labelled_rows_path(const Mirror *mirror) {
 
 Path *with_mirrors(PlannerInfo *root, const List *mirrors, Path *mirrored, Path *plain) {
     auto *join = palloc_copy(JoinPath{{}, list_copy(mirrors), plain, NIL});
+    list_sort(join->mirrors, by_cost);
     for (PlannerInfo *planner : each<PlannerInfo>(subquery_planners(root)))
         join->subqueries = lappend(join->subqueries,
                                    palloc_copy(SubqueryColumns{planner, planner->processed_tlist}));
