@@ -516,7 +516,9 @@ def test_a_database_at_the_first_release_mirrors_once_it_is_updated():
     "SELECT 'x'::partials_mirror",
     "SELECT partials_mirror_has(NULL, 1)",
     "SELECT count(*) FROM facts WHERE partials_mirror_has((SELECT NULL::partials_mirror), k)",
+    """SELECT count(*) FROM (TABLE facts OFFSET 0) f
+       WHERE partials_mirror_has((SELECT NULL::partials_mirror), k)""",
 ])
-def test_sql_cannot_make_a_mirror(local, sql):
-    local.set(OURS)
-    assert local.error(sql).sqlstate == "0A000"
+def test_sql_cannot_make_a_mirror(star, sql):
+    star.set(OURS)
+    assert star.error(sql).sqlstate == "0A000"

@@ -153,7 +153,8 @@ std::optional<Sql> RemoteWriter::lookup(Expr *expression, bool selects_rows) {
 
 const char *remote_row_condition(RemoteScope &scope, Expr *condition) {
     const std::optional<Lookup> found = as_lookup(as_node(condition));
-    if (!found || found->kind != Lookup::Kind::has)
+    if (!found || found->kind != Lookup::Kind::has ||
+        mirror_behind(scope.root, as_node(condition)) == nullptr)
         return remote_expression(scope, condition);
     RemoteWriter writer(scope);
     const char *text = writer.finish(writer.lookup(condition, true).value());
