@@ -4,6 +4,7 @@
 
 #include "pg/walk.hpp"
 #include "planner/estimate.hpp"
+#include "planner/volatility.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -35,6 +36,11 @@ bool can_have_two_plans(const Grouping &grouping) {
     return !grouping.has_sets ||
            !any_node(as_node(list_make2(grouping.result->reltarget->exprs, grouping.having)),
                      [](Node *node) { return IsA(node, GroupingFunc); });
+}
+
+// The dimensions of a join have been read by the time that its fact gives way.
+bool can_be_read_again(const QueryLevel *level) {
+    return !reads_work_table(level->root) && !is_volatile_relation(level->root, level->rel);
 }
 
 template <typename Kind>
@@ -83,7 +89,8 @@ bool has_outgrown_statistics(const Input *input) {
 Path *fallback_path(const Grouping &grouping, const Layout &layout, const Path *merge) {
     const bool can_be_stopped =
         IsA(merge, AggPath) || IsA(merge, GroupingSetsPath) || IsA(merge, GatherPath);
-    if (!can_be_stopped || !can_grow(layout) || !can_have_two_plans(grouping))
+    if (!can_be_stopped || !can_grow(layout) || !can_have_two_plans(grouping) ||
+        !can_be_read_again(grouping.level))
         return nullptr;
     Path *best = nullptr;
     for (const Path *usual : each<Path>(grouping.result->pathlist)) {

@@ -243,3 +243,57 @@ def test_a_dimension_far_beyond_its_estimate(way, form):
     plan = way.db.explain(way.sql("gaps", sql), analyze=True)
     assert [mirror["Given Up"] for mirror in plan.nodes("Mirror")] == ["too large"] * (
         way.route == "mirrored")
+
+
+def test_a_full_join_is_made_before_what_reads_both_its_sides(way):
+    assert way.rows("gaps", """
+        SELECT count(*), count(x) FROM f FULL JOIN d ON d.k = f.k
+        JOIN d e ON e.k = greatest(f.k, d.k) AND e.tag = 'd'""", "group first") == ["1 0"]
+    assert way.rows("gaps", """
+        SELECT count(*), count(x) FROM f FULL JOIN d ON d.k = f.k
+        JOIN (d e JOIN d g USING (tag)) ON e.k = coalesce(f.k, 4)""", "group first") == ["6 3"]
+
+
+def test_an_empty_array_decides_for_a_row_without_facts(way):
+    assert way.rows("gaps", """SELECT x <> ALL ('{}'), count(*) FROM d LEFT JOIN f USING (k)
+                               GROUP BY 1""") == ["t 6"]
+
+
+@pytest.mark.parametrize("chosen", [
+    "SELECT k FROM d WHERE (SELECT random() + k) < 9",
+    "SELECT k FROM d WHERE k NOT IN (SELECT k FROM d WHERE random() > 1)",
+    "SELECT k FROM dimension TABLESAMPLE BERNOULLI (100) UNION SELECT 1",
+    "SELECT k FROM d ORDER BY scene LIMIT 9",
+    "SELECT DISTINCT ON (tag) k FROM d",
+    "SELECT row_number() OVER () FROM d",
+    "SELECT (array_agg(k))[1] FROM d GROUP BY tag"])
+def test_a_kept_dimension_that_could_differ_is_computed_once(way, chosen):
+    sql = f"SELECT count(*), sum(x) FROM ({chosen}) c (k) LEFT JOIN f USING (k)"
+    assert way.db.explain(way.sql("gaps", sql)).routes
+    assert not way.db.explain(way.sql("gaps", sql)).nodes("Mirror")
+
+
+@pytest.mark.parametrize("lateral", ["unnest(ARRAY[(SELECT random() + k)])",
+                                     "LATERAL (VALUES ((SELECT random() + k)), (NULL))"])
+def test_a_volatile_subquery_in_a_lateral_dimension_runs_for_each_row(way, lateral):
+    way.db.set({"partials.pushdown": "always"})
+    sql = f"SELECT count(DISTINCT v) FROM f, {lateral} drawn (v)"
+    assert way.db.value(way.sql("gaps", sql)) == 5
+
+
+@pytest.mark.parametrize("step", [
+    "v + 1 FROM reached WHERE EXISTS (SELECT FROM f WHERE k = v)",
+    "k + 1 FROM reached LEFT JOIN f ON k = v WHERE x IS DISTINCT FROM 0",
+    "k + 1 FROM (TABLE reached OFFSET 0) last JOIN f ON k = v"])
+def test_a_recursive_querys_rows_are_read_once(way, step):
+    assert way.rows("gaps", f"""
+        SELECT * FROM (WITH RECURSIVE reached (v) AS (SELECT 1 UNION SELECT DISTINCT {step})
+                       SELECT max(v) FROM reached) most""", "group first") == ["4"]
+
+
+def test_a_semi_join_whose_side_was_made_unique_is_not_made_again(way):
+    assert way.rows("gaps", """
+        SELECT count(*), sum(x), max(a.price)
+        FROM f JOIN d a USING (k), (SELECT max(k) AS k FROM d) b LEFT JOIN d c USING (k)
+        WHERE EXISTS (SELECT FROM (SELECT DISTINCT k FROM d WHERE k < 3 LIMIT 2) s WHERE s.k = a.k)
+        AND c.price IS DISTINCT FROM 0""", "") == ["3 30 2.000"]

@@ -36,6 +36,17 @@ Expr *of_one_row(const Piece &piece) {
     return result != nullptr ? only_where(piece.filter, result) : nullptr;
 }
 
+// Older minor releases take `NULL <> ALL ('{}')` and the constructors of JSON for strict.
+bool is_strict(const Expr *expression) {
+    const auto is_unknown = [](Node *node) {
+        return !is_join_column(node) && !IsA(node, Const) && !IsA(node, Param) &&
+               !IsA(node, List) && !IsA(node, FuncExpr) && !IsA(node, OpExpr) &&
+               !IsA(node, RelabelType) && !IsA(node, CoerceViaIO) && !IsA(node, FieldSelect);
+    };
+    Node *node = as_node(expression);
+    return !contain_nonstrict_functions(node) && !any_node(node, is_unknown);
+}
+
 } // namespace
 
 Lowering Lowering::of(const Star &star, const Routes *routes, const Layout &wanted) {
@@ -107,7 +118,7 @@ void Lowering::keep_clause(const RestrictInfo *clause, bool may_send_sides, bool
         const bool can_be_key =
             is_join_column(side) ||
             (may_send_sides && (is_alone || is_safe_for_all_rows(side, maybe_unreached)) &&
-             !(may_lack_fact_ && contain_nonstrict_functions(as_node(side))));
+             (!may_lack_fact_ || is_strict(side)));
         if (!can_be_key || !equal(side, star_.opened(side)) ||
             rows_.side_of(clause, side) == nullptr)
             keep_columns(star_.columns_in(side));
@@ -349,7 +360,7 @@ bool Lowering::is_null_without_fact(const Expr *expression) const {
         return star_.step_of(as_node(expression)) < 0;
     for (const Node *column : each<Node>(star_.columns_in(expression)))
         if (star_.step_of(column) < 0)
-            return !contain_nonstrict_functions(as_node(expression));
+            return is_strict(expression);
     return false;
 }
 

@@ -5,6 +5,7 @@
 #include "pg/expressions.hpp"
 #include "planner/estimate.hpp"
 #include "planner/joins/partial_rows.hpp"
+#include "planner/volatility.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"
@@ -76,6 +77,8 @@ const char *obstacle(const Star &star, int index, const JoinRoute &route) {
         if (nth<Step>(star.steps, earlier)->is_reversed ||
             nth<Step>(star.steps, earlier)->adds_rows_without_fact())
             return "it is joined to rows that may lack the fact";
+    if (route.step->is_reversed && chooses_rows_freely(star.root, route.step->dimension))
+        return "it would be computed twice, and may choose other rows the second time";
     return route.spec.fact_keys == NIL ? "its join has no equality with the fact that can be hashed"
                                        : nullptr;
 }

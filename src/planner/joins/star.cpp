@@ -57,14 +57,14 @@ bool multiplies_rows(PlannerInfo *root, const RelOptInfo *rel) {
     return rel->rows > 2 * largest;
 }
 
-bool is_volatile_for_each_row(PlannerInfo *root, const RelOptInfo *dimension) {
-    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, dimension))) {
-        const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
-        if (!bms_is_empty(table->lateral_relids) &&
-            (entry->tablesample != nullptr ||
-             contain_volatile_functions(
-                 as_node(list_make5(entry->subquery, entry->functions, entry->values_lists,
-                                    entry->tablefunc, table->baserestrictinfo)))))
+// Only the order of the server's searches keeps it from joining one side of a full join to others.
+bool splits_full_join(const PlannerInfo *root, Relids tables) {
+    for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list)) {
+        Relids whole =
+            bms_intersect(bms_union(join->syn_lefthand, join->syn_righthand), root->all_baserels);
+        if (join->jointype == JOIN_FULL && bms_overlap(tables, whole) &&
+            !bms_is_subset(whole, tables) && !bms_is_subset(tables, join->syn_lefthand) &&
+            !bms_is_subset(tables, join->syn_righthand))
             return true;
     }
     return false;
@@ -144,7 +144,8 @@ private:
         for (SpecialJoinInfo *join : each<SpecialJoinInfo>(root_->join_info_list)) {
             // A side that was made unique has had its semi join, and joins the rest as any other.
             if (join->jointype == JOIN_SEMI &&
-                bms_subset_compare(join->syn_righthand, dimension) == BMS_SUBSET1)
+                (bms_subset_compare(join->syn_righthand, dimension) == BMS_SUBSET1 ||
+                 bms_subset_compare(join->syn_righthand, core) == BMS_SUBSET1))
                 continue;
             const auto lies = [&](Relids left, Relids right) {
                 return bms_is_subset(join->min_lefthand, left) &&
@@ -169,11 +170,12 @@ private:
     Step *step_to(RelOptInfo *dimension) const {
         Step step{};
         step.dimension = dimension;
-        if (!bms_is_subset(dimension->lateral_relids, core_->relids) || !find_kind(step))
+        Relids tables = bms_union(tables_of(root_, core_), tables_of(root_, dimension));
+        if (!bms_is_subset(dimension->lateral_relids, core_->relids) ||
+            splits_full_join(root_, tables) || !find_kind(step))
             return nullptr;
         // Estimates look up the server's other joins, but this one must be made anew.
         PlannerInfo *scratch = palloc_copy(*root_);
-        Relids tables = bms_union(tables_of(root_, core_), tables_of(root_, dimension));
         scratch->join_rel_list = NIL;
         for (RelOptInfo *rel : each<RelOptInfo>(root_->join_rel_list))
             if (!IS_OTHER_REL(rel) && !bms_is_subset(tables, rel->relids))
@@ -224,7 +226,8 @@ const char *refusal_of(const Star &star) {
         if (has_volatile_call(star.root, extract_actual_clauses(step->clauses, false)))
             return psprintf("the condition of its join to \"%s\" is volatile",
                             names_in(star.root, step->dimension));
-        if (is_volatile_for_each_row(star.root, step->dimension))
+        if (!bms_is_empty(step->dimension->lateral_relids) &&
+            is_volatile_relation(star.root, step->dimension))
             return psprintf("\"%s\" is lateral and volatile, so it must be computed for each row",
                             names_in(star.root, step->dimension));
     }

@@ -10,12 +10,11 @@
 #include "planner/mirrors/costs.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/mirrors/second_plan.hpp"
+#include "planner/volatility.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "optimizer/optimizer.h"
 #include "optimizer/subselect.h"
-#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
@@ -24,25 +23,16 @@ extern "C" {
 namespace partials {
 namespace {
 
-bool is_volatile(const RangeTblEntry *source) {
-    return contain_volatile_functions(
-        as_node(list_make3(source->subquery, source->functions, source->values_lists)));
-}
-
 // The dimension is computed once more if its mirror is given up, and by a plan of its own.
 const char *unsteady_dimension(const MirrorSpec &spec) {
+    if (is_volatile_relation(spec.root, spec.dimension))
+        return "the dimension is volatile or sampled";
     List *expressions = list_make3(spec.dimension_keys, spec.labelled, spec.carried);
-    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(spec.root, spec.dimension))) {
-        const RangeTblEntry *source = planner_rt_fetch(table->relid, spec.root);
-        if (is_volatile(source) || source->tablesample != nullptr)
-            return "the dimension is volatile or sampled";
+    for (const RelOptInfo *table : each<RelOptInfo>(base_relations(spec.root, spec.dimension)))
         for (const RestrictInfo *condition :
              each<RestrictInfo>(list_concat_copy(table->baserestrictinfo, table->joininfo)))
             if (bms_is_subset(condition->required_relids, spec.dimension->relids))
                 expressions = lappend(expressions, condition->clause);
-    }
-    if (contain_volatile_functions(as_node(expressions)))
-        return "the dimension is volatile or sampled";
     if (any_node(as_node(expressions), [](Node *node) { return IsA(node, AlternativeSubPlan); }))
         return "a condition of the dimension has a subquery that the server plans in two ways";
     return nullptr;

@@ -1,5 +1,7 @@
 #include "planner/mirrors/second_plan.hpp"
 
+#include "planner/volatility.hpp"
+
 extern "C" {
 #include "miscadmin.h"
 }
@@ -30,8 +32,11 @@ List *subquery_planners(const PlannerInfo *root) {
 
 // Making each of these plans leaves something in the planner, for that plan alone.
 const char *why_no_second_plan(const PlannerInfo *root) {
+    if (reads_work_table(root))
+        return "the rows of a recursive query can be read only once";
     for (const PlannerInfo *planner : each<PlannerInfo>(subquery_planners(root))) {
         const char *feature = planner->rowMarks != NIL              ? "locks rows"
+                              : reads_work_table(planner)           ? "is recursive"
                               : planner->parse->groupingSets != NIL ? "has grouping sets"
                               : planner->hasAlternativeSubPlans     ? "is planned in two ways"
                               : probes_extremes(planner)            ? "finds an extreme in an index"
