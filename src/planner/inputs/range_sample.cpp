@@ -6,12 +6,17 @@
 
 extern "C" {
 #include "access/table.h"
+#include "utils/memutils.h"
 }
 
 namespace partials {
 
 RangeSample::RangeSample(Oid table, BlockNumber pages, Relation summary_index, int measure_count)
     : extents_(static_cast<Extents *>(palloc0(sizeof(Extents) * measure_count))) {
+    // A reader holds a whole summary, and a query may have one for each of many partitions.
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "summary index sample", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
     Relation heap = table_open(table, NoLock);
     index::Reader *reader = index::Reader::open(heap, summary_index, nullptr);
     const BlockNumber pages_per_range = reader->pages_per_range();
@@ -32,6 +37,8 @@ RangeSample::RangeSample(Oid table, BlockNumber pages, Relation summary_index, i
     covered_share_ = covered / sampled;
     reader->close();
     table_close(heap, NoLock);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
 }
 
 void RangeSample::Extents::add(const index::MeasureColumns &measure) {
