@@ -260,10 +260,11 @@ void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
     const Cost of_heap =
         use.page_share * (page_cost * table->pages + table->tuples * share * to_read) +
         use.row_share * rows * grouping.per_row;
-    const Cost of_index = page_cost * use.pages +
-                          share * (use.ranges * cost_of_range * cpu_tuple_cost +
-                                   use.cells * rows_per_cell * (to_read + grouping.per_row)) +
-                          (1 - use.row_share) * rows * grouping.per_row_of_cell;
+    const Cost of_index =
+        page_cost * use.pages +
+        share * (use.ranges * cost_of_range * cpu_tuple_cost +
+                 use.cells * (rows_per_cell * (to_read + grouping.per_row) + use.per_cell)) +
+        (1 - use.row_share) * rows * grouping.per_row_of_cell;
     path.startup_cost = cost_to_start * cpu_tuple_cost + cost_of_gates(scan) + filtering.startup +
                         grouping.startup + of_heap + of_index;
     path.total_cost = path.startup_cost + path.rows * cost_to_emit_group(feeds);

@@ -29,6 +29,7 @@ struct IndexUse {
     double ranges = 0;     // these are of the index
     double cells = 0;
     double pages = 0;
+    Cost per_cell = 0; // to find it steady, beyond what its keys and conditions cost anyway
 };
 
 // A fused scan that is being planned.

@@ -386,6 +386,19 @@ def test_the_cheapest_index_that_serves_is_chosen(db):
         assert_as_stock(db, f"SELECT sum(amount) FROM few WHERE {condition}")
 
 
+def test_the_heap_is_read_where_testing_cells_costs_more(db):
+    db.execute("""CREATE TABLE sales AS
+                  SELECT n % 2000 AS shop, n % 2 AS k, (n % 977)::numeric(8,2) AS amount
+                  FROM generate_series(1, 40000) n""")
+    db.execute("VACUUM ANALYZE sales")
+    db.execute("CREATE INDEX ON sales USING partials (shop) INCLUDE (amount); RESET cpu_tuple_cost")
+    histogram = "SELECT floor(amount / 1000), count(*) FROM sales GROUP BY 1"
+    assert index_of(db, "SELECT sum(amount) FROM sales")
+    assert index_of(db, histogram) is None
+    db.execute("CREATE INDEX coarse ON sales USING partials (k) INCLUDE (amount)")
+    assert_answered(db, histogram)
+
+
 def test_stocks_good_plans_are_kept(db):
     create_orders(db, "few", 20000, DEFINITION, "(id)", "(placed)")
     db.execute("RESET cpu_tuple_cost")

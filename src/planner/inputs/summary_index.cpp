@@ -20,6 +20,7 @@ extern "C" {
 #include "access/genam.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -32,6 +33,9 @@ namespace {
 // Against reading the whole table, an index that turns out not to help costs little.
 constexpr double least_unspoiled_share = 0.02;
 constexpr double most_straddling_share = 0.9;
+
+// At a cell's two ends, against what the server charges for one evaluation.
+constexpr double cost_of_unpacked_ends = 20;
 
 bool is_usable(const IndexOptInfo *candidate) {
     return !candidate->hypothetical && index::is_summary_method(candidate->relam) &&
@@ -55,6 +59,20 @@ double correlation_of(PlannerInfo *root, Expr *column) {
 
 List *columns_of(const void *expression) {
     return list_union(NIL, pull_var_clause(as_node(expression), 0));
+}
+
+// The ends of an integer or a time are read as they lie. Others are unpacked, and so is each step.
+Cost cost_to_test_cell(PlannerInfo *root, const List *doubts) {
+    Cost cost = 0;
+    for (const fused::Doubt *doubt : each<fused::Doubt>(doubts)) {
+        const Oid type = getBaseType(type_of(doubt->measure));
+        if (type != NUMERICOID && type != FLOAT4OID && type != FLOAT8OID && type != INTERVALOID)
+            continue;
+        QualCost once;
+        cost_qual_eval_node(&once, as_node(doubt->expression), root);
+        cost += cost_of_unpacked_ends * once.per_tuple;
+    }
+    return cost;
 }
 
 class Estimate {
@@ -189,6 +207,7 @@ fused::IndexUse *use_of(const fused::Scan &scan, const fused::Feeds &feeds,
         .ranges = static_cast<double>(totals.ranges) * share_of_index,
         .cells = static_cast<double>(totals.cells) * share_of_index,
         .pages = static_cast<double>(totals.bytes) / BLCKSZ * share_of_index,
+        .per_cell = cost_to_test_cell(scan.root, answers.doubts()),
     });
 }
 
