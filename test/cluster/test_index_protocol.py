@@ -95,6 +95,20 @@ def test_step_3_sees_a_directory_that_another_session_extended(db):
     assert compare(db) > 0
 
 
+@pytest.mark.parametrize("rebuild", ["REINDEX INDEX summary", "TRUNCATE orders"])
+def test_step_3_after_a_rebuild_that_was_rolled_back(db, rebuild):
+    """The session has cached the meta page of a file with other ranges."""
+    create_orders(db)
+    db.execute("DELETE FROM orders WHERE id BETWEEN 1000 AND 1060")
+    db.execute(WHOLE_VACUUM)
+    insert = f"INSERT INTO orders {rows_of(1, 200)}"
+    db.execute(f"""ALTER INDEX summary SET (pages_per_range = 200);
+                   BEGIN; SAVEPOINT early; {rebuild}; {insert}; ROLLBACK TO early;
+                   {insert}; COMMIT""")
+    db.execute(ONLY_THE_HEAP)
+    assert compare(db) > 0
+
+
 def test_step_3_after_copy_freeze(db):
     """Frozen rows leave their page all-visible."""
     create_orders(db)
