@@ -5,6 +5,7 @@
 
 #include "planner/joins/chain.hpp"
 
+#include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 #include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"
@@ -62,6 +63,9 @@ public:
         auto *best = reinterpret_cast<JoinPath *>(cheapest_of(usable));
         best->joinrestrictinfo = lowered(best->joinrestrictinfo);
         best->path.pathkeys = NIL;
+        if (best->path.type == T_MergePath)
+            (best->outerjoinpath == rows_ ? best->outerjoinpath : best->innerjoinpath) =
+                with_sides_of(reinterpret_cast<MergePath *>(best)->path_mergeclauses);
         // However few rows the other side seems to have, the fact is read once.
         if (best->path.pathtype == T_NestLoop && best->innerjoinpath == rows_)
             best->innerjoinpath = &create_material_path(partial, rows_)->path;
@@ -111,6 +115,20 @@ private:
         for (RestrictInfo *clause : each<RestrictInfo>(clauses))
             own = lappend(own, lowering_.clause_for(clause));
         return own;
+    }
+
+    // To sort, the server would compute any equal expression whose columns it sees, though they be
+    // only inside a label or a key.
+    Path *with_sides_of(const List *clauses) const {
+        PathTarget *target = copy_pathtarget(rows_->pathtarget);
+        for (const RestrictInfo *clause : each<RestrictInfo>(clauses)) {
+            Expr *side = without_relabeling(
+                nth<Expr>(castNode(OpExpr, clause->clause)->args,
+                          bms_is_subset(clause->left_relids, model_->relids) ? 0 : 1));
+            if (!is_join_column(side))
+                add_new_column_to_pathtarget(target, side);
+        }
+        return &create_projection_path(root_, rows_->parent, rows_, target)->path;
     }
 
     // A path with parameters takes them from columns, which the partial rows may not have.

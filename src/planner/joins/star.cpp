@@ -218,6 +218,11 @@ bool spans_steps(const Star &star, const Node *column) {
 bool cannot_be_opened(const Star &star, const PlaceHolderInfo *place) {
     if (bms_is_empty(place->ph_needed) || !spans_steps(star, as_node(place->ph_var)))
         return false;
+    // A lateral dimension takes its parameters from columns.
+    for (const Step *step : each<Step>(star.steps))
+        if (!bms_is_empty(step->dimension->lateral_relids) &&
+            bms_overlap(place->ph_needed, step->dimension->relids))
+            return true;
     return has_outer_joins(star.root) || !bms_is_empty(place->ph_lateral);
 }
 

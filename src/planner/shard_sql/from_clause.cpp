@@ -1,6 +1,8 @@
 #include "planner/shard_sql/from_clause.hpp"
 
 #include "pg/planning.hpp"
+#include "pg/walk.hpp"
+#include "plan/lookups.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
@@ -97,7 +99,8 @@ private:
     void note_gate(Expr *condition) {
         Node *node = as_node(condition);
         if (!contain_var_clause(node) && !contain_subplans(node) &&
-            !contain_volatile_functions(node))
+            !contain_volatile_functions(node) &&
+            !any_node(node, [](Node *part) { return as_lookup(part).has_value(); }))
             scope_.gates = list_append_unique(scope_.gates, condition);
     }
 
