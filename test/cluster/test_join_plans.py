@@ -1,6 +1,7 @@
 """Which route each dimension takes, what moves, and why a join is left alone."""
 import pytest
 
+from fusing import ON as FUSED
 from generator import Query, assert_same
 from generator.joins import GROUP_FIRST, MIRRORED
 from harness.fixtures import fresh_cluster
@@ -81,6 +82,16 @@ def test_tables_sharded_alike_are_one_fact(db, more):
     assert all("refunds" in sql and "sales" in sql for sql in plan.remote_sql)
 
 
+def test_a_subquery_stays_below_a_join_of_local_partitions(db):
+    with db.connection.transaction(force_rollback=True):
+        for table in "sales", "refunds":
+            db.execute(f"""ALTER TABLE {table} DETACH PARTITION {table}_0; CREATE TABLE {table}_here
+                           PARTITION OF {table} FOR VALUES WITH (MODULUS 3, REMAINDER 0)""")
+        assert "joined here" in refused(db, """
+            SELECT count(*) FROM sales JOIN refunds USING (buyer)
+            WHERE item NOT IN (SELECT id FROM countries)""")
+
+
 def test_tables_sharded_differently_pull_only_one(db):
     sql = "SELECT sum(s.amount) FROM sales s JOIN refunds r ON r.amount = s.quantity AND sale < 9"
     assert assert_same(db, Query(sql), ON).routes
@@ -148,6 +159,21 @@ def test_partitions_are_still_pruned(db):
     assert sorted(scan["Actual Loops"] for scan in scans) == [0, 0, 1]
 
 
+def test_two_mirrors_prune_nested_partitions(db):
+    with db.connection.transaction(force_rollback=True):
+        db.execute("""
+            CREATE TABLE nested (LIKE here) PARTITION BY LIST (quantity);
+            CREATE TABLE nested_0 PARTITION OF nested FOR VALUES IN (1);
+            CREATE TABLE nested_1 PARTITION OF nested DEFAULT PARTITION BY LIST (item);
+            CREATE TABLE nested_2 PARTITION OF nested_1 FOR VALUES IN (1);
+            CREATE TABLE nested_3 PARTITION OF nested_1 DEFAULT;
+            INSERT INTO nested TABLE here; ANALYZE nested""")
+        sql = """SELECT count(*) FROM nested JOIN countries c ON c.id = quantity
+                 JOIN items i ON i.id = item WHERE cost = 0.5 AND region = 'region 0'"""
+        db.set(MIRRORED | {"enable_nestloop": "off"})
+        assert assert_same(db, Query(sql), FUSED).routes == {"c": "mirrored", "i": "mirrored"}
+
+
 @pytest.mark.parametrize("route", [GROUP_FIRST, MIRRORED])
 def test_workers_and_direct_reads_serve_a_join(db, route):
     sql = "SELECT kind, avg(amount) FROM {} JOIN items i ON i.id = item GROUP BY 1"
@@ -190,7 +216,7 @@ def test_a_local_join_that_cannot_gain_is_left_to_stock(db, sql):
     ("SELECT count(*) FROM sales JOIN items i ON i.id + random() / 9 < item", {}, "is volatile"),
     ("SELECT count(*) FROM sales, LATERAL (SELECT item, random() OFFSET 0) r WHERE r.item > 0", {},
      "lateral and volatile"),
-    ("SELECT count(*) FROM sales s JOIN items i ON s::text > kind", {}, "whole row"),
+    ("SELECT count(*) FROM sales s JOIN items i ON s::text > kind AND i.id = 1", {}, "whole row"),
     ("""SELECT DISTINCT ON (kind) kind, s.id FROM sales s JOIN items i ON i.id = item
         ORDER BY 1, 2""", {}, "apply it in a subquery"),
     ("WITH s AS MATERIALIZED (TABLE sales) SELECT count(*) FROM s JOIN days ON week = item", {},

@@ -139,6 +139,12 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
     // The server's own join is better than one above plain rows that are grouped twice.
     if ((terms.shards == NIL && !terms.is_fused) || (star.expansions != NIL && !asks_all_shards))
         return {NIL, {.refusals = terms.refusals}};
+    // A join that is made here does not yield the columns that its own conditions read.
+    if (star.first_tests != NIL && IS_JOIN_REL(fact->rel) &&
+        list_length(terms.shards) < list_length(fact->inputs))
+        return Offer::refusal(input,
+                              "a subquery filters a join of which some partitions are joined "
+                              "here; write it as EXISTS or NOT EXISTS");
     if (is_better_probed(input, routes, terms.shards))
         return Offer::refusal(input, "the server's plan looks up a few keys in the shard's index, "
                                      "and its join cannot send them as a mirror");

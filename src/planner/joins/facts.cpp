@@ -37,15 +37,14 @@ double weight_of(const QueryLevel *level) {
     const bool aggregated = is_aggregated(level->root, level->rel);
     double weight = 0;
     for (const Input *input : each<Input>(inputs)) {
+        const double rows = std::max(input->rel->tuples, input->rel->rows);
         if (!input->is_foreign()) {
-            weight += IS_SIMPLE_REL(input->rel) && input->rel->rtekind == RTE_RELATION
-                          ? std::max(input->rel->tuples, input->rel->rows)
-                          : 0;
+            weight += IS_SIMPLE_REL(input->rel) && input->rel->rtekind == RTE_RELATION ? rows : 0;
             continue;
         }
         const bool is_alone = input->rel == level->rel;
         const bool is_large = !is_alone || (aggregated && !has_statistics(input));
-        weight += input->rel->rows * (is_large ? weight_of_sharding : weight_of_foreign_row);
+        weight += rows * (is_large ? weight_of_sharding : weight_of_foreign_row);
     }
     return weight * (aggregated ? weight_of_aggregated_row : 1);
 }

@@ -22,9 +22,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 }
 
 namespace partials {
@@ -264,7 +262,7 @@ Expr *Lowering::value(Expr *expression, bool is_reached) {
     });
     if (lowered == nullptr)
         return refuse("an expression of type %s reads a whole row, or a value that cannot be "
-                      "grouped",
+                      "grouped; name the columns that it needs",
                       expression);
     return or_without_fact(expression, lowered);
 }

@@ -6,6 +6,6 @@
 namespace partials {
 
 // The route with a mirror, not yet planned, if the step can have one; otherwise group first.
-JoinRoute *mirrored_if_possible(const Star &star, int step);
+JoinRoute *mirrored_if_possible(const Star &star, int index);
 
 } // namespace partials

@@ -97,6 +97,7 @@ struct Pruner {
 RelOptInfo *pruned_by_mirrors(const QueryLevel *level, RelOptInfo *table) {
     if (!IS_SIMPLE_REL(table) || !IS_PARTITIONED_REL(table))
         return table;
+    RelOptInfo *pruned = table; // its partitions know only the original as their parent
     for (const Node *condition : each<Node>(level->conditions)) {
         const std::optional<Lookup> lookup = as_lookup(condition);
         Mirror *mirror = mirror_behind(level->root, condition);
@@ -105,13 +106,13 @@ RelOptInfo *pruned_by_mirrors(const QueryLevel *level, RelOptInfo *table) {
         for (int column = 0; column < list_length(lookup->key); ++column) {
             Pruner pruner{level->root, table, mirror, column, nth<Expr>(lookup->key, column)};
             if (Expr *test = pruner.condition()) {
-                table = palloc_copy(*table);
-                table->baserestrictinfo = lappend(list_copy(table->baserestrictinfo),
-                                                  make_simple_restrictinfo(level->root, test));
+                pruned = palloc_copy(*pruned);
+                pruned->baserestrictinfo = lappend(list_copy(pruned->baserestrictinfo),
+                                                   make_simple_restrictinfo(level->root, test));
             }
         }
     }
-    return table;
+    return pruned;
 }
 
 } // namespace partials

@@ -94,10 +94,11 @@ class Joins(Queries):
             self.tests = [self._exists(write, self.table, swapped=True)]
             return f"{self._dimension()} a", write
         source = f"{self.table} a"
-        if self.partner and random.random() < 0.2:
+        form = random.random()
+        # NOT IN is not pushed past a join of local partitions.
+        if self.partner and not 0.3 <= form < 0.4 and random.random() < 0.2:
             source += f" JOIN {self.partner} b ON (a.zone, a.id) = (b.zone, b.id)"
             write.aliases.append("b")
-        form = random.random()
         if form < 0.15:
             source += f" {random.choice(_LISTS)}"
             self.has_list = True
