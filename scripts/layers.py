@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["core", "pg", "states", "plan", "index", "exec", "planner"]
+LAYERS = ["core", "pg", "states", "plan", "index", "exec", "planner", "check"]
 SERVER_HEADER = re.compile(r'^#include "[\w/]+\.h"', re.MULTILINE)
 
 

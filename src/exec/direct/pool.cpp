@@ -118,7 +118,7 @@ bool end_transaction(PGconn *libpq) {
 
 Connection *borrow_connection(const Endpoint &endpoint) {
     for (Connection *connection : each<Connection>(connections)) {
-        if (!connection->borrowed && connection->reusable &&
+        if (endpoint.keep_connection && !connection->borrowed && connection->reusable &&
             connection->mapping == endpoint.mapping) {
             connection->borrowed = true;
             connection->reply_due = 0; // a borrower that gives up must not wait for it

@@ -29,7 +29,7 @@ struct Connection {
     bool is_unwatched; // the server cannot watch its socket during a query
 };
 
-// A kept connection to the endpoint, or else a closed one.
+// A kept connection to an endpoint that keeps them, or else a closed one.
 Connection *borrow_connection(const Endpoint &endpoint);
 
 // Starts connecting. Returns null, or why that could not even begin.

@@ -18,13 +18,20 @@ struct Answer {
     int64 bytes = 0;
 };
 
+struct Failure {
+    const char *reason;
+    int sqlstate;
+    bool is_of_query; // so the server may yet answer another
+};
+
 struct Read {
-    enum class State { unasked, pending, answered };
+    enum class State { unasked, pending, answered, failed }; // only a probe's reads fail
 
     Question question;
     Answer answer;        // from one attempt, and only once that is complete
     MemoryContext memory; // lasts until the read is asked again
     State state = State::unasked;
+    Failure failure{};
 
     // For EXPLAIN.
     const char *answered_by = nullptr;

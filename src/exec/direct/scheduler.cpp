@@ -67,11 +67,19 @@ void Scheduler::watch_aborts() {
 
 Shard *Scheduler::shard(Oid server, Oid user) {
     for (Shard *shard : each<Shard>(shards_))
-        if (shard->is(server, user))
+        if (shard->is(server, user) && !shard->is_probe())
             return shard;
     Shard *shard = palloc_copy(Shard(server, user, &memory_));
     shards_ = lappend(shards_, shard);
     return shard;
+}
+
+Shard *Scheduler::probe(Oid server, Oid user, int time_limit) {
+    MemoryContext caller = MemoryContextSwitchTo(memory_.context);
+    Shard *probe = palloc_copy(Shard(server, user, &memory_, time_limit));
+    shards_ = lappend(shards_, probe);
+    MemoryContextSwitchTo(caller);
+    return probe;
 }
 
 void Scheduler::add(Shard *shard, Read *read) {
@@ -94,7 +102,7 @@ void Scheduler::launch() {
 }
 
 void Scheduler::await(const Read *read) {
-    run([read] { return read->state == Read::State::answered; }, true);
+    run([read] { return read->state != Read::State::pending; }, true);
 }
 
 void Scheduler::poll() {

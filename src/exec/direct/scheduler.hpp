@@ -21,6 +21,7 @@ public:
     static void watch_aborts();
 
     Shard *shard(Oid server, Oid user);
+    Shard *probe(Oid server, Oid user, int time_limit);
     SpoolMemory *spool_memory() { return &memory_; }
 
     // Queues a read. Nothing is sent until one of the next three is called.
@@ -29,7 +30,7 @@ public:
     // Returns once the shards are at work, so that the coordinator can do its own meanwhile.
     void launch();
 
-    // Serves every read until this one is answered.
+    // Serves every read until this one is answered, or has failed.
     void await(const Read *read);
 
     // Takes what has arrived, without waiting.

@@ -29,12 +29,16 @@ int count_running(const List *copies) {
 
 } // namespace
 
-Shard::Shard(Oid server, Oid user, SpoolMemory *memory)
-    : server_(server), user_(user), memory_(memory->context) {
-    List *servers = lcons_oid(server, replicas_of(server));
-    for (int i = 0; i < list_length(servers); ++i)
+Shard::Shard(Oid server, Oid user, SpoolMemory *memory, int time_limit)
+    : server_(server), user_(user), memory_(memory->context), time_limit_(time_limit) {
+    using Role = ShardCopy::Role;
+    copies_ = list_make1(
+        palloc_copy(ShardCopy(server, user, is_probe() ? Role::probed : Role::own, memory)));
+    const List *replicas = is_probe() ? NIL : replicas_of(server);
+    for (int i = 0; i < list_length(replicas); ++i)
         copies_ =
-            lappend(copies_, palloc_copy(ShardCopy(list_nth_oid(servers, i), user, i > 0, memory)));
+            lappend(copies_,
+                    palloc_copy(ShardCopy(list_nth_oid(replicas, i), user, Role::replica, memory)));
 }
 
 void Shard::add(Read *read) {
@@ -56,12 +60,14 @@ void Shard::step(Moment now) {
         copy->check_deadline(now);
     if (ShardCopy *winner = first_that(asked_, &ShardCopy::answered))
         accept(winner);
-    if (has_work())
+    if (is_probe())
+        probe(now);
+    else if (has_work())
         ask_more_copies(now);
 }
 
 Moment Shard::next_step() const {
-    Moment due = hedge_at_;
+    Moment due = std::min(hedge_at_, time_out_at_);
     for (const ShardCopy *copy : each<ShardCopy>(asked_))
         due = std::min(due, copy->deadline());
     return due;
@@ -72,8 +78,6 @@ Read *Shard::current() const {
 }
 
 void Shard::ask_more_copies(Moment now) {
-    if (asked_ == NIL)
-        INSTR_TIME_SET_CURRENT(started_);
     if (now >= hedge_at_) {
         ++wanted_attempts_;
         hedge_at_ = never;
@@ -82,14 +86,41 @@ void Shard::ask_more_copies(Moment now) {
         ShardCopy *copy = next_copy();
         if (copy == nullptr)
             break;
-        MemoryContext caller = MemoryContextSwitchTo(memory_);
-        asked_ = lappend(asked_, copy);
-        MemoryContextSwitchTo(caller);
-        copy->ask(&current()->question, now);
+        ask(copy, now);
         hedge_at_ = settings.hedge_after > 0 ? now + settings.hedge_after : never;
     }
     if (count_running(asked_) == 0)
         give_up();
+}
+
+void Shard::ask(ShardCopy *copy, Moment now) {
+    if (asked_ == NIL)
+        INSTR_TIME_SET_CURRENT(started_);
+    MemoryContext caller = MemoryContextSwitchTo(memory_);
+    asked_ = lappend(asked_, copy);
+    MemoryContextSwitchTo(caller);
+    copy->ask(&current()->question, now);
+}
+
+// Once the server itself has failed, so do all later reads, without being sent.
+void Shard::probe(Moment now) {
+    auto *copy = nth<ShardCopy>(copies_, 0);
+    while (has_work()) {
+        if (copy->idle()) {
+            time_out_at_ = now + time_limit_;
+            ask(copy, now);
+        }
+        if (copy->running() && now >= time_out_at_)
+            copy->time_out(time_limit_);
+        if (!copy->failed())
+            return;
+        current()->failure = copy->failure();
+        current()->state = Read::State::failed;
+        if (copy->failure().is_of_query)
+            copy->abandon();
+        end_attempts();
+        reads_ = list_delete_first(reads_);
+    }
 }
 
 // Staying with the last winner keeps its snapshot, and pays for a straggler only once.
@@ -109,7 +140,7 @@ void Shard::accept(ShardCopy *winner) {
 
     MemoryContext caller = MemoryContextSwitchTo(read->memory);
     for (const ShardCopy *copy : each<ShardCopy>(asked_)) {
-        const char *outcome = copy->failed() ? copy->failure() : "cancelled";
+        const char *outcome = copy->failed() ? copy->failure().reason : "cancelled";
         read->outcomes = lappend(read->outcomes, psprintf("%s: %s", copy->name(),
                                                           copy == winner ? "answered" : outcome));
     }
@@ -130,6 +161,7 @@ void Shard::end_attempts() {
     list_free(asked_);
     asked_ = NIL;
     wanted_attempts_ = 1;
+    time_out_at_ = never;
     hedge_at_ = never;
 }
 
@@ -138,9 +170,9 @@ void Shard::give_up() const {
     initStringInfo(&attempts);
     for (const ShardCopy *copy : each<ShardCopy>(copies_))
         appendStringInfo(&attempts, "%sServer \"%s\": %s", attempts.len > 0 ? "\n" : "",
-                         copy->name(), copy->failure());
+                         copy->name(), copy->failure().reason);
     const ShardCopy *own = nth<ShardCopy>(copies_, 0);
-    ereport(ERROR, errcode(own->failure_code()),
+    ereport(ERROR, errcode(own->failure().sqlstate),
             errmsg("no copy of shard \"%s\" could answer", own->name()),
             errdetail_internal("%s", attempts.data),
             errhint("Bring one of these servers back, or declare another copy with "

@@ -11,10 +11,14 @@ namespace partials::direct {
 
 // A shard is a server and its replicas. Its reads, one for each of the query's foreign tables on
 // it, take turns on one connection, so that they see one snapshot while that copy keeps answering.
+//
+// A probe is a shard of one server, without its replicas. It gives each read a time limit, and
+// leaves a failure in the read instead of raising it.
 class Shard {
 public:
     // Lives, like its copies, in the spools' memory context, which must be the current one.
-    Shard(Oid server, Oid user, SpoolMemory *memory);
+    // With a time limit, in milliseconds, it is a probe.
+    Shard(Oid server, Oid user, SpoolMemory *memory, int time_limit = 0);
 
     void add(Read *read);
 
@@ -29,6 +33,7 @@ public:
     Moment next_step() const;
 
     bool has_work() const { return reads_ != NIL; }
+    bool is_probe() const { return time_limit_ > 0; }
     bool is(Oid server, Oid user) const { return server == server_ && user == user_; }
 
     // The server itself comes first.
@@ -37,6 +42,8 @@ public:
 private:
     Read *current() const;
     void ask_more_copies(Moment now);
+    void ask(ShardCopy *copy, Moment now);
+    void probe(Moment now);
     ShardCopy *next_copy() const;
     void accept(ShardCopy *winner);
     void end_attempts();
@@ -45,6 +52,7 @@ private:
     Oid server_;
     Oid user_;
     MemoryContext memory_;
+    int time_limit_;
     List *copies_ = NIL;
     ShardCopy *last_winner_ = nullptr;
     List *reads_ = NIL; // pending; the first is under way
@@ -53,6 +61,7 @@ private:
     List *asked_ = NIL;
     int wanted_attempts_ = 1; // how many should be running
     Moment hedge_at_ = never;
+    Moment time_out_at_ = never;
     instr_time started_{};
 };
 

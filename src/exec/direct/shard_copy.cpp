@@ -34,11 +34,16 @@ constexpr const char *open_transaction_sql =
 // Servers before 14 and some platforms refuse it.
 constexpr const char *watch_socket_sql = "SET LOCAL client_connection_check_interval = '50ms'";
 
-const char *opening_sql(const Connection *connection) {
+// A probe's queries of the catalogs would take longer to compile than to run.
+constexpr const char *probe_sql = "; SET TRANSACTION READ ONLY; SET LOCAL jit = off";
+
+const char *opening_sql(const Connection *connection, ShardCopy::Role role) {
+    const char *opening =
+        psprintf("%s%s", open_transaction_sql, role == ShardCopy::Role::probed ? probe_sql : "");
     if (!connection->is_unwatched)
-        return psprintf("%s; %s", open_transaction_sql, watch_socket_sql);
+        return psprintf("%s; %s", opening, watch_socket_sql);
     const bool was_refused = PQtransactionStatus(connection->libpq) == PQTRANS_INERROR;
-    return psprintf("%s%s", was_refused ? "ROLLBACK; " : "", open_transaction_sql);
+    return psprintf("%s%s", was_refused ? "ROLLBACK; " : "", opening);
 }
 
 // Keeps libpq from gathering the whole answer in its own memory.
@@ -112,9 +117,8 @@ char *one_line(const char *message) {
 
 } // namespace
 
-ShardCopy::ShardCopy(Oid server, Oid user, bool is_replica, SpoolMemory *memory)
-    : server_(server), user_(user), is_replica_(is_replica),
-      name_(GetForeignServer(server)->servername),
+ShardCopy::ShardCopy(Oid server, Oid user, Role role, SpoolMemory *memory)
+    : server_(server), user_(user), role_(role), name_(GetForeignServer(server)->servername),
       memory_(memory->context), answer_{Spool(memory)} {}
 
 void ShardCopy::ask(const Question *question, Moment now) {
@@ -134,6 +138,8 @@ void ShardCopy::attach(Moment now) {
         fail(ERRCODE_INSUFFICIENT_PRIVILEGE, refusal);
         return;
     }
+    // A kept connection would hide that logins are now refused.
+    endpoint.keep_connection &= role_ != Role::probed;
     must_use_password_ = endpoint.must_use_password;
     silent_addresses_ = NIL;
 
@@ -199,7 +205,7 @@ void ShardCopy::poll_connection(Moment now) {
 bool ShardCopy::check_password() {
     if (!must_use_password_ || PQconnectionUsedPassword(connection_->libpq) != 0)
         return true;
-    if (!is_replica_)
+    if (role_ == Role::own)
         ereport(ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
                 errmsg("password is required"),
                 errdetail("Server \"%s\" let a non-superuser in without asking for one.", name_),
@@ -217,7 +223,7 @@ void ShardCopy::send(Stage stage, Moment now) {
     const int sent = stage == Stage::querying
                          ? PQsendQueryParams(libpq, question_->sql, question_->parameter_count,
                                              nullptr, question_->parameters, nullptr, nullptr, 0)
-                         : PQsendQuery(libpq, opening_sql(connection_));
+                         : PQsendQuery(libpq, opening_sql(connection_, role_));
     if (stage == Stage::querying)
         stream_rows(libpq);
     if (sent == 0 || !flush())
@@ -278,9 +284,11 @@ void ShardCopy::handle_error(const PGresult *result, Moment now) {
     } else if (stage_ != Stage::settling) {
         // The server sends an error at once, and ends its reply when it has cleaned up.
         expect_reply(connection_);
-        if (stage_ == Stage::querying && !is_fault_of_server(sqlstate))
+        const bool is_of_query = stage_ == Stage::querying && !is_fault_of_server(sqlstate);
+        if (is_of_query && role_ != Role::probed)
             raise_remote_error(result, name_, question_->sql);
         fail(sqlstate, message_of(result));
+        failure_.is_of_query = is_of_query;
     }
 }
 
@@ -310,6 +318,10 @@ void ShardCopy::check_deadline(Moment now) {
         fail_to_connect("");
 }
 
+void ShardCopy::time_out(int milliseconds) {
+    fail(ERRCODE_QUERY_CANCELED, psprintf("no answer came within %d ms", milliseconds));
+}
+
 void ShardCopy::fail_to_connect(const char *reason) {
     StringInfoData reasons;
     initStringInfo(&reasons);
@@ -321,8 +333,7 @@ void ShardCopy::fail_to_connect(const char *reason) {
 }
 
 void ShardCopy::fail(int code, const char *reason) {
-    failure_ = MemoryContextStrdup(memory_, one_line(reason));
-    failure_code_ = code;
+    failure_ = {MemoryContextStrdup(memory_, one_line(reason)), code, false};
     abandon();
     stage_ = Stage::failed;
 }

@@ -15,7 +15,11 @@ constexpr Moment never = HUGE_VAL;
 
 class ShardCopy {
 public:
-    ShardCopy(Oid server, Oid user, bool is_replica, SpoolMemory *memory);
+    // A probed copy gets a new connection that only reads, and fails where another would raise an
+    // error.
+    enum class Role { own, replica, probed };
+
+    ShardCopy(Oid server, Oid user, Role role, SpoolMemory *memory);
 
     // Begins an attempt. It ends as answered() or failed(), or in the query's own error.
     void ask(const Question *question, Moment now);
@@ -25,6 +29,8 @@ public:
 
     // If deadline() has come, turns to the server's other addresses, or fails the attempt.
     void check_deadline(Moment now);
+
+    void time_out(int milliseconds);
 
     // Both make the copy idle again.
     Answer take_answer();
@@ -44,8 +50,7 @@ public:
     Moment deadline() const { return starting() ? deadline_ : never; }
 
     const char *name() const { return name_; }
-    const char *failure() const { return failure_; }
-    int failure_code() const { return failure_code_; }
+    const Failure &failure() const { return failure_; }
 
 private:
     enum class Stage {
@@ -74,7 +79,7 @@ private:
 
     Oid server_;
     Oid user_;
-    bool is_replica_;
+    Role role_;
     const char *name_;
     MemoryContext memory_;
 
@@ -90,8 +95,7 @@ private:
     Moment deadline_ = never;
     const Question *question_ = nullptr;
     Answer answer_;
-    const char *failure_ = nullptr;
-    int failure_code_ = 0;
+    Failure failure_{};
 };
 
 } // namespace partials::direct

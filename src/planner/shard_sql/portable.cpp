@@ -6,6 +6,7 @@
 
 #include "pg/list.hpp"
 #include "pg/locale.hpp"
+#include "pg/remote_names.hpp"
 #include "planner/shard_sql/expression.hpp"
 
 extern "C" {
@@ -53,16 +54,7 @@ bool is_built_in(Oid object) {
 }
 
 bool server_lists_extension(const ForeignServer *server, Oid extension) {
-    for (DefElem *option : each<DefElem>(server->options)) {
-        List *names = NIL;
-        if (strcmp(option->defname, "extensions") != 0 ||
-            !SplitIdentifierString(pstrdup(defGetString(option)), ',', &names))
-            continue;
-        for (const char *name : each<char>(names))
-            if (OidIsValid(extension) && get_extension_oid(name, true) == extension)
-                return true;
-    }
-    return false;
+    return list_member_oid(listed_extensions(server), extension);
 }
 
 bool belongs_to_listed_extension(const ForeignServer *server, Oid catalog, Oid object) {

@@ -1,5 +1,6 @@
 // Tables, columns, constants and the casts that need no function.
 #include "pg/foreign.hpp"
+#include "pg/remote_names.hpp"
 #include "planner/shard_sql/writer.hpp"
 
 extern "C" {
@@ -28,16 +29,7 @@ bool has_lasting_text(const ForeignServer *server, Oid type) {
 } // namespace
 
 const char *remote_table(RemoteScope &scope, Index table) {
-    const Oid relation = relation_of(scope, table);
-    const List *options = GetForeignTable(relation)->options;
-    const char *schema = option_text(options, "schema_name");
-    const char *name = option_text(options, "table_name");
-    return psprintf(
-        "%s r%u",
-        quote_qualified_identifier(
-            schema != nullptr ? schema : get_namespace_name(get_rel_namespace(relation)),
-            name != nullptr ? name : get_rel_name(relation)),
-        table);
+    return psprintf("%s r%u", remote_name_of(relation_of(scope, table)).quoted(), table);
 }
 
 const char *constant_text(const Expr *expression) {
@@ -91,9 +83,8 @@ Sql RemoteWriter::bare_column(const Var *column) {
     const char *name = get_attname(relation, column->varattno, false);
     if (column->varattno < 0)
         return refuse("system column \"%s\" means something else on a shard", name);
-    const char *remote_name =
-        option_text(GetForeignColumnOptions(relation, column->varattno), "column_name");
-    return psprintf("r%u.%s", table, quote_identifier(remote_name != nullptr ? remote_name : name));
+    return psprintf("r%u.%s", table,
+                    quote_identifier(remote_column_name(relation, column->varattno)));
 }
 
 // The shard's parser drops the cast where its column already has the declared type.

@@ -53,6 +53,15 @@ AS 'MODULE_PATHNAME' LANGUAGE c STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION partials_index_status(regclass) IS
     'how much of its table a summary index answers for now, and what would help; a row for each partition';
 
+-- The settings are for the SQL that it runs here, and for the names and dates that it writes.
+CREATE FUNCTION partials_check("table" regclass, bounds boolean DEFAULT false,
+                               timeout interval DEFAULT '10 seconds')
+RETURNS TABLE (server name, severity text, finding text, hint text)
+AS 'MODULE_PATHNAME' LANGUAGE c STRICT ROWS 10
+SET search_path = pg_catalog, pg_temp SET DateStyle = ISO SET quote_all_identifiers = off;
+COMMENT ON FUNCTION partials_check(regclass, boolean, interval) IS
+    'ask every shard and replica of a table whether it is fit to be asked; a row for each finding';
+
 -- What the planner calls to look a fact's keys up in a mirror. Only a plan can make one.
 
 CREATE TYPE partials_mirror;
