@@ -333,7 +333,7 @@ def unrelated(server):
     settings = (server.data / "postgresql.conf").read_text()
     shutil.rmtree(server.data)
     run(server.program("initdb"), "--no-sync", "--username=postgres", "--encoding=UTF8",
-        "--locale=C.UTF-8", server.data, **scratch.AS_OWNER)
+        "--locale=C.UTF-8", "--wal-segsize=4", server.data, **scratch.AS_OWNER)
     (server.data / "postgresql.conf").write_text(settings)
     server.start()
     database = server.connect()
