@@ -1,5 +1,6 @@
 #include "exec/fused/cells/answers.hpp"
 
+#include "exec/fused/cells/row_sets.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"

@@ -4,6 +4,7 @@
 #include "pg/datum.hpp"
 
 #include "exec/fused/cells/ends.hpp"
+#include "exec/fused/cells/row_sets.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "exec/fused/expressions/zone.hpp"
 #include "pg/calls.hpp"

@@ -1,8 +1,7 @@
-#include <algorithm>
-
 #include "exec/fused/cells/steadiness.hpp"
 
 #include "exec/fused/cells/ends.hpp"
+#include "exec/fused/cells/row_sets.hpp"
 #include "pg/expressions.hpp"
 #include "pg/walk.hpp"
 
@@ -243,21 +242,6 @@ List *conditions_of(const Contents &contents, const CaseExpr *choice) {
         conditions = lappend(conditions, condition);
     }
     return conditions;
-}
-
-Rows without(const Rows &all, const Rows &some) {
-    if (some.empty() || some.count == all.count)
-        return some.empty() ? all : Rows{};
-    Rows rest;
-    rest.count = static_cast<int>(
-        std::ranges::set_difference(all, some, rest.positions.data()).out - rest.begin());
-    return rest;
-}
-
-void unite(Rows &rows, const Rows &more) {
-    const Rows own = rows;
-    std::ranges::merge(own, more, rows.positions.data());
-    rows.count += more.count;
 }
 
 } // namespace partials::fused

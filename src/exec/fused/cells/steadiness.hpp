@@ -45,10 +45,4 @@ CellTest *all_of(const List *tests);
 // The conditions of a CASE, as expressions of their own; or NIL if its tests cannot stand apart.
 List *conditions_of(const Contents &contents, const CaseExpr *choice);
 
-// The rows of `all` that are not in `some`.
-Rows without(const Rows &all, const Rows &some);
-
-// Adds rows that are not there yet.
-void unite(Rows &rows, const Rows &more);
-
 } // namespace partials::fused

@@ -1,5 +1,6 @@
 #include "exec/fused/cells/terms.hpp"
 
+#include "exec/fused/cells/row_sets.hpp"
 #include "pg/calls.hpp"
 #include "pg/expressions.hpp"
 
