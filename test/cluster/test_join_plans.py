@@ -3,6 +3,7 @@ import pytest
 
 from fusing import ON as FUSED
 from generator import Query, assert_same
+from generator.comparison import STOCK
 from generator.joins import GROUP_FIRST, MIRRORED
 from harness.fixtures import fresh_cluster
 from joining import create_shop
@@ -196,6 +197,19 @@ def test_a_selective_dimension_keeps_its_index(db):
         for number in range(3):
             db.execute(f"ALTER SERVER shard{number} OPTIONS (use_remote_estimate 'true')")
         assert "looks up a few keys" in refused(db, ONE_BUYER.format("sales"), GROUP_FIRST)
+
+
+def test_a_nested_loop_over_an_index_stays_for_as_long_as_stock_prefers_it(db):
+    db.set({"random_page_cost": 1.1})
+    kept = []
+    for buyers in range(10, 400, 15):
+        sql = f"""SELECT country, sum(amount) FROM here JOIN buyers b ON b.id = buyer
+                  WHERE b.id < {buyers} GROUP BY 1"""
+        with db.settings(STOCK):
+            probes = bool(db.explain(sql).nodes("Nested Loop"))
+        kept.append(probes)
+        assert not (probes and db.explain(sql).nodes("Partials")), sql
+    assert kept[0] and not kept[-1]
 
 
 @pytest.mark.parametrize("sql", [

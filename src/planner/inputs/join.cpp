@@ -76,6 +76,24 @@ bool probes(const JoinPath *join) {
     return join->innerjoinpath->param_info != nullptr;
 }
 
+bool merges_without_sort(const JoinPath *join) {
+    return IsA(join, MergePath) && reinterpret_cast<const MergePath *>(join)->innersortkeys == NIL;
+}
+
+// The server prices an index as if it were on disk, and few keys may be fewer than it thinks.
+bool beats_usual_plan(const Input *input, const Layout &wanted, const Path *rows) {
+    constexpr double gain_over_probes = 4;
+    constexpr double gain_over_index_order = 1.5;
+    const RelOptInfo *fact = input->fact->rel;
+    const Path *usual = input->rel->cheapest_total_path;
+    const double gain = any_join_to(fact, usual, probes)                ? gain_over_probes
+                        : any_join_to(fact, usual, merges_without_sort) ? gain_over_index_order
+                                                                        : 1;
+    return !any_join_to(fact, usual, stops_at_first_match) &&
+           gain * rows->total_cost <=
+               usual->total_cost + usual->rows * aggregate_cost_per_row(wanted);
+}
+
 // Only a mirror's keys could lead the shards to the same index.
 bool is_better_probed(const Input *input, const Routes *routes, const List *shards) {
     for (const JoinRoute *route : each<JoinRoute>(routes))
@@ -152,10 +170,7 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
     if (rows == nullptr)
         return Offer::refusal(input, "the server has no way to join partial rows on its condition");
 
-    const Path *usual = input->rel->cheapest_total_path;
-    if (terms.shards == NIL &&
-        (rows->total_cost > usual->total_cost + usual->rows * aggregate_cost_per_row(wanted) ||
-         any_join_to(input->fact->rel, usual, stops_at_first_match)))
+    if (terms.shards == NIL && !beats_usual_plan(input, wanted, rows))
         return Offer::refusal(input, "the join's usual plan is cheaper");
     for (AskedShard *shard : each<AskedShard>(terms.shards))
         if (shard->why_keyed == nullptr)
