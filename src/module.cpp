@@ -7,7 +7,7 @@
 #include "exec/presenter.hpp"
 #include "index/method.hpp"
 #include "pg/compatibility.hpp"
-#include "planner/citus.hpp"
+#include "planner/citus/hooks.hpp"
 #include "planner/hooks.hpp"
 #include "states/tally_size.hpp"
 
@@ -19,7 +19,7 @@ PGDLLEXPORT void _PG_init();
 
 void _PG_init() {
     partials::register_planner();
-    partials::register_citus_hooks();
+    partials::citus::register_hooks();
     partials::register_presenter();
     partials::register_direct_reads();
     partials::register_tally_size();

@@ -2,6 +2,7 @@
 
 #include "pg/plan_cache.hpp"
 #include "pg/planning.hpp"
+#include "planner/citus/hooks.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/generic_plans.hpp"
 #include "planner/settings.hpp"
@@ -60,7 +61,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
     // A partition's own aggregation is covered by its parent's.
     const bool aggregates = stage == UPPERREL_GROUP_AGG && !IS_OTHER_REL(output);
     const bool is_distinct = stage == UPPERREL_DISTINCT && is_distinct_over_rows(root->parse);
-    if ((!aggregates && !is_distinct) || IS_DUMMY_REL(input))
+    if ((!aggregates && !is_distinct) || IS_DUMMY_REL(input) || citus::discards_plan(root))
         return;
     record_plan_settings_dependency(root);
     if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_wanted())

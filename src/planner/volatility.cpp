@@ -67,8 +67,10 @@ Node *definition_of(PlannerInfo *root, const RelOptInfo *rel) {
     List *parts = list_make1(rel->reltarget->exprs);
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(root, rel))) {
         const RangeTblEntry *entry = planner_rt_fetch(table->relid, root);
+        // Citus keeps numbers of its own in a table's values_lists.
+        List *values = entry->rtekind == RTE_VALUES ? entry->values_lists : NIL;
         parts = list_concat(parts, list_make5(entry->subquery, entry->functions, entry->tablefunc,
-                                              entry->values_lists, entry->tablesample));
+                                              values, entry->tablesample));
         for (const RestrictInfo *condition :
              each<RestrictInfo>(list_concat_copy(table->baserestrictinfo, table->joininfo)))
             if (bms_is_subset(condition->required_relids, rel->relids))

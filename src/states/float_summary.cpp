@@ -34,8 +34,8 @@ std::optional<Datum> real_sum(const FloatSummary &summary, FunctionCallInfo /*fc
 } // namespace
 
 PARTIALS_STATE(float_summary, Type)
-PARTIALS_INPUT(float_summary_float4, Type, Argument<real_value>)
-PARTIALS_INPUT(float_summary_float8, Type, Argument<float8_value>)
+PARTIALS_BUILDER(float_summary_float4, Type, Argument<real_value>)
+PARTIALS_BUILDER(float_summary_float8, Type, Argument<float8_value>)
 PARTIALS_RESULT(float_summary_sum, Type, result<sum_of>)
 PARTIALS_RESULT(float_summary_avg, Type, result<mean_of>)
 PARTIALS_RESULT(float_summary_min, Type, extreme<&FloatSummary::least>)

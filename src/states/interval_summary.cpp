@@ -31,7 +31,7 @@ std::optional<Datum> mean(const IntervalSummary &summary, FunctionCallInfo fcinf
 } // namespace
 
 PARTIALS_STATE(interval_summary, Type)
-PARTIALS_INPUT(interval_summary_interval, Type, Argument<interval_value>)
+PARTIALS_BUILDER(interval_summary_interval, Type, Argument<interval_value>)
 PARTIALS_RESULT(interval_summary_sum, Type, result<sum_of>)
 PARTIALS_RESULT(interval_summary_avg, Type, mean)
 PARTIALS_RESULT(interval_summary_min, Type, result<&IntervalSummary::least>)

@@ -95,10 +95,10 @@ Datum summary_of_sums(FunctionCallInfo fcinfo) {
 } // namespace
 
 PARTIALS_STATE(numeric_summary, Type)
-PARTIALS_INPUT(numeric_summary_int2, Type, Argument<smallint_value>)
-PARTIALS_INPUT(numeric_summary_int4, Type, Argument<integer_value>)
-PARTIALS_INPUT(numeric_summary_int8, Type, Argument<bigint_value>)
-PARTIALS_INPUT(numeric_summary_numeric, Type, Argument<numeric_view, true>)
+PARTIALS_BUILDER(numeric_summary_int2, Type, Argument<smallint_value>)
+PARTIALS_BUILDER(numeric_summary_int4, Type, Argument<integer_value>)
+PARTIALS_BUILDER(numeric_summary_int8, Type, Argument<bigint_value>)
+PARTIALS_BUILDER(numeric_summary_numeric, Type, Argument<numeric_view, true>)
 PARTIALS_RESULT(numeric_summary_sum, Type, result<sum_of>)
 PARTIALS_RESULT(numeric_summary_avg, Type, result<mean_of>)
 PARTIALS_RESULT(numeric_summary_min, Type, result<&NumericSummary::least>)

@@ -29,7 +29,7 @@ std::optional<Datum> count(const PairSummary &summary, FunctionCallInfo /*fcinfo
     PARTIALS_RESULT(pair_summary_##name, Type, result<&PairSummary::name>)
 
 PARTIALS_STATE(pair_summary, Type)
-PARTIALS_INPUT(pair_summary_float8, Type, PairInput)
+PARTIALS_BUILDER(pair_summary_float8, Type, PairInput)
 PARTIALS_RESULT(pair_summary_regr_count, Type, count)
 PARTIALS_PAIR_RESULT(regr_avgx)
 PARTIALS_PAIR_RESULT(regr_avgy)

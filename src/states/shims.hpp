@@ -33,7 +33,7 @@
 //
 //   std::optional<Datum> result(const View &, FunctionCallInfo);  // may throw
 //
-// src/sql/10_declare.sql declares what the macros at the end of this file define.
+// src/sql/10_declare.sql and 80_citus.sql declare what the macros at the end of this file define.
 #pragma once
 
 #include "core/summaries/distinct_parts.hpp"
@@ -42,6 +42,7 @@
 #include "pg/json.hpp"
 #include "states/counting.hpp"
 #include "states/support.hpp"
+#include "states/twins.hpp"
 
 namespace partials {
 
@@ -145,6 +146,18 @@ public:
                             ByteReader in(stored ? *stored : empty(), Type::kind);
                             return Finish(Type::view(in, workspace), fcinfo);
                         }));
+    }
+
+    // ---- Twins
+
+    template <typename Input>
+    static Datum twin_add(FunctionCallInfo fcinfo) {
+        return twin_transition(fcinfo, {transition<Input>, transition<Stored>, final_state<false>});
+    }
+
+    static Datum twin_final(FunctionCallInfo fcinfo) {
+        return PG_ARGISNULL(0) ? final_state<false>(fcinfo)
+                               : PointerGetDatum(PG_DETOAST_DATUM(PG_GETARG_DATUM(0)));
     }
 
     // ---- Sliding frames
@@ -372,6 +385,11 @@ private:
     PARTIALS_FUNCTION(name##_enter, Shims<Type>::enter_frame<__VA_ARGS__>)                         \
     PARTIALS_FUNCTION(name##_leave, Shims<Type>::leave_frame<__VA_ARGS__>)
 
+// The same for a builder, and its twin's partials_NAME_twin.
+#define PARTIALS_BUILDER(name, Type, ...)                                                          \
+    PARTIALS_INPUT(name, Type, __VA_ARGS__)                                                        \
+    PARTIALS_FUNCTION(name##_twin, Shims<Type>::twin_add<__VA_ARGS__>)
+
 // One result: the two final functions of its aggregate, and its plain function.
 #define PARTIALS_RESULT(name, Type, ...)                                                           \
     PARTIALS_FUNCTION(name##_final, Shims<Type>::final_result<__VA_ARGS__, false>)                 \
@@ -401,6 +419,8 @@ private:
     PARTIALS_FUNCTION(name##_once_bigint, Shims<Type>::once_transition<false>)                     \
     PARTIALS_FUNCTION(name##_once_deserialize, Shims<Type>::once_deserialize)                      \
     PARTIALS_FUNCTION(name##_once_final, Shims<Type>::once_final)                                  \
+    PARTIALS_FUNCTION(name##_stored_twin, Shims<Type>::twin_add<Shims<Type>::Stored>)              \
+    PARTIALS_FUNCTION(name##_twin_final, Shims<Type>::twin_final)                                  \
     PARTIALS_MERGER(name, Type)                                                                    \
     PARTIALS_MERGER(name##_count, Counting<Type::kind>)                                            \
     PARTIALS_RESULT(name##_count, Counting<Type::kind>, Counting<Type::kind>::result)

@@ -72,27 +72,27 @@ struct CollatedText {
 
 PARTIALS_TALLY(numeric_tally, TallyType<NumericKey>)
 PARTIALS_INTERPOLATION(numeric_tally, TallyType<NumericKey>)
-PARTIALS_INPUT(numeric_tally_int2, TallyType<NumericKey>, Value<int2_key>)
-PARTIALS_INPUT(numeric_tally_int4, TallyType<NumericKey>, Value<int4_key>)
-PARTIALS_INPUT(numeric_tally_int8, TallyType<NumericKey>, Value<int8_key>)
-PARTIALS_INPUT(numeric_tally_numeric, TallyType<NumericKey>, Value<numeric_key>)
+PARTIALS_BUILDER(numeric_tally_int2, TallyType<NumericKey>, Value<int2_key>)
+PARTIALS_BUILDER(numeric_tally_int4, TallyType<NumericKey>, Value<int4_key>)
+PARTIALS_BUILDER(numeric_tally_int8, TallyType<NumericKey>, Value<int8_key>)
+PARTIALS_BUILDER(numeric_tally_numeric, TallyType<NumericKey>, Value<numeric_key>)
 
 PARTIALS_TALLY(float_tally, TallyType<FloatKey>)
 PARTIALS_INTERPOLATION(float_tally, TallyType<FloatKey>)
-PARTIALS_INPUT(float_tally_float4, TallyType<FloatKey>, Value<float4_key>)
-PARTIALS_INPUT(float_tally_float8, TallyType<FloatKey>, Value<float8_key>)
+PARTIALS_BUILDER(float_tally_float4, TallyType<FloatKey>, Value<float4_key>)
+PARTIALS_BUILDER(float_tally_float8, TallyType<FloatKey>, Value<float8_key>)
 
 PARTIALS_TALLY(interval_tally, TallyType<IntervalKey>)
 PARTIALS_INTERPOLATION(interval_tally, TallyType<IntervalKey>)
-PARTIALS_INPUT(interval_tally_interval, TallyType<IntervalKey>, Value<interval_key>)
+PARTIALS_BUILDER(interval_tally_interval, TallyType<IntervalKey>, Value<interval_key>)
 
 PARTIALS_TALLY(text_tally, TallyType<TextKey>)
-PARTIALS_INPUT(text_tally_text, TallyType<TextKey>, CollatedText)
+PARTIALS_BUILDER(text_tally_text, TallyType<TextKey>, CollatedText)
 
 PARTIALS_TALLY(uuid_tally, TallyType<UuidKey>)
-PARTIALS_INPUT(uuid_tally_uuid, TallyType<UuidKey>, Value<uuid_key>)
+PARTIALS_BUILDER(uuid_tally_uuid, TallyType<UuidKey>, Value<uuid_key>)
 
 PARTIALS_TALLY(date_tally, TallyType<DateKey>)
-PARTIALS_INPUT(date_tally_date, TallyType<DateKey>, Value<date_key>)
+PARTIALS_BUILDER(date_tally_date, TallyType<DateKey>, Value<date_key>)
 
 } // namespace partials

@@ -4,18 +4,18 @@ All but the last two tests skip unless the installation under test has Citus.
 """
 import contextlib
 import re
+import time
 from collections import Counter
 
 import pytest
 from psycopg.errors import FeatureNotSupported
 
 from fusing import OFF, SMALL_TABLES
-from harness import Server, installation
+from harness import CHECKOUT, Server, citus, installation
 from harness.commands import CommandFailed
 from harness.fixtures import fresh_database
 
-CITUS = {"shared_preload_libraries": "citus", "citus.node_conninfo": "sslmode=disable",
-         "citus.enable_statistics_collection": "off", **SMALL_TABLES}
+CITUS = {**citus.SETTINGS, **SMALL_TABLES}
 LOADINGS = {
     "shared": {"shared_preload_libraries": "citus,partials", "session_preload_libraries": ""},
     "session": {"shared_preload_libraries": "citus", "session_preload_libraries": "partials"},
@@ -51,12 +51,20 @@ DISTRIBUTE = """
     SELECT truncate_local_data_after_distributing_table(logicalrelid) FROM pg_dist_partition;
     -- The coordinator keeps its rows of this one, so there too our planner finds work.
     SELECT create_distributed_table('many', 'tenant');
-    ANALYZE many, here"""
+    ANALYZE many, here, local_kinds"""
 VIEWS = """
     CREATE VIEW by_kind AS SELECT kind, avg(n), max(f) FROM cells GROUP BY kind;
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
     CREATE VIEW early AS SELECT * FROM cells WHERE cell < 30;
     CREATE FUNCTION mean_of_kind(wanted int) RETURNS numeric IMMUTABLE LANGUAGE plpgsql
         AS 'BEGIN RETURN (SELECT avg(n) FROM cells WHERE kind = wanted); END'"""
+
+SHOP = """
+    CREATE TABLE sales (id int, region int, item int, amount numeric(10,2));
+    CREATE TABLE items (id int PRIMARY KEY, kind text);
+    {distribute}
+    INSERT INTO sales SELECT i, i % 3, i * 7 % 5003, i % 997 / 4.0 FROM generate_series(1, 60000) i;
+    INSERT INTO items SELECT i, 'k' || i % 4 FROM generate_series(1, 5000) i"""
 
 STATES = {"numeric_summary": "n", "float_summary": "f", "interval_summary": "v",
           "pair_summary": "p", "numeric_tally": "nt", "float_tally": "ft", "interval_tally": "vt",
@@ -74,6 +82,27 @@ SHAPES = [
     "SELECT avg(n) FILTER (WHERE kind = 1), sum(n) FILTER (WHERE cell > 9), avg(n) FROM cells",
     "SELECT avg(n ORDER BY cell), max(f ORDER BY kind DESC) FROM cells",
     "SELECT sum(n ORDER BY cell) FROM cells",
+    "SELECT summarize(n), tally(t), summarize_pair(f, i) FROM facts WHERE i < 0",
+    "SELECT cell, summarize(n) FILTER (WHERE i < 30), tally(NULL::int) FROM facts GROUP BY cell",
+    "SELECT tally(t::varchar), tally(t COLLATE \"C\"), tally('a'::text), summarize(1.50), "
+    "summarize_pair(i, 2), summarize(i::information_schema.cardinal_number) FROM facts",
+    "SELECT cell, summarize(n), tally(t), length(string_agg(t, '')) FROM facts GROUP BY cell",
+    "SELECT tenant, tally(t), summarize_pair(f, i) FROM facts GROUP BY tenant",
+    "SELECT cell, tally(t) FROM facts WHERE tenant = 2 GROUP BY cell",
+    "SELECT most_common(tt) < 'x', upper(percentile_discrete(tt, 0.5)) FROM cells",
+    "SELECT kind, percentile(nt, 0.5), total_count(tt) FROM cells GROUP BY 1 ORDER BY 3, 1 LIMIT 2",
+    "SELECT percentile(nt, 2), percentile(nt, NULL) FROM cells WHERE cell < 0",
+    "SELECT percentile(nt, 2) FILTER (WHERE cell < 0), percentile(nt, 1) FROM cells",
+    "SELECT kind, percentile(nt, kind / 10.0) FROM cells GROUP BY kind",
+    "SELECT percentile(nt, (SELECT max(kind) / 10.0 FROM kinds)) FROM cells",
+    "SELECT avg(n), combine_once(n, tenant * 1000::bigint + cell) FROM cells",
+    "SELECT cell, lag(tally(t)) OVER w, length(lag(string_agg(t, '')) OVER w) FROM facts "
+    "GROUP BY cell WINDOW w AS (ORDER BY cell)",
+    "SELECT kind, sum(avg(n)) OVER (), avg(combine_once(n, tenant * 1000::bigint + cell)) OVER () "
+    "FROM cells GROUP BY kind",
+    "SET LOCAL citus.enable_repartition_joins = on; "
+    "SELECT c.kind, avg(c.n), tally(f.t) FROM cells c JOIN facts f ON f.i = c.cell GROUP BY 1",
+    "SET LOCAL citus.enable_binary_protocol = off; SELECT cell, tally(t) FROM facts GROUP BY 1",
     "SELECT avg(n + n), min(CASE WHEN kind = 1 THEN f END) FROM cells",
     "SELECT kind, avg(n), min(v) FROM cells GROUP BY kind",
     "SELECT tenant, avg(n), min(v) FROM cells GROUP BY tenant HAVING avg(n) > 12.4",
@@ -96,6 +125,9 @@ SHAPES = [
     "SELECT cell, avg(n) OVER w, min(f) OVER w FROM cells WINDOW w AS (PARTITION BY kind)",
     "SELECT name, avg(n) FROM cells JOIN kinds USING (kind) GROUP BY name",
     "SELECT avg(c.n) FROM cells c JOIN facts USING (tenant, cell)",
+    "SELECT name, sum(n) FROM many JOIN kinds ON kind = cell GROUP BY name",
+    "INSERT INTO local_means SELECT tenant % 2, percentile_disc(0.3) WITHIN GROUP (ORDER BY n) "
+    "FROM many GROUP BY 1 RETURNING *",
     "SELECT max(mean) FROM (SELECT avg(n) AS mean FROM cells GROUP BY kind) m",
     "SELECT max(mean) FROM (SELECT avg(n) AS mean FROM cells GROUP BY tenant) m",
     "SELECT avg(n) FROM (SELECT combine(n) AS n FROM cells GROUP BY kind) m",
@@ -156,22 +188,14 @@ def nodes():
         pytest.skip("this installation does not have Citus")
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(Server(preload=False, settings=CITUS)) for _ in range(3)]
-        for server in servers:
-            server.configure({"citus.local_hostname": server.host})
+        citus.prepare(servers)
         create_distributed_database(servers, "latest")
         create_distributed_database(servers, "released", version="0.1.0")
         yield servers
 
 
 def create_distributed_database(servers, name, version=None):
-    for server in servers:
-        with server.create_database(name, version=version) as db:
-            db.execute("CREATE EXTENSION citus")
-    coordinator, *workers = servers
-    with coordinator.connect(name) as db:
-        db.execute("SELECT citus_set_coordinator_host(%s, %s)", [coordinator.host, Server.port])
-        for worker in workers:
-            db.execute("SELECT citus_add_node(%s, %s)", [worker.host, Server.port])
+    with citus.create_database(servers, name, version=version) as db:
         for step in (TABLES, DISTRIBUTE, VIEWS):
             db.execute(step)
 
@@ -240,6 +264,52 @@ def test_every_aggregate(connect, plain):
             assert answer(db, sql) == answer(plain, sql), sql
 
 
+def rows_from_workers(db, sql):
+    (scan,) = db.explain(sql, analyze=True).nodes("Citus Adaptive")
+    return scan["Actual Rows"]
+
+
+def test_a_shard_sends_one_row_for_each_group(nodes, loading, plain):
+    with nodes[0].connect("latest") as db:
+        db.execute("LOAD 'partials'")
+        for call, table in calls(plain):
+            groups = db.value(f"""SELECT count(*) FROM (
+                SELECT DISTINCT get_shard_id_for_distribution_column('{table}', tenant), cell % 2
+                FROM (SELECT tenant, cell FROM {table} OFFSET 0) gathered) pairs""")
+            rows = db.value(f"SELECT count(*) FROM {table}")
+            assert groups <= 8 < rows
+            assert rows_from_workers(db, f"SELECT cell % 2, {call} FROM {table} GROUP BY 1") == \
+                (rows if call.startswith("combine_once") else groups), call
+
+
+def test_splitting_needs_no_gathering(nodes, loading, plain):
+    sql = "SELECT kind, avg(n), median(nt), total_count(f) FROM cells GROUP BY kind"
+    with nodes[0].connect("latest") as db:
+        db.execute("LOAD 'partials'; SET citus.coordinator_aggregation_strategy = disabled")
+        assert answer(db, sql) == answer(plain, sql)
+
+
+def test_a_fraction_may_be_a_parameter(connect, plain):
+    sql = "SELECT kind, percentile(nt, {}) FROM cells GROUP BY kind"
+    with connect() as db:
+        db.execute(f"PREPARE rank(float8) AS {sql.format('$1')}")
+        for tenths in range(8):
+            assert answer(db, f"EXECUTE rank(0.{tenths})") == \
+                answer(plain, sql.format(f"0.{tenths}"))
+
+
+@pytest.mark.parametrize("sql", [
+    "SELECT percentile(nt, 2) FROM cells",
+    "SELECT percentile(nt, kind / 10.0) FROM cells",
+    "SELECT combine_once(n, 1::bigint) FROM cells",
+    "SELECT tally(t COLLATE caseless) FROM facts"])
+def test_errors_are_those_of_one_server(connect, plain, sql):
+    with connect() as db:
+        db.execute("LOAD 'partials'")
+        assert db.error(sql).sqlstate == plain.error(sql).sqlstate
+        assert db.error(sql).message_hint == plain.error(sql).message_hint
+
+
 @pytest.mark.parametrize("name", ["avg", "sum", "min", "max"])
 def test_the_names_of_built_ins_in_a_first_query(connect, plain, name):
     for state in "nfv":
@@ -298,7 +368,8 @@ def test_views_and_local_plans_stay_as_written(connect):
     with connect() as db:
         db.execute("TABLE by_kind; CREATE TEMP TABLE local_cells AS TABLE cells")
         assert "combine" not in db.value("SELECT pg_get_viewdef('by_kind')")
-        assert "Output: avg(n)" in db.explain_text("SELECT avg(n) FROM local_cells")
+        with db.settings(OFF):
+            assert "Output: avg(n)" in db.explain_text("SELECT avg(n) FROM local_cells")
 
 
 def test_shards_still_add_up_numeric_sums(connect):
@@ -316,7 +387,24 @@ def test_execute_is_needed_on_the_aggregate_that_was_written(connect):
             "permission denied for aggregate avg"
 
 
-PERCENTILES = "SELECT tenant % 2, percentile_disc(0.3) WITHIN GROUP (ORDER BY n) FROM many"
+@pytest.mark.parametrize("function", [
+    "partials_combine(numeric_summary)", "partials_numeric_summary_twin_final(numeric_summary)",
+    "variance_of(numeric_summary)"])
+def test_execute_is_not_needed_on_what_was_not_written(nodes, loading, plain, function):
+    sql = "SELECT variance(n) FROM cells"
+    with nodes[0].connect("latest") as db:
+        db.execute("LOAD 'partials'; SET citus.multi_shard_modify_mode = sequential")
+        db.execute("CREATE ROLE bob LOGIN; GRANT SELECT ON cells TO bob")
+        try:
+            assert answer(db, f"SET LOCAL citus.enable_ddl_propagation = off; "
+                              f"REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC; "
+                              f"SET LOCAL ROLE bob; {sql}") == answer(plain, sql)
+        finally:
+            db.execute("REVOKE SELECT ON cells FROM bob; DROP ROLE bob")
+
+
+PERCENTILES = "SELECT tenant % 2, percentile_disc(0.3) WITHIN GROUP (ORDER BY n) FROM here"
+STAR = "SELECT name, sum(n) FROM here JOIN local_kinds ON kind = cell GROUP BY name"
 
 
 @pytest.mark.parametrize("node, sql", [
@@ -327,17 +415,113 @@ PERCENTILES = "SELECT tenant % 2, percentile_disc(0.3) WITHIN GROUP (ORDER BY n)
     ("Fused Scan", "WITH h AS MATERIALIZED (SELECT d, sum(n) FROM here GROUP BY d) "
                    "SELECT sum(sum) FROM h JOIN facts USING (d)"),
     ("Partials", "SELECT count(DISTINCT t), count(DISTINCT i), sum(n), max(d) FROM many"),
-    ("Partials", f"{PERCENTILES} GROUP BY 1"),
+    ("Fused Scan", f"WITH s AS MATERIALIZED ({STAR}) SELECT * FROM s JOIN kinds USING (name)"),
+    ("Fused Scan", f"SELECT count(*) FROM facts, ({STAR}) s WHERE n < s.sum"),
     ("Partials", f"{PERCENTILES} WHERE n > (SELECT avg(n) FROM cells) GROUP BY 1"),
-    ("Partials", f"WITH p AS MATERIALIZED ({PERCENTILES} GROUP BY 1) TABLE p"),
+    ("Partials", f"WITH p AS MATERIALIZED ({PERCENTILES} GROUP BY 1) TABLE p UNION TABLE means"),
     ("Partials", f"INSERT INTO means {PERCENTILES} GROUP BY 1 RETURNING *"),
     ("Fused Scan", "INSERT INTO means SELECT tenant, sum(n) FROM here GROUP BY 1 RETURNING *"),
-    ("Partials", f"INSERT INTO local_means {PERCENTILES} GROUP BY 1 RETURNING *"),
 ])
 def test_our_own_plans_on_workers_and_over_their_rows(connect, loading, plain, node, sql):
     with connect() as db, plain.settings(OFF):
         assert answer(db, sql) == answer(plain, sql)
         assert loading == "on demand" or f"Custom Scan ({node})" in db.explain_text(sql)
+
+
+@pytest.fixture(scope="module")
+def shop(nodes, loading, plain):
+    """Sales on the workers, whose items are a reference table; and the same on a plain server."""
+    if loading == "on demand":
+        pytest.skip("a worker's session has our plans only once it has loaded the library")
+    with (citus.create_database(nodes, f"shop_{loading}") as db,
+          fresh_database(plain.server) as one):
+        one.execute(SHOP.format(distribute=""))
+        one.set(OFF)
+        db.execute(SHOP.format(distribute="""
+            SET citus.shard_count = 2;
+            SELECT create_distributed_table('sales', 'id'), create_reference_table('items');"""))
+        db.execute("""CREATE INDEX summary ON sales USING partials (region) INCLUDE (amount)
+                      WITH (pages_per_range = 8)""")
+        db.execute("VACUUM ANALYZE sales, items")
+        yield db, one
+
+
+def vacuum_wholly(db, table):
+    """A snapshot of Citus's own daemon may keep new rows from being all-visible for a moment."""
+    for _ in range(200):
+        db.execute(f"VACUUM (INDEX_CLEANUP on) {table}")
+        if set(db.column(f"""SELECT result FROM run_command_on_shards('{table}', $$
+                SELECT relallvisible = relpages FROM pg_class WHERE oid = '%s'::regclass$$)
+                """)) == {"t"}:
+            return
+        time.sleep(0.1)
+    pytest.fail(f"{table} is not all-visible")
+
+
+def on_a_worker(db, sql):
+    """The plan of one shard's query, after it has run."""
+    return db.explain_text(sql, "ANALYZE, VERBOSE, COSTS off").partition("Node: ")[2]
+
+
+@pytest.mark.parametrize("outputs", [
+    "avg(amount), max(item)", "summarize(amount)", "stddev_of(summarize(item::float8))",
+    "summarize(amount) FILTER (WHERE item > 9)", "tally(item % 9)", "summarize_pair(amount, item)"])
+def test_shards_are_fused(shop, outputs):
+    db, one = shop
+    sql = f"SELECT id % 3, {outputs} FROM sales GROUP BY 1"
+    assert answer(db, sql) == answer(one, sql)
+    plan = on_a_worker(db, sql)
+    assert "Fused Scan" in plan and "worker_binary_partial_agg" not in plan, plan
+
+
+@pytest.mark.parametrize("outputs", ["count(*), avg(amount)", "summarize(amount)"])
+@pytest.mark.parametrize("rest", [
+    "JOIN items i ON i.id = item GROUP BY kind",
+    "LEFT JOIN items i ON i.id = item GROUP BY kind",
+    "WHERE item IN (SELECT id FROM items WHERE kind = 'k1')"])
+def test_shards_mirror_a_reference_table(shop, outputs, rest):
+    db, one = shop
+    sql = f"SELECT {outputs} FROM sales {rest}"
+    assert answer(db, sql) == answer(one, sql)
+    plan = on_a_worker(db, sql)
+    assert "(mirrored)" in plan, plan
+
+
+@pytest.mark.parametrize("outputs", ["count(*), avg(amount), max(amount)", "summarize(amount)"])
+def test_shards_answer_from_a_summary_index(shop, outputs):
+    db, one = shop
+    sql = f"SELECT region, {outputs} FROM sales GROUP BY region"
+
+    def check(pattern):
+        assert answer(db, sql) == answer(one, sql)
+        plan = on_a_worker(db, sql)
+        assert re.search(r"Summary Index: \S*summary_\d+", plan) and re.search(pattern, plan), plan
+
+    vacuum_wholly(db, "sales")
+    check(r"Ranges Read from Heap: 0")
+    for each in shop:
+        each.execute("UPDATE sales SET amount = amount + 1000 WHERE id < 20")
+    check(r"Ranges Read from Heap: [1-9]")
+
+
+def test_a_shard_on_the_node_that_is_asked(nodes, shop):
+    db, one = shop
+    sql = "SELECT region, summarize(amount), tally(item % 9) FROM sales WHERE id = 7 GROUP BY 1"
+    for worker in nodes[1:]:
+        with worker.connect(db.name) as local:
+            assert answer(local, sql) == answer(one, sql)
+
+
+def test_the_manual(nodes, loading):
+    page = (CHECKOUT / "docs/citus.md").read_text()
+    set_up, status = re.findall(r"^```sql\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    with citus.create_database(nodes, f"manual_{loading.replace(' ', '_')}", extension=False) as db:
+        db.execute("SET citus.shard_count = 2")
+        for statement in set_up.split(";\n")[:-1]:
+            db.execute(statement)
+        db.execute("INSERT INTO orders SELECT i, 'r', NULL, i FROM generate_series(1, 9000) i")
+        vacuum_wholly(db, "orders")
+        assert [covered for _, covered in db.rows(status)] == ["1", "1"]
 
 
 def test_a_columnar_table_is_not_fused(connect, plain):

@@ -32,9 +32,10 @@ def test_the_demo_moves_totals_and_opens_a_prompt():
 
 @pytest.mark.parametrize("topic", TOPICS)
 def test_a_benchmark_runs(topic, tmp_path):
-    run(CHECKOUT / "scripts/bench", topic, "--scale", "0.002", "--runs", "1",
-        "--json", tmp_path / "run.json")
-    assert json.loads((tmp_path / "run.json").read_text())["results"]
+    output = run(CHECKOUT / "scripts/bench", topic, "--scale", "0.002", "--runs", "1",
+                 "--json", tmp_path / "run.json")
+    skipped = topic == "citus" and "Skipped: this installation does not have Citus" in output
+    assert skipped or json.loads((tmp_path / "run.json").read_text())["results"]
 
 
 def bench_session(citus=None):

@@ -7,6 +7,7 @@
 #include "pg/expressions.hpp"
 #include "pg/extension.hpp"
 #include "plan/numeric_range.hpp"
+#include "plan/twins.hpp"
 #include "planner/splits/declared_splits.hpp"
 #include "planner/splits/first_splits.hpp"
 #include "planner/splits/value_splits.hpp"
@@ -317,6 +318,12 @@ bool ignores_order(const Aggref *call) {
 }
 
 Expr *split_aggregate(Split &split) {
+    // Citus plans a query over one local shard without the hook that takes twins back out.
+    if (const Oid original = original_of(split.call->aggfnoid)) {
+        Aggref *untwinned = palloc_copy(*split.call);
+        untwinned->aggfnoid = original;
+        split.call = untwinned;
+    }
     const Aggref *call = split.call;
     const Rule *rule = rule_for(call->aggfnoid);
     const Oid declared_merge = rule == nullptr ? declared_merge_of(call->aggfnoid) : InvalidOid;

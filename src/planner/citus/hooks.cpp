@@ -1,8 +1,10 @@
-// Citus 14 goes wrong in two ways over our aggregates, so it is given an equivalent query to plan.
+// Citus 14 is given an equivalent query to plan, for three reasons.
 //
-// It splits an aggregate by its name alone. To it avg(s) is sum(s) / count(s), which divides by the
-// number of states, and its forms of min(s), max(s) and most sums fail. So those are written as
-// avg_of(combine(s)) and the like, for which it gathers the rows on the coordinator.
+// It splits no aggregate with an internal state, and would gather every row on the coordinator.
+//
+// It knows other aggregates by name alone. To it avg(s) is sum(s) / count(s), which divides by the
+// number of states, and its forms of min(s), max(s) and most sums fail. aggregates.cpp has what is
+// written in the place of both kinds.
 //
 // When it decides whether to gather rows, it overlooks aggregates in the arguments of window
 // functions, and later crashes on them. So such an aggregate is repeated as a junk output.
@@ -11,25 +13,16 @@
 // preloading, Citus already has a session's first query when partials_load_library brings us in.
 // It plans a simple query from the tree that the server's planner has worked on, which can still be
 // changed. It plans others from a copy that is out of our reach, and those have to be refused.
-#include <algorithm>
-#include <array>
-#include <string_view>
+#include "planner/citus/hooks.hpp"
 
-#include "planner/citus.hpp"
-
-#include "pg/extension.hpp"
 #include "pg/walk.hpp"
-#include "plan/rights.hpp"
+#include "planner/citus/aggregates.hpp"
 
 extern "C" {
 #include "access/genam.h"
 #include "access/stratnum.h"
 #include "access/table.h"
-#include "access/transam.h"
-#include "catalog/dependency.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/planner.h"
 #include "utils/fmgroids.h"
@@ -38,31 +31,11 @@ extern "C" {
 #include "utils/regproc.h"
 }
 
-namespace partials {
+namespace partials::citus {
 namespace {
 
 planner_hook_type next_planner = nullptr;
 create_upper_paths_hook_type next_upper_paths = nullptr;
-
-// Those of our names that are in Citus's AggregateNames.
-constexpr std::array<std::string_view, 4> split_names{"avg", "sum", "min", "max"};
-
-// True for our aggregates, except that a sum of numeric sums is right and saves sending the rows.
-bool needs_rows(Node *node) {
-    if (!IsA(node, Aggref))
-        return false;
-    const auto *call = castNode(Aggref, node);
-    if (call->aggfnoid < FirstNormalObjectId || !OidIsValid(extension_oid()) ||
-        getExtensionOfObject(ProcedureRelationId, call->aggfnoid) != extension_oid())
-        return false;
-    return call->aggtype != NUMERICOID || call->aggorder != NIL ||
-           strcmp(get_func_name(call->aggfnoid), "sum") != 0;
-}
-
-bool splits_wrongly(Node *node) {
-    return needs_rows(node) &&
-           std::ranges::count(split_names, get_func_name(castNode(Aggref, node)->aggfnoid)) != 0;
-}
 
 template <typename Test>
 Aggref *first_aggregate(Node *expression, Test test) {
@@ -75,55 +48,47 @@ Aggref *first_aggregate(Node *expression, Test test) {
     return found;
 }
 
-Aggref *aggregate_under_window(const Query *query) {
-    Aggref *found = nullptr;
-    any_node(as_node(query->targetList), [&](Node *node) {
-        if (IsA(node, WindowFunc))
-            found = first_aggregate(node, needs_rows);
-        return found != nullptr;
-    });
+Node *outputs_of(const Query *query) {
+    return as_node(list_make2(query->targetList, query->havingQual));
+}
+
+List *aggregates_under_windows(const Query *query) {
+    List *found = NIL;
+    const auto collect = [&](Node *node) {
+        if (IsA(node, Aggref))
+            found = list_append_unique(found, node);
+        return false;
+    };
+    any_node(as_node(query->targetList),
+             [&](Node *node) { return IsA(node, WindowFunc) && any_node(node, collect); });
     return found;
 }
 
-// Not from aggargtypes, which Citus leaves as it was when it splits an aggregate.
-Oid argument_type(const Aggref *call) {
-    return call->args == NIL ? InvalidOid
-                             : exprType(as_node(nth<TargetEntry>(call->args, 0)->expr));
-}
-
-// NAME(s) as NAME_of(combine(s)), with the same FILTER and ORDER BY.
-Node *through_combine(const Aggref *call) {
-    require_execute(list_make1_oid(call->aggfnoid));
-    const Oid state = argument_type(call);
-    const Oid finish =
-        extension_function(psprintf("%s_of", get_func_name(call->aggfnoid)), {state});
-    Aggref *merge = palloc_copy(*call);
-    merge->aggfnoid = extension_function("combine", {state});
-    merge->aggtype = state;
-    return as_node(makeFuncExpr(finish, call->aggtype, list_make1(merge), InvalidOid, InvalidOid,
-                                COERCE_EXPLICIT_CALL));
-}
-
-void expose_aggregate_under_window(Query *query) {
-    if (const Aggref *call = aggregate_under_window(query)) {
+// Those that are not ours too, since a twin beside them no longer makes Citus gather the rows.
+void expose_aggregates_under_windows(Query *query) {
+    if (first_aggregate(outputs_of(query), needs_help) == nullptr)
+        return;
+    for (Node *call : each<Node>(aggregates_under_windows(query))) {
+        if (is_twin(call))
+            continue;
         const auto position = static_cast<AttrNumber>(list_length(query->targetList) + 1);
         query->targetList = lappend(
             query->targetList, makeTargetEntry(as_expr(deep_copy(call)), position, nullptr, true));
     }
 }
 
-// A copy of a query or an expression that Citus plans correctly.
+// A copy of a query or an expression, with each aggregate in that form.
+template <Form form>
 Node *rewrite(Node *node, void *unused = nullptr) {
     if (node == nullptr)
         return nullptr;
-    const auto recurse = as_callback<MutatorCallback>(rewrite);
-    if (IsA(node, Query)) {
-        Query *query = query_tree_mutator(castNode(Query, node), recurse, unused, 0);
-        expose_aggregate_under_window(query);
-        return as_node(query);
-    }
-    Node *copy = expression_tree_mutator(node, recurse, unused);
-    return splits_wrongly(copy) ? through_combine(castNode(Aggref, copy)) : copy;
+    const auto recurse = as_callback<MutatorCallback>(rewrite<form>);
+    if (!IsA(node, Query))
+        return form(expression_tree_mutator(node, recurse, unused));
+    Query *query = query_tree_mutator(castNode(Query, node), recurse, unused, 0);
+    if (form != internal_form)
+        expose_aggregates_under_windows(query);
+    return as_node(query);
 }
 
 // Like any_node, but also looks into subqueries and at range table entries.
@@ -164,10 +129,15 @@ bool is_citus_table(Node *node) {
     return found;
 }
 
-Query *safe_for_citus(Query *query) {
-    if (!any_node_in_query(query, needs_rows) || !any_node_in_query(query, is_citus_table))
+// A query with no table of Citus's is local, or is what Citus has made for a shard or a subplan.
+Query *for_citus(Query *query) {
+    if (!any_node_in_query(query, [](Node *node) { return needs_help(node) || calls_twin(node); }))
         return query;
-    return castNode(Query, rewrite(as_node(query)));
+    if (any_node_in_query(query, is_citus_table))
+        return castNode(Query, rewrite<split_form>(as_node(query)));
+    if (any_node_in_query(query, calls_twin))
+        return castNode(Query, rewrite<internal_form>(as_node(query)));
+    return query;
 }
 
 // How many calls of plan_query are under way. Only a query whose planning began before the
@@ -178,7 +148,7 @@ PlannedStmt *plan_query(Query *query, const char *text, int options, ParamListIn
     PlannedStmt *volatile plan = nullptr;
     ++planning_depth;
     PG_TRY();
-    { plan = next_planner(safe_for_citus(query), text, options, parameters); }
+    { plan = next_planner(for_citus(query), text, options, parameters); }
     PG_FINALLY();
     { --planning_depth; }
     PG_END_TRY();
@@ -198,10 +168,6 @@ Oid endangered_state = InvalidOid;
                     alternative));
 }
 
-Node *outputs_of(const Query *query) {
-    return as_node(list_make2(query->targetList, query->havingQual));
-}
-
 // For a SELECT from one table, Citus certainly does not turn to its copy.
 bool reads_one_table(const PlannerInfo *root) {
     const Query *query = root->parse;
@@ -212,7 +178,8 @@ bool reads_one_table(const PlannerInfo *root) {
            sources == 1 && nth<RangeTblEntry>(query->rtable, 0)->rtekind == RTE_RELATION;
 }
 
-// The server's paths are made by now, so only Citus sees the change.
+// The server's paths are made by now, so only Citus sees the change. It has no twins, so that
+// refuse_if_split can tell a wrong split from none.
 void rewrite_missed_query(const PlannerInfo *root) {
     Query *query = root->parse;
     endangered_aggregate = InvalidOid;
@@ -221,14 +188,14 @@ void rewrite_missed_query(const PlannerInfo *root) {
         endangered_state = argument_type(call);
     }
     // After a crash it would be too late to refuse.
-    const Aggref *hidden = aggregate_under_window(query);
+    const Aggref *hidden = first_aggregate(as_node(aggregates_under_windows(query)), needs_help);
     if (hidden != nullptr && !reads_one_table(root) && any_node_in_query(query, is_citus_table))
         refuse(hidden->aggfnoid,
                "Aggregate in a subquery and apply the window function outside it");
 
-    query->targetList = castNode(List, rewrite(as_node(query->targetList)));
-    query->havingQual = rewrite(query->havingQual);
-    expose_aggregate_under_window(query);
+    query->targetList = castNode(List, rewrite<gathered_form>(as_node(query->targetList)));
+    query->havingQual = rewrite<gathered_form>(query->havingQual);
+    expose_aggregates_under_windows(query);
 }
 
 // Last of all, Citus has the server plan a query over the rows that workers send.
@@ -271,7 +238,20 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 
 } // namespace
 
-void register_citus_hooks() {
+bool discards_plan(const PlannerInfo *root) {
+    if (next_planner == nullptr)
+        return false;
+    // Subqueries that are already planned have left their parents' trees.
+    for (const PlannerInfo *planned : each<PlannerInfo>(root->glob->subroots))
+        if (planned != nullptr && any_node_in_query(planned->parse, is_citus_table))
+            return true;
+    for (const PlannerInfo *level = root; level != nullptr; level = level->parent_root)
+        if (any_node_in_query(level->parse, is_citus_table))
+            return true;
+    return false;
+}
+
+void register_hooks() {
     // Citus refuses to load once the planner's hook is set, as it is by now. So if it is not here
     // yet, it never will be.
     if (GetConfigOption("citus.version", true, false) == nullptr)
@@ -282,7 +262,7 @@ void register_citus_hooks() {
     create_upper_paths_hook = plan_upper_paths;
 }
 
-} // namespace partials
+} // namespace partials::citus
 
 extern "C" {
 

@@ -1,0 +1,92 @@
+"""Citus with and without partials, on a coordinator and two workers."""
+from bench.fused import TWO_PROCESSES
+from bench.runner import STOCK, Bench, Query
+from harness import Database, citus, installation
+
+ROWS = 4_000_000
+PRODUCTS = 100_000
+SECONDS = 5
+
+#: Two processes in all, as the plain server has that the states are compared with.
+SETTINGS = {**citus.SETTINGS, "shared_preload_libraries": "citus, partials",
+            "citus.shard_count": 8, "citus.max_adaptive_executor_pool_size": 1}
+
+BY_REGION = "SELECT region, {} FROM orders GROUP BY region"
+AVERAGE = BY_REGION.format("avg(amount)")
+
+#: Name, the query with partials, the query without if it differs, and what a worker's plan shows.
+REPORTS = [
+    ("grouped average", AVERAGE, None, "Fused Scan"),
+    ("join to a reference table",
+     """SELECT category, count(*), sum(amount) FROM orders JOIN products p ON p.id = product
+        GROUP BY category""", None, "Join Routes"),
+    ("standard deviation, by summarize", BY_REGION.format("stddev_of(summarize(amount))"),
+     BY_REGION.format("stddev(amount)"), "Fused Scan"),
+    ("median, by tally", BY_REGION.format("median_of(tally(quantity))"),
+     BY_REGION.format("percentile_cont(0.5) WITHIN GROUP (ORDER BY quantity)"), "tally("),
+]
+
+STATES = [
+    ("summarize", BY_REGION.format("summarize(amount)")),
+    ("tally", BY_REGION.format("tally(quantity)")),
+    ("avg of stored summaries", "SELECT region, avg(amount) FROM cells GROUP BY region"),
+    ("median of stored tallies", "SELECT region, median(quantity) FROM cells GROUP BY region"),
+]
+
+
+def load(bench: Bench, db: Database, *, distributed: bool, rollup: bool) -> None:
+    products = bench.rows(PRODUCTS)
+    db.execute("""CREATE TABLE orders (id integer, region integer, product integer,
+                                       quantity integer, amount numeric(12,2));
+                  CREATE TABLE products (id integer PRIMARY KEY, category text)""")
+    if distributed:
+        db.execute("""SELECT create_distributed_table('orders', 'product'),
+                             create_reference_table('products')""")
+    db.execute(f"""
+        SELECT setseed(0.5);
+        INSERT INTO orders
+        SELECT id, floor(random() * 10), floor(random() * {products}), floor(random() * 1000),
+               floor(random() * 100000)::integer * 0.01
+        FROM generate_series(1, {bench.rows(ROWS)}) id;
+        INSERT INTO products SELECT id, 'category ' || id % 20
+        FROM generate_series(0, {products}) id""")
+    if rollup:
+        db.execute("""CREATE TABLE cells (product integer, region integer, amount numeric_summary,
+                                          quantity numeric_tally)""")
+        if distributed:
+            db.execute("SELECT create_distributed_table('cells', 'product')")
+        db.execute("""INSERT INTO cells SELECT product, region, summarize(amount), tally(quantity)
+                      FROM orders GROUP BY product, region""")
+    db.execute("VACUUM ANALYZE orders, products" + ", cells" * rollup)
+
+
+def run(bench: Bench) -> None:
+    if not installation().has_extension("citus"):
+        print("Skipped: this installation does not have Citus.")
+        return
+    servers = [bench.server(settings=SETTINGS) for _ in range(3)]
+    citus.prepare(servers)
+    ours = bench.enter_context(citus.create_database(servers, "with_partials"))
+    alone = bench.enter_context(citus.create_database(servers, "alone", extension=False))
+    plain = bench.database()
+    with bench.step("loading"):
+        load(bench, ours, distributed=True, rollup=True)
+        load(bench, alone, distributed=True, rollup=False)
+        load(bench, plain, distributed=False, rollup=True)
+    seconds = SECONDS * bench.options.scale
+
+    def against_citus(name: str, sql: str, without: str | None, sign: str) -> None:
+        bench.compare(name, ours=Query("with partials", ours, sql),
+                      baseline=Query("Citus alone", alone, without or sql, STOCK), seconds=seconds,
+                      notes={} if sign in ours.explain_text(sql)
+                      else {"note": "the workers ran stock's plan"})
+
+    for report in REPORTS:
+        against_citus(*report)
+    for name, sql in STATES:
+        bench.compare(f"{name}, against one server with two processes", at_most=2, seconds=seconds,
+                      ours=Query("Citus", ours, sql),
+                      baseline=Query("one server", plain, sql, TWO_PROCESSES))
+    with bench.step("indexing"):
+        ours.execute("CREATE INDEX ON orders USING partials (region) INCLUDE (amount)")
+    against_citus("grouped average from a summary index", AVERAGE, None, "Summary Index")
