@@ -40,7 +40,11 @@ bool can_have_two_plans(const Grouping &grouping) {
 
 // The dimensions of a join have been read by the time that its fact gives way.
 bool can_be_read_again(const QueryLevel *level) {
-    return !reads_work_table(level->root) && !is_volatile_relation(level->root, level->rel);
+    for (const Input *input : each<Input>(level->inputs))
+        if (input->fact != nullptr &&
+            (reads_work_table(level->root) || is_volatile_relation(level->root, input->rel)))
+            return false;
+    return true;
 }
 
 template <typename Kind>

@@ -80,6 +80,14 @@ def test_an_input_with_side_effects_is_not_read_again(db):
     assert "Fallback" in plan.nodes("Partials")[0] and plan.root["Actual Rows"] == ROWS + 300
 
 
+def test_a_dimension_with_side_effects_is_not_read_again(db):
+    db.execute("""CREATE FUNCTION taken() RETURNS SETOF integer LANGUAGE plpgsql ROWS 4
+                  AS 'BEGIN RETURN QUERY DELETE FROM chosen RETURNING id - 1; END'""")
+    plan = db.explain("SELECT id, count(*), stddev(x) FROM t JOIN taken() k USING (k) GROUP BY id",
+                      analyze=True)
+    assert plan.routes and plan.root["Actual Rows"] == ROWS
+
+
 @pytest.mark.parametrize("draw", [
     "(SELECT nextval('calls') + id * 0)",
     "(SELECT (SELECT nextval('calls') + id * 0) + k * 0)",
