@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
@@ -142,7 +143,9 @@ public:
     }
 
 private:
-    void judge_column(const Row &ours, const char *remote_name) {
+    void judge_column(const Row &ours, const char *option) {
+        char *remote_name = pstrdup(option);
+        truncate_identifier(remote_name, static_cast<int>(strlen(remote_name)), false);
         const char *quoted = quote_identifier(remote_name);
         column_ = psprintf("column %s of table %s", quoted, table_.remote.quoted());
         const Row *theirs = nullptr;
