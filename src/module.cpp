@@ -5,8 +5,10 @@
 #include "exec/fused/summarizer.hpp"
 #include "exec/mirrors/nodes.hpp"
 #include "exec/presenter.hpp"
+#include "exec/statements/tracking.hpp"
 #include "index/method.hpp"
 #include "pg/compatibility.hpp"
+#include "pg/loading.hpp"
 #include "planner/citus/hooks.hpp"
 #include "planner/hooks.hpp"
 #include "states/tally_size.hpp"
@@ -18,10 +20,12 @@ PGDLLEXPORT void _PG_init();
 }
 
 void _PG_init() {
+    partials::note_loading();
     partials::register_planner();
     partials::citus::register_hooks();
     partials::register_presenter();
     partials::register_direct_reads();
+    partials::statements::register_tracking();
     partials::register_tally_size();
     partials::fused::register_node();
     partials::exchange::register_node();

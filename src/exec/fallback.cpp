@@ -6,6 +6,7 @@
 #include "exec/exchange/node.hpp"
 #include "exec/fused/node.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "exec/watched_scan.hpp"
 #include "pg/expressions.hpp"
 #include "pg/plan_walk.hpp"
 
@@ -72,6 +73,7 @@ TupleTableSlot *Fallback::next_row() {
         MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
         const List *plans = castNode(CustomScan, presenter_->ss.ps.plan)->custom_plans;
         plan_ = ExecInitNode(nth<Plan>(plans, 0), estate, flags_);
+        watch_shard_scans(plan_);
         MemoryContextSwitchTo(caller);
     }
     return ExecProcNode(plan_);

@@ -21,6 +21,7 @@ public:
     bool is_taken() const { return is_taken_; }
 
     // The rest are for a fallback that is taken.
+    PlanState *plan() const { return plan_; }
     TupleTableSlot *next_row();
     void rescan();
     void shut_down();

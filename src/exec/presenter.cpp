@@ -7,6 +7,7 @@
 #include "exec/direct/rewrite.hpp"
 #include "exec/fallback.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "exec/watched_scan.hpp"
 #include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
@@ -123,15 +124,6 @@ void compute_parameters(PresenterState *state) {
         ExecSetParamPlanMulti(state->sent_parameters, state->scan.ss.ps.ps_ExprContext);
 }
 
-// A Partials node further down guards its own.
-void guard_shard_scans(PlanState *node) {
-    ShardQuery query{};
-    if (IsA(node, ForeignScanState) && shard_query_of(castNode(ForeignScan, node->plan), &query))
-        guard_rescans(castNode(ForeignScanState, node));
-    else if (!IsA(node, CustomScanState) || mirrors::is_join(node))
-        for_each_child(node, guard_shard_scans);
-}
-
 void begin(CustomScanState *node, EState *estate, int flags) {
     const auto *scan = castNode(CustomScan, node->ss.ps.plan);
     require_execute(nth<List>(scan->custom_private, 1));
@@ -139,7 +131,7 @@ void begin(CustomScanState *node, EState *estate, int flags) {
     state_of(node)->sent_parameters = sent_parameters(node);
     outerPlanState(node) =
         ExecInitNode(direct_reads_plan(outerPlan(scan), estate, flags), estate, flags);
-    guard_shard_scans(outerPlanState(node));
+    watch_shard_scans(outerPlanState(node));
     state_of(node)->fallback = Fallback::of(node, flags);
 }
 
@@ -332,6 +324,20 @@ Path *presenter_path(RelOptInfo *grouped, const Presented &presented) {
         presenter->path.parallel_safe &= presented.fallback->parallel_safe;
     }
     return &presenter->path;
+}
+
+const Plan *fallback_in(const Plan *plan) {
+    const auto *scan = reinterpret_cast<const CustomScan *>(plan);
+    return IsA(plan, CustomScan) && scan->methods == &scan_methods && scan->custom_plans != NIL
+               ? nth<Plan>(scan->custom_plans, 0)
+               : nullptr;
+}
+
+PlanState *fallback_that_ran(PlanState *node) {
+    const Fallback *fallback = fallback_in(node->plan) != nullptr
+                                   ? taken_fallback(castNode(CustomScanState, node))
+                                   : nullptr;
+    return fallback != nullptr ? fallback->plan() : nullptr;
 }
 
 void register_presenter() {

@@ -4,6 +4,7 @@
 #include "pg/server.hpp"
 
 extern "C" {
+#include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
 }
 
@@ -26,6 +27,10 @@ struct Presented {
 
 // Presents the merge's columns as `grouped`'s own.
 Path *presenter_path(RelOptInfo *grouped, const Presented &presented);
+
+// The plan that a Partials node can give way to, and its state once it has. Null for other nodes.
+const Plan *fallback_in(const Plan *plan);
+PlanState *fallback_that_ran(PlanState *node);
 
 void register_presenter();
 

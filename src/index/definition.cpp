@@ -29,6 +29,16 @@ bool is_measure_family(Oid family) {
     return is_measure;
 }
 
+Expr *column_of(Oid table, AttrNumber column) {
+    Oid type = InvalidOid;
+    int32 modifier = -1;
+    Oid collation = InvalidOid;
+    get_atttypetypmodcoll(table, column, &type, &modifier, &collation);
+    return as_expr(makeVar(1, column, type, modifier, collation, 0));
+}
+
+} // namespace
+
 Role role_of_measure(Oid type) {
     switch (getBaseType(type)) {
     case INT2OID:
@@ -50,16 +60,6 @@ Role role_of_measure(Oid type) {
         return Role::counted;
     }
 }
-
-Expr *column_of(Oid table, AttrNumber column) {
-    Oid type = InvalidOid;
-    int32 modifier = -1;
-    Oid collation = InvalidOid;
-    get_atttypetypmodcoll(table, column, &type, &modifier, &collation);
-    return as_expr(makeVar(1, column, type, modifier, collation, 0));
-}
-
-} // namespace
 
 bool is_summary_method(Oid access_method) {
     if (access_method < FirstNormalObjectId)

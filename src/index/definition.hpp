@@ -21,6 +21,8 @@ enum class Role : uint8 {
     interval = 6, // an interval_summary
 };
 
+Role role_of_measure(Oid type);
+
 struct Measure {
     Expr *expression;
     Role role;

@@ -1,7 +1,6 @@
 // postgres_fdw's executor runs whatever SQL its plan holds: asynchronously, in the session's remote
 // transaction and under the right user mapping. Only the making of that plan is replaced here.
 #include <algorithm>
-#include <utility>
 
 #include "plan/postgres_fdw.hpp"
 
@@ -92,34 +91,6 @@ bool is_asynchronous(ForeignPath *path) {
     return reinterpret_cast<const ShardPath *>(path)->asynchronous;
 }
 
-// Past its first fetch, postgres_fdw may rescan by moving the cursor backwards, which a shard's
-// aggregate cannot do. Told that a parameter has changed, it opens a new cursor instead.
-struct RescanGuard {
-    FdwRoutine routine;
-    const FdwRoutine *original;
-    int64 fetch_size;
-    int64 rows = 0;
-
-    static RescanGuard &of(ForeignScanState *scan) {
-        return *reinterpret_cast<RescanGuard *>(scan->fdwroutine);
-    }
-
-    static TupleTableSlot *next_row(ForeignScanState *scan) {
-        RescanGuard &guard = of(scan);
-        TupleTableSlot *row = guard.original->IterateForeignScan(scan);
-        guard.rows += TupIsNull(row) ? 0 : 1;
-        return row;
-    }
-
-    static void rescan(ForeignScanState *scan) {
-        RescanGuard &guard = of(scan);
-        Bitmapset *&changed = scan->ss.ps.chgParam;
-        if (std::exchange(guard.rows, 0) >= guard.fetch_size && changed == nullptr)
-            changed = bms_make_singleton(0); // ExecReScan clears it on the way out
-        guard.original->ReScanForeignScan(scan);
-    }
-};
-
 // Null unless the scan is postgres_fdw's and has that member.
 const char *private_text(const ForeignScan *scan, Private member) {
     if (scan->operation != CMD_SELECT || list_length(scan->fdw_private) <= member ||
@@ -177,14 +148,10 @@ bool shard_query_of(const ForeignScan *scan, ShardQuery *query) {
     return true;
 }
 
-void guard_rescans(ForeignScanState *scan) {
-    const auto *plan = castNode(ForeignScan, scan->ss.ps.plan);
-    RescanGuard *guard =
-        palloc_copy(RescanGuard{*scan->fdwroutine, scan->fdwroutine,
-                                intVal(list_nth(plan->fdw_private, private_fetch_size))});
-    guard->routine.IterateForeignScan = RescanGuard::next_row;
-    guard->routine.ReScanForeignScan = RescanGuard::rescan;
-    scan->fdwroutine = &guard->routine;
+std::optional<int> own_fetch_size_of(const ForeignScan *scan) {
+    if (list_length(scan->fdw_private) <= private_mark)
+        return std::nullopt;
+    return intVal(list_nth(scan->fdw_private, private_fetch_size));
 }
 
 bool shard_aggregates(const ForeignScan *scan) {

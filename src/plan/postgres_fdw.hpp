@@ -24,8 +24,8 @@ struct ShardQuery {
 // True if the scan is one of ours, and then its query.
 bool shard_query_of(const ForeignScan *scan, ShardQuery *query);
 
-// Makes one of our scans safe to rescan. Call it once the scan's state is initialised.
-void guard_rescans(ForeignScanState *scan);
+// For a scan of postgres_fdw's that is one of ours, how many rows a fetch brings.
+std::optional<int> own_fetch_size_of(const ForeignScan *scan);
 
 // True if the scan is ours, or one in which postgres_fdw itself has the shard aggregate.
 bool shard_aggregates(const ForeignScan *scan);

@@ -5,9 +5,9 @@
 #include "planner/citus/hooks.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/generic_plans.hpp"
+#include "planner/missed/hearing.hpp"
 #include "planner/settings.hpp"
 #include "planner/two_phase.hpp"
-#include "planner/verdicts.hpp"
 
 extern "C" {
 #include "optimizer/planner.h"
@@ -51,7 +51,7 @@ void plan_distinct(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output) {
     if (grouping.needed_clauses != NIL || pushdown_setting() != Pushdown::on)
         plan_in_two_phases(grouping);
     else if (verdicts_are_wanted())
-        report_pulled_shards(grouping.level, {}, "every key is constant, so one row is enough");
+        pass_verdicts(grouping, {}, "every key is constant, so one row is enough");
 }
 
 void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
@@ -64,7 +64,7 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
     if ((!aggregates && !is_distinct) || IS_DUMMY_REL(input) || citus::discards_plan(root))
         return;
     record_plan_settings_dependency(root);
-    if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_wanted())
+    if (pushdown_setting() == Pushdown::off && !fused_scan_enabled() && !verdicts_are_demanded())
         return;
     if (is_distinct)
         plan_distinct(root, input, output);
@@ -79,6 +79,7 @@ void register_planner() {
     register_planner_settings();
     register_join_hooks();
     register_generic_plan_hook();
+    register_hearing();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;
 }

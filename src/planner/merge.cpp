@@ -185,7 +185,7 @@ const char *layout_refusal(const PlannerInfo *root, const Layout &layout) {
     if (sources == nullptr)
         return "the query has neither aggregates nor group keys";
     if (has_volatile_call(root, sources))
-        return "a group key or an aggregate's argument is volatile";
+        return "the aggregation calls a volatile function; declare it STABLE if it is";
     if (list_length(layout.columns()) > MaxTupleAttributeNumber)
         return "the partial results need more columns than a row can have";
     if (layout.first_rows() != nullptr)

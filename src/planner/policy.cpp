@@ -92,17 +92,22 @@ bool must_be_asked(const Input *shard) {
     return pushes_regardless() || reads_directly(shard->rel->serverid);
 }
 
-bool might_gain_locally(const Grouping &grouping) {
+const char *no_local_gain(const Grouping &grouping) {
+    if (!fused_scan_enabled())
+        return knows_server_internals ? "partials.fused_scan is off"
+                                      : "this version of PostgreSQL is newer than partials knows";
     const Cost usual = cheapest_of(grouping.result->pathlist)->total_cost;
-    if (!fused_scan_enabled() || usual < smallest_local_cost)
-        return false;
+    if (usual < smallest_local_cost)
+        return "the server's own plan reads too few rows to repay a second phase";
     const List *inputs = scanned_inputs(grouping.level);
     if (!is_worth_planning(list_length(grouping.level->root->agginfos), list_length(inputs), usual))
-        return false;
+        return "the aggregates are too many to repay planning them again";
     for (const Input *input : each<Input>(inputs))
         if (might_fuse(input, usual))
-            return true;
-    return grouping.level->root->numOrderedAggs > 0;
+            return nullptr;
+    return grouping.level->root->numOrderedAggs > 0
+               ? nullptr
+               : "the server's own plan costs less than reading the table";
 }
 
 bool pairing_spares_shards(const QueryLevel *level) {
@@ -136,7 +141,7 @@ const char *too_many_branches(const Grouping &grouping, const Layout &layout) {
     for (const Input *shard : each<Input>(foreign_inputs(grouping.level)))
         if (!must_be_asked(shard) && !has_statistics(shard))
             return psprintf("it would send the distinct values of %d expressions, and has no "
-                            "statistics to show that they are few",
+                            "statistics to show that they are few; run ANALYZE",
                             layout.branch_count());
     return nullptr;
 }
@@ -169,7 +174,7 @@ const char *cannot_probe(const List *asked_shards, const Grouping &grouping, con
 const char *little_reduction(const List *asked_shards, const Layout &layout) {
     double rows = 0;
     double sent = 0;
-    const char *cause = "";
+    const char *cause = "; if that is wrong, run ANALYZE or set partials.pushdown to always";
     for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
         const Input *shard = asked->input;
         if (must_be_asked(shard) || !has_statistics(shard))

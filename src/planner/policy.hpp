@@ -12,8 +12,8 @@ bool has_statistics(const Input *shard);
 // True if the shard is to send totals whatever the estimates say.
 bool must_be_asked(const Input *shard);
 
-// A cheap test, for a query that reads no shard, of whether to plan any further.
-bool might_gain_locally(const Grouping &grouping);
+// A cheap test for a query that reads no shard: why to plan no further, or null.
+const char *no_local_gain(const Grouping &grouping);
 
 // True if the server's join reads shards that no row of the other side can match.
 bool pairing_spares_shards(const QueryLevel *level);

@@ -18,10 +18,10 @@
 #include "planner/inputs/first_phase.hpp"
 #include "planner/many_groups/paths.hpp"
 #include "planner/merge_paths.hpp"
+#include "planner/missed/hearing.hpp"
 #include "planner/paths.hpp"
 #include "planner/policy.hpp"
 #include "planner/settings.hpp"
-#include "planner/verdicts.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -35,7 +35,7 @@ namespace partials {
 namespace {
 
 struct Outcome {
-    const char *reason = nullptr; // why no shard takes part
+    const char *reason = nullptr; // why no input takes part
     Terms terms{};
     bool is_left_to_postgres_fdw = false;
 };
@@ -85,8 +85,8 @@ Outcome plan(const Grouping &grouping) {
     RelOptInfo *result = grouping.result;
     const int shard_count = list_length(foreign_inputs(level));
     const bool spares_shards = pairing_spares_shards(level);
-    if (shard_count == 0 && !spares_shards && !might_gain_locally(grouping))
-        return {};
+    if (const char *reason = shard_count == 0 && !spares_shards ? no_local_gain(grouping) : nullptr)
+        return {reason};
     if (shard_count > 0 && pushdown_setting() == Pushdown::off)
         return {"partials.pushdown is off"};
     // The extension's objects are incomplete while it is created, updated or upgraded.
@@ -150,6 +150,10 @@ Outcome plan(const Grouping &grouping) {
             paths = lcons(whole, presented_paths(grouping, merge, request, stream, called));
         }
     }
+    if (paths == NIL && !replaces)
+        return {"the number of groups is only a guess, and there is no plan to fall back on; run "
+                "ANALYZE",
+                terms};
     if (replaces)
         result->pathlist = result->partial_pathlist = NIL;
     for (Path *path : each<Path>(paths))
@@ -163,8 +167,12 @@ void plan_in_two_phases(const Grouping &grouping) {
     const Outcome outcome = plan(grouping);
     if (pushdown_setting() != Pushdown::off)
         discourage_generic_plan(grouping.level);
-    if (verdicts_are_wanted() && !outcome.is_left_to_postgres_fdw && OidIsValid(extension_oid()))
-        report_pulled_shards(grouping.level, outcome.terms, outcome.reason);
+    if (!verdicts_are_wanted() || !OidIsValid(extension_oid()))
+        return;
+    if (!outcome.is_left_to_postgres_fdw)
+        pass_verdicts(grouping, outcome.terms, outcome.reason);
+    else if (Hearing *hearing = current_hearing())
+        hearing->add(NIL, true);
 }
 
 } // namespace partials

@@ -236,6 +236,10 @@ bool is_direct_scan(const PlanState *node) {
            reinterpret_cast<const CustomScanState *>(node)->methods == &exec_methods;
 }
 
+int64 rows_of_direct_scan(PlanState *node) {
+    return totals_of(direct_scan(castNode(CustomScanState, node))).rows;
+}
+
 void request_direct_scan(PlanState *node) {
     request(direct_scan(castNode(CustomScanState, node)));
 }

@@ -14,6 +14,9 @@ Plan *make_direct_scan(const ForeignScan *scan, const ShardQuery &query, Oid use
 
 bool is_direct_scan(const PlanState *node);
 
+// That it has received, over all its reads.
+int64 rows_of_direct_scan(PlanState *node);
+
 // Queues the node's read with its statement's scheduler, unless it has been asked already.
 void request_direct_scan(PlanState *node);
 

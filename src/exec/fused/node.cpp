@@ -350,6 +350,13 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
     return plan;
 }
 
+std::optional<Task> task_in(const Plan *plan) {
+    const auto *scan = reinterpret_cast<const CustomScan *>(plan);
+    if (!IsA(plan, CustomScan) || scan->methods != &scan_methods)
+        return std::nullopt;
+    return task_of(scan);
+}
+
 Loop *loop_of(PlanState *node) {
     const bool is_fused =
         IsA(node, CustomScanState) && castNode(CustomScanState, node)->methods == &exec_methods;

@@ -1,6 +1,8 @@
 // The fused scan as a CustomScan.
 #pragma once
 
+#include <optional>
+
 #include "exec/fused/loop.hpp"
 
 extern "C" {
@@ -15,8 +17,9 @@ constexpr const char *node_name = "Fused Scan";
 CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
                             const List *stand_ins);
 
-// Null for a node of another kind.
+// These are null for a node of another kind.
 Loop *loop_of(PlanState *node);
+std::optional<Task> task_in(const Plan *plan);
 
 void register_node();
 

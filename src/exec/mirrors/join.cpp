@@ -7,6 +7,7 @@
 #include "exec/direct/transport.hpp"
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
+#include "exec/watched_scan.hpp"
 #include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/plan_walk.hpp"
@@ -65,6 +66,7 @@ PlanState *take_spare(CustomScanState *node) {
     direct::note_late_plan(spare);
     rewind_init_plans(spare, estate);
     node->custom_ps = list_make1(ExecInitNode(spare, estate, state_of(node).flags));
+    watch_shard_scans(taken_spare(node));
     MemoryContextSwitchTo(caller);
     return taken_spare(node);
 }
@@ -148,6 +150,10 @@ Plan *make_join(Plan *mirrored, Plan *plain, List *parameters, List *required, L
 bool is_join(const PlanState *node) {
     return IsA(node, CustomScanState) &&
            reinterpret_cast<const CustomScanState *>(node)->methods == &execution_methods;
+}
+
+PlanState *spare_that_ran(PlanState *node) {
+    return is_join(node) ? taken_spare(castNode(CustomScanState, node)) : nullptr;
 }
 
 void register_join() {

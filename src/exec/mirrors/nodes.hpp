@@ -23,6 +23,9 @@ Plan *make_join(Plan *mirrored, Plan *plain, List *parameters, List *required, L
 
 bool is_join(const PlanState *node);
 
+// The plain join, if the node is a mirrored one that gave a mirror up; or null.
+PlanState *spare_that_ran(PlanState *node);
+
 void register_dimension();
 void register_rows();
 void register_join();

@@ -57,14 +57,19 @@ bool is_local_table(const Input *input) {
            !input->is_foreign() && input->fact == nullptr;
 }
 
-bool is_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
+// Why the table's pages cannot simply be read in turn, or null.
+const char *no_plain_heap_scan(PlannerInfo *root, RelOptInfo *table) {
     const RangeTblEntry *entry = root->simple_rte_array[table->relid];
-    if (!bms_is_empty(table->lateral_relids) || entry->inh || entry->tablesample != nullptr)
-        return false;
+    if (!bms_is_empty(table->lateral_relids))
+        return "the table is read laterally";
+    if (entry->inh)
+        return "the table is read together with its children";
+    if (entry->tablesample != nullptr)
+        return "the table is sampled";
     Relation relation = table_open(entry->relid, NoLock);
     const bool is_heap = relation->rd_rel->relam == HEAP_TABLE_AM_OID;
     table_close(relation, NoLock);
-    return is_heap;
+    return is_heap ? nullptr : "the table's access method is not heap";
 }
 
 fused::Scan scan_for(const Input *input, const Layout &layout, const List *columns) {
@@ -195,11 +200,13 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
     Node *expressions = expressions_of(scan.task);
     // Batches change the order of evaluation, which a volatile function would notice.
     if (has_volatile_call(scan.root, expressions))
-        return "a condition is volatile";
+        return "a condition calls a volatile function; declare it STABLE if it is";
     if (!reads_only_columns(expressions, table->relid))
-        return "an expression reads a system column or a whole row";
-    if (has_little_to_gain(scan) || has_costly_groups(scan, feeds))
-        return "statistics predict little reduction";
+        return "an expression reads more than the table's ordinary columns; name those";
+    if (has_little_to_gain(scan))
+        return "statistics predict little reduction: nearly each row is a group";
+    if (has_costly_groups(scan, feeds))
+        return "statistics predict too many groups for values of so many digits; round them";
     if (request.whole != nullptr) {
         if (!fused::can_be_whole(scan.task.keys, feeds))
             return "the fused scan cannot merge such groups itself";
@@ -253,8 +260,8 @@ Offer offer_from_heap(const Input *input, const Request &request) {
         return Offer::refusal(input, "partials.fused_scan is off");
     if (!might_fuse(input, budget))
         return Offer::refusal(input, is_dearer);
-    if (!is_plain_heap_scan(input->level->root, input->rel))
-        return Offer::refusal(input, "the table is sampled or lateral, or is not a heap");
+    if (const char *reason = no_plain_heap_scan(input->level->root, input->rel))
+        return Offer::refusal(input, reason);
 
     // Each branch scans the table anew.
     Offer offer{NIL, {.is_fused = true}};

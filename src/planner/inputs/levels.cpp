@@ -24,17 +24,24 @@ extern "C" {
 namespace partials {
 namespace {
 
-// Its ORDER BY, LIMIT and OFFSET aside.
-bool only_filters_and_projects(const PlannerInfo *root) {
-    Query *query = root->parse;
-    return !is_aggregating(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-           query->distinctClause == NIL && query->rowMarks == NIL &&
-           !has_volatile_call(root, root->processed_tlist);
+// What it does besides filtering and projecting, or null. Its ORDER BY, LIMIT and OFFSET aside.
+const char *further_work(const PlannerInfo *root) {
+    const Query *query = root->parse;
+    if (is_aggregating(query))
+        return "aggregates";
+    if (query->hasWindowFuncs)
+        return "has a window function";
+    if (query->hasTargetSRFs)
+        return "returns a set from its select list; move that function to FROM";
+    if (query->distinctClause != NIL)
+        return "has DISTINCT";
+    if (query->rowMarks != NIL)
+        return "locks rows";
+    return has_volatile_call(root, root->processed_tlist) ? "selects a volatile function" : nullptr;
 }
 
-bool is_plain_subquery(const RelOptInfo *rel) {
-    return IS_SIMPLE_REL(rel) && rel->rtekind == RTE_SUBQUERY && rel->subroot != nullptr &&
-           only_filters_and_projects(rel->subroot);
+bool is_subquery(const RelOptInfo *rel) {
+    return IS_SIMPLE_REL(rel) && rel->rtekind == RTE_SUBQUERY && rel->subroot != nullptr;
 }
 
 Node *results_of(const PlannerInfo *root) {
@@ -70,21 +77,6 @@ Node *columns_read(const Input *input) {
 List *conditions_kept_outside(const Input *subquery) {
     return extract_actual_clauses(
         in_server_order(subquery->level->root, subquery->rel->baserestrictinfo), false);
-}
-
-// True for a subquery that the aggregate can be moved into.
-bool can_enter(const Input *input) {
-    const RelOptInfo *rel = input->rel;
-    if (!is_plain_subquery(rel) || limit_needed(rel->subroot->parse) ||
-        (rel->subroot->parse->sortClause != NIL && heeds_order(input->level)))
-        return false;
-    const List *kept = conditions_kept_outside(input);
-    if (kept != NIL && rel->subroot->parse->setOperations == nullptr &&
-        planner_rt_fetch(rel->relid, input->level->root)->security_barrier)
-        return false;
-    Node *used =
-        as_node(list_make3(const_cast<List *>(kept), columns_read(input), outer_conditions(input)));
-    return !has_volatile_call(input->level->root, used) && !reads_whole_row(used);
 }
 
 // The path's input, if all that it does is to order or project that.
@@ -125,7 +117,7 @@ Node *without_placeholders(const PlannerInfo *root, Node *expression);
 
 void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
     Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
-    if (can_enter(input))
+    if (is_subquery(rel) && obstacle_in_subquery(input) == nullptr)
         input->inside = find_level(rel->subroot, source_of_rows(rel->subroot), input);
     else if (rel->reloptkind == RELOPT_JOINREL && !input->is_foreign())
         input->fact = fact_of_join(input);
@@ -224,8 +216,28 @@ List *foreign_inputs(const QueryLevel *level) {
     return found;
 }
 
+const char *obstacle_in_subquery(const Input *input) {
+    const RelOptInfo *rel = input->rel;
+    Query *query = rel->subroot->parse;
+    if (const char *work = further_work(rel->subroot))
+        return work;
+    if (limit_needed(query))
+        return query->limitCount != nullptr ? "has a LIMIT" : "has an OFFSET";
+    if (query->sortClause != NIL && heeds_order(input->level))
+        return "sorts rows whose order may matter; drop its ORDER BY if any order will do";
+    const List *kept = conditions_kept_outside(input);
+    if (kept != NIL && query->setOperations == nullptr &&
+        planner_rt_fetch(rel->relid, input->level->root)->security_barrier)
+        return "is a security barrier, and keeps out a condition that is not leakproof";
+    Node *used =
+        as_node(list_make3(const_cast<List *>(kept), columns_read(input), outer_conditions(input)));
+    if (has_volatile_call(input->level->root, used))
+        return "is tested by a volatile function";
+    return reads_whole_row(used) ? "is read as a whole row; name its columns" : nullptr;
+}
+
 bool awaits_offset(const Input *input) {
-    if (!is_plain_subquery(input->rel))
+    if (!is_subquery(input->rel) || further_work(input->rel->subroot) != nullptr)
         return false;
     const Query *query = input->rel->subroot->parse;
     return query->limitCount == nullptr && any_node(query->limitOffset, [](Node *node) {

@@ -61,6 +61,9 @@ List *leaf_inputs(const QueryLevel *level);
 List *scanned_inputs(const QueryLevel *level);
 List *foreign_inputs(const QueryLevel *level);
 
+// For a planned subquery: what it does that keeps the aggregate out, or null.
+const char *obstacle_in_subquery(const Input *input);
+
 // True for a subquery that might be entered if its OFFSET, a parameter, were known to be 0.
 bool awaits_offset(const Input *input);
 

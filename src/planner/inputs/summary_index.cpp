@@ -42,21 +42,6 @@ bool is_usable(const IndexOptInfo *candidate) {
            summary_index_enabled() && all_visible_holds_for_every_snapshot();
 }
 
-// Of a column's values with the order of its rows; 0 if unknown.
-double correlation_of(PlannerInfo *root, Expr *column) {
-    VariableStatData variable;
-    examine_variable(root, as_node(column), 0, &variable);
-    double correlation = 0;
-    if (AttStatsSlot slot; HeapTupleIsValid(variable.statsTuple) &&
-                           get_attstatsslot(&slot, variable.statsTuple, STATISTIC_KIND_CORRELATION,
-                                            InvalidOid, ATTSTATSSLOT_NUMBERS)) {
-        correlation = slot.numbers[0];
-        free_attstatsslot(&slot);
-    }
-    ReleaseVariableStats(variable);
-    return correlation;
-}
-
 List *columns_of(const void *expression) {
     return list_union(NIL, pull_var_clause(as_node(expression), 0));
 }
@@ -212,6 +197,20 @@ fused::IndexUse *use_of(const fused::Scan &scan, const fused::Feeds &feeds,
 }
 
 } // namespace
+
+double correlation_of(PlannerInfo *root, Expr *column) {
+    VariableStatData variable;
+    examine_variable(root, as_node(column), 0, &variable);
+    double correlation = 0;
+    if (AttStatsSlot slot; HeapTupleIsValid(variable.statsTuple) &&
+                           get_attstatsslot(&slot, variable.statsTuple, STATISTIC_KIND_CORRELATION,
+                                            InvalidOid, ATTSTATSSLOT_NUMBERS)) {
+        correlation = slot.numbers[0];
+        free_attstatsslot(&slot);
+    }
+    ReleaseVariableStats(variable);
+    return correlation;
+}
 
 BlockNumber fewest_pages_to_read(const RelOptInfo *table) {
     BlockNumber pages = table->pages;

@@ -5,6 +5,9 @@
 
 namespace partials {
 
+// Of a column's values with the order of its rows; 0 if unknown.
+double correlation_of(PlannerInfo *root, Expr *column);
+
 // Those of the table, or of its smallest summary index. It is cheap to ask.
 BlockNumber fewest_pages_to_read(const RelOptInfo *table);
 

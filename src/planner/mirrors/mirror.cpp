@@ -26,7 +26,7 @@ namespace {
 // The dimension is computed once more if its mirror is given up, and by a plan of its own.
 const char *unsteady_dimension(const MirrorSpec &spec) {
     if (is_volatile_relation(spec.root, spec.dimension))
-        return "the dimension is volatile or sampled";
+        return "the dimension is volatile: it may give other rows each time";
     List *expressions = list_make3(spec.dimension_keys, spec.labelled, spec.carried);
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(spec.root, spec.dimension)))
         for (const RestrictInfo *condition :
@@ -48,8 +48,10 @@ const char *obstacle(const MirrorSpec &spec) {
     const Path *rows = spec.dimension->cheapest_total_path;
     if (rows == nullptr || rows->param_info != nullptr)
         return "the dimension is lateral";
-    if (spec.fact_keys == NIL || list_length(spec.fact_keys) > INDEX_MAX_KEYS)
-        return "the join has no equality, or too many";
+    if (spec.fact_keys == NIL)
+        return "the join has no equality";
+    if (list_length(spec.fact_keys) > INDEX_MAX_KEYS)
+        return "the join has too many equalities";
     const char *reason = unsteady_dimension(spec);
     return reason != nullptr ? reason : why_no_second_plan(spec.root);
 }

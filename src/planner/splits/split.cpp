@@ -340,7 +340,7 @@ Expr *split_aggregate(Split &split) {
     if (call->aggdistinct != NIL)
         return over_distinct_values(split, rule != nullptr && !rule->sees_nulls);
     if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL && !split.gives_first_row)
-        return split.refuse("asks for its input in order");
+        return split.refuse("asks for its input in order; drop its ORDER BY if any order will do");
     return rule != nullptr ? rule->formula(split, *rule) : split_as_declared(split, declared_merge);
 }
 

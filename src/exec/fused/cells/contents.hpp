@@ -12,6 +12,9 @@ public:
     // `table` is the table's number in the scan's expressions.
     Contents(Relation summary_index, Index table);
 
+    // Of an index that does not exist yet, defined in the scan's own terms.
+    explicit Contents(const index::Definition &definition) : definition_(definition) {}
+
     // The position of the key or measure that an expression is.
     std::optional<int> key_of(Expr *expression) const;
     std::optional<int> measure_of(Expr *expression) const;

@@ -1,0 +1,35 @@
+"""What counting and logging declined queries add to small ones."""
+from bench.runner import Action, Bench
+from harness import Database
+
+CALLS = 200
+
+WORK = [
+    ("a query that does not aggregate", "SELECT amount FROM local WHERE id = 7"),
+    ("an aggregate of 100 local rows", "SELECT avg(amount) FROM local"),
+    ("an aggregate of 100 rows on shards", "SELECT avg(amount) FROM sharded"),
+    ("a declined aggregate of 100 rows on shards",
+     "SELECT length(string_agg(amount::text, '')) FROM sharded"),
+]
+
+
+def calls(label: str, db: Database, sql: str, setting: str) -> Action:
+    def repeat() -> None:
+        db.execute(f"SET partials.track = {setting}; SET partials.log_declined = {setting};"
+                   + f"{sql};" * CALLS)
+
+    return Action(label, repeat)
+
+
+def run(bench: Bench) -> None:
+    cluster = bench.cluster(shards=2)
+    cluster.create_table("sharded", "id integer, amount integer", "HASH (id)")
+    db = cluster.coordinator
+    db.execute("""
+        INSERT INTO sharded SELECT n, n % 7 FROM generate_series(1, 100) n;
+        CREATE TABLE local AS TABLE sharded;
+        ANALYZE sharded, local;
+        SET compute_query_id = on""")
+    for name, sql in WORK:
+        bench.compare(name, ours=calls("both on", db, sql, "on"),
+                      baseline=calls("both off", db, sql, "off"), at_most=1.02, seconds=10)

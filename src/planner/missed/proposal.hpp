@@ -1,0 +1,17 @@
+// Designs the summary index that would serve a fused scan.
+#pragma once
+
+#include "planner/missed/local_scans.hpp"
+#include "planner/missed/verdicts.hpp"
+
+namespace partials {
+
+struct Proposal {
+    const char *statement = nullptr;
+    const char *obstacle = nullptr; // both are null if the table has such an index already
+};
+
+// Planning must be over, since this changes what the planner knows of the verdict's table.
+Proposal propose_index(const LocalScan &scan, const Verdict &verdict);
+
+} // namespace partials
