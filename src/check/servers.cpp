@@ -1,5 +1,6 @@
 #include "check/checks.hpp"
 #include "pg/extension.hpp"
+#include "pg/loading.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -81,6 +82,11 @@ void judge_extensions(Survey &survey, const Target &target, const List *ours, co
 } // namespace
 
 void check_servers(Survey &survey) {
+    if (!is_preloaded())
+        survey.report(nullptr, Severity::warning,
+                      "extension partials is not preloaded on the coordinator",
+                      "Add it to session_preload_libraries. A session without it pulls every row, "
+                      "and uses no replica.");
     for (Target *target : each<Target>(survey.targets()))
         survey.ask(target, nullptr, question(session_sql, session_columns));
     for (Reply *reply : each<Reply>(survey.replies("the server")))

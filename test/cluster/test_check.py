@@ -314,6 +314,10 @@ def test_extensions_and_preloading(db, make_server):
                      "^shard2 error: extension partials is in schema stats, and in public on",
                      "^shard3 note: extension partials is at version 0.1.0, and at",
                      "^shard3 note: extension partials is installed, but not preloaded$")
+        old.execute("ALTER EXTENSION partials UPDATE")
+        Cluster(old, [missing]).create_table("u", "id int", "HASH (id)")
+        assert check(old, "u") == [
+            "None warning: extension partials is not preloaded on the coordinator"]
 
 
 def test_statistics(make_cluster):
