@@ -3,8 +3,8 @@ from bench.fused import TWO_PROCESSES
 from bench.runner import STOCK, Bench, Query
 from harness import Database, citus, installation
 
-ROWS = 4_000_000
-PRODUCTS = 100_000
+ROWS = 2_000_000
+PRODUCTS = 50_000
 SECONDS = 5
 
 #: Two processes in all, as the plain server has that the states are compared with.
