@@ -33,7 +33,7 @@ BEGIN
                 AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE;
             COMMENT ON FUNCTION %4$s(%3$s, %2$s) IS 'support function of partials';
             CREATE AGGREGATE partials_%1$s(%2$s) (
-                STYPE = %3$s, SSPACE = 1200, PARALLEL = SAFE, SFUNC = %4$s,
+                STYPE = %3$s, SSPACE = 256, PARALLEL = SAFE, SFUNC = %4$s,
                 COMBINEFUNC = partials_%3$s_stored_twin, FINALFUNC = partials_%3$s_twin_final);
             COMMENT ON AGGREGATE partials_%1$s(%2$s)
                 IS 'for the planner: %1$s, in a form that Citus splits';

@@ -12,15 +12,16 @@ namespace {
 
 struct ExpandedState {
     ExpandedObjectHeader header;
-    Datum state; // in the aggregate's memory, of which the object's own is a child
+    Datum state; // in the aggregate's memory, as is this
     PGFunction write;
     varlena *flat; // kept from when its size is asked until it is copied
+    MemoryContextCallback on_end;
 };
 
 const varlena *flat_form(ExpandedState &object) {
     if (object.flat == nullptr) {
         const Pointer written = DatumGetPointer(DirectFunctionCall1(object.write, object.state));
-        void *kept = MemoryContextAlloc(object.header.eoh_context, VARSIZE(written));
+        void *kept = MemoryContextAlloc(GetMemoryChunkContext(&object), VARSIZE(written));
         object.flat = static_cast<varlena *>(memcpy(kept, written, VARSIZE(written)));
     }
     return object.flat;
@@ -43,19 +44,49 @@ void flatten_into(ExpandedObjectHeader *header, void *target, Size size) {
 
 constexpr ExpandedObjectMethods methods{flat_size, flatten_into};
 
+// An aggregate adopts a new value without flattening it only if it is read-write and has a child
+// context. But a hashed one adds up all such children for each new group, which would take
+// quadratic time. So only the newest object has one, which is empty. It hands that on to the next,
+// and its pointer turns read-only where it lies, so that nobody tries to move or delete it.
+ExpandedState *newest = nullptr;
+
+void forget_newest(void *object) {
+    if (object == nullptr || object == newest)
+        newest = nullptr;
+}
+
+MemoryContext child_for_newest(MemoryContext parent) {
+    if (newest == nullptr) {
+        MemoryContext child = AllocSetContextCreate(parent, "partials twin", ALLOCSET_SMALL_SIZES);
+        auto *on_end = static_cast<MemoryContextCallback *>(
+            MemoryContextAllocZero(child, sizeof(MemoryContextCallback)));
+        on_end->func = forget_newest;
+        MemoryContextRegisterResetCallback(child, on_end);
+        return child;
+    }
+    SET_VARTAG_EXTERNAL(newest->header.eoh_rw_ptr, VARTAG_EXPANDED_RO);
+    MemoryContext child = std::exchange(newest->header.eoh_context, GetMemoryChunkContext(newest));
+    MemoryContextSetParent(child, parent);
+    return child;
+}
+
 ExpandedState *expand(FunctionCallInfo fcinfo, Datum state, PGFunction write) {
-    MemoryContext parent = guarded([&] { return aggregate_context(fcinfo); });
-    MemoryContext own = AllocSetContextCreate(parent, "partials twin", ALLOCSET_SMALL_SIZES);
-    auto *object = static_cast<ExpandedState *>(MemoryContextAlloc(own, sizeof(ExpandedState)));
-    *object = {.header = {}, .state = state, .write = write, .flat = nullptr};
-    EOH_init_header(&object->header, &methods, own);
+    MemoryContext home = guarded([&] { return aggregate_context(fcinfo); });
+    auto *object = static_cast<ExpandedState *>(MemoryContextAlloc(home, sizeof(ExpandedState)));
+    *object = {{}, state, write, nullptr, {forget_newest, object, nullptr}};
+    EOH_init_header(&object->header, &methods, child_for_newest(home));
+    MemoryContextRegisterResetCallback(home, &object->on_end);
+    newest = object;
     return object;
 }
 
+// The object, if this is the very pointer that its aggregate was given.
 ExpandedState *if_writable(NullableDatum value) {
-    if (value.isnull || !VARATT_IS_EXTERNAL_EXPANDED_RW(DatumGetPointer(value.value)))
+    if (value.isnull || !VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(value.value)))
         return nullptr;
-    return reinterpret_cast<ExpandedState *>(DatumGetEOHP(value.value));
+    ExpandedObjectHeader *header = DatumGetEOHP(value.value);
+    return value.value == EOHPGetRWDatum(header) ? reinterpret_cast<ExpandedState *>(header)
+                                                 : nullptr;
 }
 
 // Calls a transition function with other values for its first two arguments.

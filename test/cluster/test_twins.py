@@ -61,6 +61,17 @@ def test_states_are_sent_between_processes(tables, table):
         assert "Partial Aggregate" in db.explain_text(sql)
 
 
+def test_groups_do_not_each_have_a_memory_context(db):
+    """A hashed aggregation would visit them all for each new group."""
+    db.set({**OFF, "enable_sort": "off"})
+    assert db.row("""
+        SELECT count_of(partials_summarize(n)),
+               (SELECT count(*) FROM pg_backend_memory_contexts
+                WHERE name = 'partials twin' AND n % 500 >= 0)
+        FROM (SELECT n % 500 FROM generate_series(1, 1000) n) rows (n)
+        GROUP BY n LIMIT 1""") == (2, 1)
+
+
 def test_a_state_grows_on_after_it_is_read(tables):
     db, _ = tables
     assert_same(db, "SELECT {} OVER (ORDER BY i, k) FROM {}", ["tally(k)"], "facts")
