@@ -15,6 +15,14 @@ from pushing import ALWAYS
 QUERIES_PER_SEED = 60
 
 SHAPES = {
+    "a subquery's column has the numbers of another inside it": """
+        SELECT b, a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s GROUP BY 1, 2""",
+    "so has a subquery's join key": """
+        SELECT s.a, u.a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s
+        LEFT JOIN u ON s.b = u.b GROUP BY 1, 2""",
+    "a subquery swaps two columns": """
+        SELECT a + 1, b + 1, count(DISTINCT c), sum(a)
+        FROM (SELECT b a, a b, c FROM here OFFSET 0) s GROUP BY 1, 2""",
     "one side of a full join is joined to nothing else": """
         SELECT y.b, count(*) FROM (SELECT 1 a, a % 2 b FROM sharded) x FULL JOIN p y ON x.a = y.c
         JOIN p z ON greatest(x.b, y.c) = z.b GROUP BY 1""",

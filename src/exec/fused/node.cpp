@@ -44,10 +44,41 @@ Piece unpack(const Aggref *aggregate, int bits) {
                           {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0});
 }
 
+// A stand-in may be of an outer query, where the same numbers mean another column. The server takes
+// the first match, so an expression that looks like another's stand-in is put in a needless cast.
+Expr *kept_apart(Expr *expression, int position, const List *stand_ins) {
+    const Node *node = as_node(expression);
+    for (int index = 0; index < list_length(stand_ins); ++index) {
+        const Node *other = nth<Node>(stand_ins, index);
+        const auto *left = reinterpret_cast<const Var *>(node);
+        const auto *right = reinterpret_cast<const Var *>(other);
+        const bool is_alike = IsA(node, Var) && IsA(other, Var)
+                                  ? left->varno == right->varno && left->varattno == right->varattno
+                                  : equal(node, other);
+        if (is_alike && index != position)
+            return as_expr(makeRelabelType(expression, exprType(node), exprTypmod(node),
+                                           exprCollation(node), COERCE_IMPLICIT_CAST));
+    }
+    return expression;
+}
+
+Expr *without_needless_cast(Expr *expression) {
+    if (!IsA(expression, RelabelType))
+        return expression;
+    const RelabelType *cast = castNode(RelabelType, expression);
+    const Node *value = as_node(cast->arg);
+    return cast->resulttype == exprType(value) && cast->resulttypmod == exprTypmod(value) &&
+                   cast->resultcollid == exprCollation(value)
+               ? cast->arg
+               : expression;
+}
+
 Task task_of(const CustomScan *plan) {
     const List *numbers = nth<List>(plan->custom_private, 0);
     int position = 0;
-    const auto next = [&] { return nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr; };
+    const auto next = [&] {
+        return without_needless_cast(nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr);
+    };
     Task task{};
     for (int i = 0; i < list_nth_int(numbers, key_count); ++i)
         task.keys = lappend(task.keys, next());
@@ -344,7 +375,10 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
                 lappend(plan->custom_scan_tlist,
                         makeTargetEntry(deep_copy(column), ++number, nullptr, false));
     };
-    add_columns(expressions);
+    List *real = NIL;
+    for (Expr *expression : each<Expr>(expressions))
+        real = lappend(real, kept_apart(expression, list_length(real), stand_ins));
+    add_columns(real);
     add_columns(stand_ins);
     add_columns(key_names);
     return plan;
