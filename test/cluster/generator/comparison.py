@@ -26,11 +26,15 @@ def seeds(count):
     return range(int(first), int(last or first) + 1)
 
 
+def _aggregates_remotely(plan):
+    return any(scan.get("Relations", "").startswith("Aggregate on")
+               for scan in plan.nodes("Foreign Scan"))
+
+
 def our_nodes(plan):
     """Those of NODES that the plan has. A Foreign Scan is ours if it sends totals to be merged."""
     found = {name for name in NODES if name != "Foreign Scan" and plan.nodes(name)}
-    if found and any(scan.get("Relations", "").startswith("Aggregate on")
-                     for scan in plan.nodes("Foreign Scan")):
+    if found and _aggregates_remotely(plan):
         found.add("Foreign Scan")
     if any("Summary Index" in scan for scan in plan.nodes("Fused Scan")):
         found.add("Summary Index")
@@ -41,7 +45,9 @@ def _checked_plan(db, query, ours):
     # In one transaction, because estimates depend on now().
     with db.connection.transaction():
         plan = running.plan(db, query, ours)
-        stock_plan = plan if our_nodes(plan) else running.plan(db, query, STOCK)
+        # `require` also insists on postgres_fdw's own aggregation of a lone table.
+        is_forced = ours.get("partials.pushdown") == "require" and _aggregates_remotely(plan)
+        stock_plan = plan if our_nodes(plan) or is_forced else running.plan(db, query, STOCK)
     if plan.root != stock_plan.root:
         difference = difflib.unified_diff(repr(stock_plan).splitlines(), repr(plan).splitlines(),
                                           "stock", "ours", n=1, lineterm="")

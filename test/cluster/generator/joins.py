@@ -150,11 +150,6 @@ class Joins(Queries):
         keys = super()._keys(write, count)
         return keys + ["e.n"] * (bool(keys) and self.has_list)
 
-    def _values(self, write):
-        # The server pairs no partitions whose whole rows are read.
-        return [value.replace("a.*", "*") if "b" in write.aliases else value
-                for value in super()._values(write)]
-
     def _conditions(self, write, source):
         has_others = self.random.random() < 0.6
         return self.tests + (super()._conditions(write, source) if has_others else [])

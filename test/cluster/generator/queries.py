@@ -195,6 +195,8 @@ class Queries:
     def _values(self, write):
         values = [aggregate(write, self.families, self.depth, self.distinct)
                   for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
+        if "b" in write.aliases:  # the server pairs no partitions whose whole rows are read
+            values = [value.replace("a.*", "*") for value in values]
         return values + [_KEEPS_STOCK_LOCAL] * self.unlike_collations
 
     def _conditions(self, write, source):
