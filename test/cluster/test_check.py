@@ -59,8 +59,9 @@ def test_a_healthy_cluster_with_awkward_names_has_no_findings(make_cluster):
             CREATE DOMAIN price AS numeric(12,2); CREATE TYPE two AS (a int, b text)""")
     rest = """m mood, ms mood[], p price, ps price[], two two, t text COLLATE "C", at timestamptz,
               state numeric_summary, n name, pt point"""
+    tail = "long" * 20
     cluster.on_shards(f'''
-        CREATE TABLE "s'; --"."a""b\\ %s" (gone int, "x"" $1{'long' * 20}" bigint, {rest}, extra int);
+        CREATE TABLE "s'; --"."a""b\\ %s" (gone int, "x"" $1{tail}" bigint, {rest}, extra int);
         ALTER TABLE "s'; --"."a""b\\ %s" DROP gone''')
     db.execute(f'CREATE TABLE "T t" ("Id" bigint, {rest}) PARTITION BY HASH ("Id")')
     for number in range(2):
@@ -68,7 +69,7 @@ def test_a_healthy_cluster_with_awkward_names_has_no_findings(make_cluster):
             CREATE FOREIGN TABLE "T {number}" PARTITION OF "T t"
                 FOR VALUES WITH (MODULUS 2, REMAINDER {number}) SERVER shard{number}
                 OPTIONS (schema_name 's''; --', table_name 'a"b\\ %s');
-            ALTER FOREIGN TABLE "T {number}" ALTER "Id" OPTIONS (column_name 'x" $1{'long' * 20}')''')
+            ALTER FOREIGN TABLE "T {number}" ALTER "Id" OPTIONS (column_name 'x" $1{tail}')''')
     db.execute("""
         INSERT INTO "T t" ("Id") SELECT n * 7919 FROM generate_series(-200, 200) n
             UNION ALL SELECT NULL;
