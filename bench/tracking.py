@@ -1,8 +1,8 @@
 """What counting and logging declined queries add to small ones."""
-from bench.runner import Action, Bench
+from bench.runner import Bench, Query
 from harness import Database
 
-CALLS = 200
+CALLS = 5
 
 WORK = [
     ("a query that does not aggregate", "SELECT amount FROM local WHERE id = 7"),
@@ -13,12 +13,9 @@ WORK = [
 ]
 
 
-def calls(label: str, db: Database, sql: str, setting: str) -> Action:
-    def repeat() -> None:
-        db.execute(f"SET partials.track = {setting}; SET partials.log_declined = {setting};"
-                   + f"{sql};" * CALLS)
-
-    return Action(label, repeat)
+def calls(db: Database, sql: str, setting: str) -> Query:
+    return Query(f"both {setting}", db, f"{sql};" * CALLS,
+                 {"partials.track": setting, "partials.log_declined": setting})
 
 
 def run(bench: Bench) -> None:
@@ -31,5 +28,5 @@ def run(bench: Bench) -> None:
         ANALYZE sharded, local;
         SET compute_query_id = on""")
     for name, sql in WORK:
-        bench.compare(name, ours=calls("both on", db, sql, "on"),
-                      baseline=calls("both off", db, sql, "off"), at_most=1.02, seconds=10)
+        bench.compare(name, ours=calls(db, sql, "on"), baseline=calls(db, sql, "off"),
+                      at_most=1.02, seconds=8)

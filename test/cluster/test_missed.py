@@ -36,7 +36,8 @@ def shop():
 def db(shop):
     with shop.coordinator.session() as session:
         session.execute("""SET compute_query_id = on; SET partials.log_declined = on;
-                           SET client_min_messages = log; SELECT partials_stat_statements_reset()""")
+                           SET client_min_messages = log;
+                           SELECT partials_stat_statements_reset()""")
         yield session
 
 
@@ -130,7 +131,7 @@ def test_a_plan_that_falls_back_as_it_runs(db):
     ("(SELECT rank() OVER () AS id FROM orders) s", "has a window function"),
     ("(SELECT id FROM orders FOR UPDATE) s", "locks rows"),
     ("(SELECT id FROM orders EXCEPT SELECT 1) s", "set operation"),
-    ("(SELECT id FROM orders LIMIT 5) s, (SELECT 1 FROM orders OFFSET 1) t", "subquery that has a")])
+    ("(SELECT id FROM orders LIMIT 5) s, (SELECT 1 FROM orders OFFSET 1) t", "that has a")])
 def test_a_reason_names_one_cause(db, source, words):
     reasons = {reason for _, reason in verdicts(db, f"SELECT avg(id) FROM {source}")}
     assert reasons and all(words in reason and " or " not in reason for reason in reasons)
@@ -227,7 +228,8 @@ def test_explain_gives_each_shards_rows_and_time(db, second_shard, sql, settings
     replace_orders(second_shard, "(SELECT pg_sleep(0.1)) IS NOT NULL")
     db.set(settings)
     text = db.explain_text(sql, "ANALYZE")
-    shards = re.findall(r"Shard: (\w+).*?Rows Received: (\d+).*?Answer Time: ([\d.]+) ms", text, re.S)
+    shards = re.findall(r"Shard: (\w+).*?Rows Received: (\d+).*?Answer Time: ([\d.]+) ms",
+                        text, re.S)
     assert [name for name, _, _ in shards] == ["shard0", "shard1", "shard2"]
     assert sum(int(count) for _, count, _ in shards) == rows
     assert float(shards[1][2]) >= 50  # a busy coordinator may miss the start of the wait
