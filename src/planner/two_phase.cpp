@@ -167,7 +167,7 @@ void plan_in_two_phases(const Grouping &grouping) {
     const Outcome outcome = plan(grouping);
     if (pushdown_setting() != Pushdown::off)
         discourage_generic_plan(grouping.level);
-    if (!verdicts_are_wanted() || !OidIsValid(extension_oid()))
+    if (!verdicts_are_wanted())
         return;
     if (!outcome.is_left_to_postgres_fdw)
         pass_verdicts(grouping, outcome.terms, outcome.reason);

@@ -1,5 +1,6 @@
 #include "planner/missed/verdicts.hpp"
 
+#include "pg/extension.hpp"
 #include "planner/joins/star.hpp"
 #include "planner/missed/hearing.hpp"
 #include "planner/paths.hpp"
@@ -276,7 +277,7 @@ void pass_verdicts(const Grouping &grouping, const Terms &terms, const char *rea
     PlannerInfo *root = grouping.level->root;
     Hearing *hearing = current_hearing();
     const bool is_asked = hearing != nullptr && hearing->is_asked;
-    if (!is_asked && reads_only_small_tables(root))
+    if ((!is_asked && reads_only_small_tables(root)) || !OidIsValid(extension_oid()))
         return;
     Reporter reporter(root, terms, !is_asked && pushdown_setting() == Pushdown::require);
     reporter.report_level(grouping.level, reason);
