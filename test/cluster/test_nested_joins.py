@@ -15,6 +15,9 @@ from pushing import ALWAYS
 QUERIES_PER_SEED = 60
 
 SHAPES = {
+    "a merge join sorts by a placeholder of two tables": """
+        SELECT max(a) FROM u WHERE b IN (
+            SELECT s.b FROM q JOIN (SELECT a, 1 b FROM sharded) s USING (a)) GROUP BY ()""",
     "a subquery's column has the numbers of another inside it": """
         SELECT b, a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s GROUP BY 1, 2""",
     "so has a subquery's join key": """
@@ -57,6 +60,7 @@ def db():
 def test_a_shape(db, sql):
     for route in GROUP_FIRST, MIRRORED:
         assert_same(db, Query(sql, route), ALWAYS)
+        assert_same(db, Query(sql, route | {"enable_hashjoin": "off"}), ALWAYS)
 
 
 @pytest.mark.parametrize("seed", seeds(1))

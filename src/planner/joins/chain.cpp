@@ -125,7 +125,7 @@ private:
             Expr *side = without_relabeling(
                 nth<Expr>(castNode(OpExpr, clause->clause)->args,
                           bms_is_subset(clause->left_relids, model_->relids) ? 0 : 1));
-            if (!is_join_column(side))
+            if (same_column_in(target->exprs, side) == nullptr)
                 add_new_column_to_pathtarget(target, side);
         }
         return &create_projection_path(root_, rows_->parent, rows_, target)->path;
