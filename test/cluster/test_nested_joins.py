@@ -15,6 +15,10 @@ from pushing import ALWAYS
 QUERIES_PER_SEED = 60
 
 SHAPES = {
+    "a full join's condition is a constant": """
+        SELECT u.b, sum(s.a) FROM sharded s FULL JOIN u ON s.a = u.a AND false GROUP BY 1""",
+    "and is NULL, over a local table": """
+        SELECT u.b, sum(s.a) FROM here s FULL JOIN u ON NULL GROUP BY 1""",
     "a merge join sorts by a placeholder of two tables": """
         SELECT max(a) FROM u WHERE b IN (
             SELECT s.b FROM q JOIN (SELECT a, 1 b FROM sharded) s USING (a)) GROUP BY ()""",

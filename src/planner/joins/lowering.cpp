@@ -153,7 +153,7 @@ void Lowering::lower_clauses() {
         for (RestrictInfo *clause : each<RestrictInfo>(route->clauses_above())) {
             if (!route->is_mirrored() && pairs_rows(clause) && !step->tests_result(clause))
                 keep_clause(clause, has_fact, is_alone);
-            else if (!clause->pseudoconstant)
+            else if (contain_var_clause(as_node(clause->clause))) // a merge join may need it bare
                 written_ = lappend(written_, clause);
         }
         if (!bms_is_empty(step->dimension->lateral_relids))

@@ -21,7 +21,7 @@ _VALUES = ["@"] * 10 + ["coalesce(@, 1)", "(@ + @)", "(@ % 2)", "nullif(@, 2)", 
                         "greatest(@, @)", "CASE WHEN @ IS NULL THEN 1 ELSE @ END"]
 _TESTS = ["# > 1", "@ IS NULL", "@ IS NOT NULL", "# <> #", "@ = 2", "(@ IS NULL OR @ < 3)",
           "@ IS DISTINCT FROM 1", "@ NOT IN (SELECT a FROM u WHERE a < 3)", "(SELECT true)",
-          "(SELECT false)"]
+          "(SELECT false)", "false"]
 _AGGREGATES = ["count(*)", "sum(1)", "sum(#)", "count(#)", "count(DISTINCT #)", "max(#)", "avg(#)",
                "sum(#) FILTER (WHERE # > 1)", "sum(@ * @)", "var_pop(#)",
                "percentile_disc(0.5) WITHIN GROUP (ORDER BY #)"]
