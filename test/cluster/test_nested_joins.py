@@ -15,6 +15,11 @@ from pushing import ALWAYS
 QUERIES_PER_SEED = 60
 
 SHAPES = {
+    "only a condition reads a set's value": """
+        SELECT a, count(*) FROM here, generate_series(1, b) g WHERE g % 2 = 1 GROUP BY 1""",
+    "only a condition reads its ordinality": """
+        SELECT g, count(*) FROM here, generate_series(2, b) WITH ORDINALITY s (g, n)
+        WHERE n > 1 GROUP BY 1""",
     "a full join's condition is a constant": """
         SELECT u.b, sum(s.a) FROM sharded s FULL JOIN u ON s.a = u.a AND false GROUP BY 1""",
     "and is NULL, over a local table": """
@@ -23,7 +28,8 @@ SHAPES = {
         SELECT max(a) FROM u WHERE b IN (
             SELECT s.b FROM q JOIN (SELECT a, 1 b FROM sharded) s USING (a)) GROUP BY ()""",
     "a subquery's column has the numbers of another inside it": """
-        SELECT b, a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s GROUP BY 1, 2""",
+        SELECT b, a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s
+        GROUP BY 1, 2""",
     "so has a subquery's join key": """
         SELECT s.a, u.a, count(*) FROM (SELECT b a, nullif(b, 2) b FROM here OFFSET 0) s
         LEFT JOIN u ON s.b = u.b GROUP BY 1, 2""",

@@ -7,6 +7,7 @@
 
 #include "pg/calls.hpp"
 #include "pg/expressions.hpp"
+#include "planner/joins/expansions.hpp"
 #include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"
 
@@ -77,7 +78,7 @@ public:
     void expand(const Step &step, const LoweredSet &set) {
         rows_ = with_set(root_, rows_, rows_->pathtarget, set.call, rows_after(step));
         PathTarget *named = copy_pathtarget(rows_->pathtarget);
-        const List *read = step.dimension->reltarget->exprs;
+        const List *read = columns_read_of_set(step);
         llast(named->exprs) = read != NIL ? linitial(read) : null_like(set.call);
         rows_ = renamed(root_, relation_like(step.joined, named), rows_);
         model_ = step.joined;

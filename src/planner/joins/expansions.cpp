@@ -7,6 +7,7 @@
 #include "planner/shard_sql/sets.hpp"
 
 extern "C" {
+#include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -91,12 +92,18 @@ void expand_fact(const Star &star, QueryLevel *fact) {
     fact->inputs = lappend(shards, palloc_copy(Input{fact, rest, NIL, nullptr}));
 }
 
+List *columns_read_of_set(const Step &step) {
+    List *tests = extract_actual_clauses(step.dimension->baserestrictinfo, false);
+    return list_concat_copy(step.dimension->reltarget->exprs,
+                            pull_var_clause(as_node(tests), PVC_INCLUDE_PLACEHOLDERS));
+}
+
 FuncExpr *lone_set_of(PlannerInfo *root, const Step &step) {
     const List *calls = lateral_calls(root, step.dimension);
     if (list_length(calls) != 1 || !IsA(linitial(calls), FuncExpr) || step.type() != JOIN_INNER)
         return nullptr;
     auto *set = nth<FuncExpr>(calls, 0);
-    for (const Node *column : each<Node>(step.dimension->reltarget->exprs))
+    for (const Node *column : each<Node>(columns_read_of_set(step)))
         if (!IsA(column, Var) || reinterpret_cast<const Var *>(column)->varattno != 1)
             return nullptr;
     return set->funcretset && !type_is_rowtype(set->funcresulttype) ? set : nullptr;

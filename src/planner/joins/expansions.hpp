@@ -24,4 +24,7 @@ FuncExpr *lone_set_of(PlannerInfo *root, const Step &step);
 // The conditions on the rows of a step to a function, in the server's order.
 List *conditions_of_set(PlannerInfo *root, const Step &step);
 
+// The function's columns that the query reads, if only in the function's own conditions.
+List *columns_read_of_set(const Step &step);
+
 } // namespace partials
