@@ -20,8 +20,10 @@ jobs:
         include:
           - name: Linters, and PostgreSQL 14, 15 and 18
             command: .ci/run
-          - name: PostgreSQL 16 and 17
-            command: make test PG=16,17
+          - name: Every test on PostgreSQL 14 and 16
+            command: make test PG=14,16
+          - name: Every test on PostgreSQL 17 and 18
+            command: make test PG=17,18
           - name: Packages
             command: scripts/require deb && make test ARGS=test/packages
     steps:

@@ -28,12 +28,15 @@ class Release:
         self.bindir, self.pkglibdir, self.sharedir, self.pgxs = map(Path, paths)
         self.major = int(run(pg_config, "--version").split()[1][:2])
         self.from_conda = (self.bindir.parent / "conda-meta").exists()
-        self.build_directory = BUILD / f"pg{self.major}"
+        is_unoptimized = str(self.major) in os.environ.get("PARTIALS_UNOPTIMIZED", "").split(",")
+        self._optimization = "-O0" if is_unoptimized else ""
+        self.build_directory = BUILD / f"pg{self.major}{self._optimization}"
 
     def make(self, *arguments: str) -> None:
         """Runs the project's Makefile out of tree, showing only the compiler's messages."""
         self.build_directory.mkdir(parents=True, exist_ok=True)
-        command = ["make", "-s", f"-j{JOBS}", "-f", "../../Makefile",
+        flags = f"{os.environ.get('PARTIALS_CXXFLAGS', '')} {self._optimization}"
+        command = ["make", "-s", f"-j{JOBS}", "-f", "../../Makefile", f"PARTIALS_CXXFLAGS={flags}",
                    f"PG_CONFIG={self.pg_config}", *arguments]
         if self.from_conda:
             command += _CONDA_MAKE_ARGUMENTS
