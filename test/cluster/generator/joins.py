@@ -119,6 +119,8 @@ class Joins(Queries):
         earlier = random.choice(["a", "a", *write.aliases])
         write.aliases.append(alias)
         on = self._on(write, earlier, alias, needs_equality=kind == "FULL")
+        if kind == "FULL":  # which needs a hash, and a timestamp's is not a date's
+            on = on.replace(f".wall) = {alias}.day", f".wall)::date = {alias}.day")
         return f" {kind} JOIN {self._dimension()} {alias} ON {on}"
 
     def _on(self, write, fact, dimension, needs_equality=False):
