@@ -10,7 +10,7 @@ from generator import Query, assert_same, seeds
 from generator.joins import GROUP_FIRST, MIRRORED
 from generator.nested_joins import NestedJoins, create_tables
 from harness.fixtures import fresh_cluster
-from pushing import ALWAYS
+from pushing import ALWAYS, pushed
 
 QUERIES_PER_SEED = 60
 
@@ -71,6 +71,12 @@ def test_a_shape(db, sql):
     for route in GROUP_FIRST, MIRRORED:
         assert_same(db, Query(sql, route), ALWAYS)
         assert_same(db, Query(sql, route | {"enable_hashjoin": "off"}), ALWAYS)
+
+
+def test_a_one_time_condition_above_an_anti_join_is_pushed(db):
+    pushed(db, """SELECT a, count(*) FROM sharded s
+                  WHERE NOT EXISTS (SELECT FROM partner WHERE c = s.c)
+                  GROUP BY 1 HAVING current_date > '2000-01-01'""")
 
 
 @pytest.mark.parametrize("seed", seeds(1))

@@ -224,7 +224,7 @@ private:
             (is_later ? rows : on).add(text, !is_sent && !pairs_rows && may_fail);
             if (!is_later && !may_fail)
                 links = append_text(links, text);
-            has_later_conditions = has_later_conditions || is_later;
+            has_later_conditions = has_later_conditions || (is_later && !condition->pseudoconstant);
         }
         if (join->type == JOIN_FULL && (outer.conditions != NIL || inner.conditions != NIL))
             return refuse("a side of its full join has conditions of its own");
