@@ -1,7 +1,7 @@
 """Which route each dimension takes, what moves, and why a join is left alone."""
 import pytest
 
-from fusing import ON as FUSED
+from fusing import ON as FUSED, SMALL_TABLES
 from generator import Query, assert_same
 from generator.comparison import STOCK
 from generator.joins import GROUP_FIRST, MIRRORED
@@ -217,6 +217,14 @@ def test_a_nested_loop_over_an_index_stays_for_as_long_as_stock_prefers_it(db):
     "SELECT count(*) FROM countries c WHERE EXISTS (SELECT FROM here WHERE item = c.id)"])
 def test_a_local_join_that_cannot_gain_is_left_to_stock(db, sql):
     assert not assert_same(db, Query(sql), ON).nodes("Partials")
+
+
+@pytest.mark.parametrize("value, is_fused", [("md5(s.id::text)", False), ("s.id", True)])
+def test_no_call_is_made_for_the_many_rows_that_a_join_removes(db, value, is_fused):
+    sql = f"""SELECT max({value}) FROM here s
+              JOIN (SELECT * FROM items WHERE id = 3) i ON item BETWEEN i.id AND i.id + 1"""
+    plan = assert_same(db, Query(sql, SMALL_TABLES), ON)
+    assert bool(plan.nodes("Partials")) == is_fused
 
 
 @pytest.mark.parametrize("sql, settings, words", [

@@ -1,4 +1,5 @@
 // A join: its fact sends partial rows, and those are joined to the dimensions. See joins/.
+#include "exec/fused/expressions/formula.hpp"
 #include "planner/estimate.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/inputs/rows.hpp"
@@ -94,6 +95,33 @@ bool beats_usual_plan(const Input *input, const Layout &wanted, const Path *rows
                usual->total_cost + usual->rows * aggregate_cost_per_row(wanted);
 }
 
+bool calls_server(const fused::Formula &formula) {
+    for (const fused::Formula *operand : each<fused::Formula>(formula.operands))
+        if (calls_server(*operand))
+            return true;
+    return formula.kind == fused::Formula::Kind::server;
+}
+
+// The server prices md5() as it does an addition, so costs hide what is spent on rows that only the
+// join above removes.
+bool wastes_calls(const Input *input, const Routes *routes, const Layout &asked) {
+    constexpr double most_rows_per_joined_row = 4;
+    double rows = input->fact->rel->rows;
+    for (const JoinRoute *route : each<JoinRoute>(routes))
+        rows *= route->share_passing();
+    if (rows <= most_rows_per_joined_row * input->rel->rows)
+        return false;
+    for (const Column *column : each<Column>(asked.columns())) {
+        if (column->groups())
+            continue;
+        for (const TargetEntry *argument :
+             each<TargetEntry>(castNode(Aggref, column->source)->args))
+            if (calls_server(fused::formula_of(argument->expr)))
+                return true;
+    }
+    return false;
+}
+
 // Only a mirror's keys could lead the shards to the same index.
 bool is_better_probed(const Input *input, const Routes *routes, const List *shards) {
     for (const JoinRoute *route : each<JoinRoute>(routes))
@@ -172,6 +200,9 @@ Offer offer_from_star(const Input *input, const Request &request, const Star &st
 
     if (terms.shards == NIL && !beats_usual_plan(input, wanted, rows))
         return Offer::refusal(input, "the join's usual plan is cheaper");
+    if (terms.shards == NIL && wastes_calls(input, routes, lowering.rows().layout()))
+        return Offer::refusal(input, "an aggregate's argument would be computed for many rows "
+                                     "that the join removes");
     for (AskedShard *shard : each<AskedShard>(terms.shards))
         if (shard->why_keyed == nullptr)
             shard->why_keyed = why_keyed(star, routes);
