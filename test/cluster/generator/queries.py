@@ -144,6 +144,8 @@ class Queries:
         needs_keys = shape in ("grouping sets", "limit", "window")
         keys = self._keys(write, random.choice([1, 1, 2, 3] if needs_keys else [0, 0, 1, 1, 2]))
         values = self._values(write)
+        if self.partner and self.partner in source:  # whole rows keep partitions from pairing
+            values = [value.replace("a.*", "*") for value in values]
         grouping = ", ".join(keys)
         if shape == "grouping sets":
             values.insert(0, f"GROUPING({grouping})")
@@ -195,8 +197,6 @@ class Queries:
     def _values(self, write):
         values = [aggregate(write, self.families, self.depth, self.distinct)
                   for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
-        if "b" in write.aliases:  # the server pairs no partitions whose whole rows are read
-            values = [value.replace("a.*", "*") for value in values]
         return values + [_KEEPS_STOCK_LOCAL] * self.unlike_collations
 
     def _conditions(self, write, source):
