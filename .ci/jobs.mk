@@ -12,15 +12,17 @@ export PARTIALS_CXXFLAGS = -Werror -g0
 export PARTIALS_UNOPTIMIZED = 14,18
 lint: PARTIALS_CXXFLAGS =
 
-# Slow tests of what the server's version has little to do with run on 15 alone.
-once = adopted_summaries check direct_client direct_failover direct_standbys direct_transport \
-	extreme_numerics formats harness limits manual_runner operations pushdown_sizes soak \
-	summary_results weighted
-server-14 server-18: options = -- $(once:%=--ignore=test/cluster/test_%.py)
+# All tests run on 15. The others get those that lean most on the server's internals.
+cluster_tests = test/cluster
+everywhere = direct_rights everyday_sql fused_kernels fused_safety generated_fused \
+	generated_hazards generated_joins generated_pushdown index_definitions index_pages \
+	index_protocol installing joins many_groups missed nested_joins pushdown_cached_plans \
+	pushdown_rights twins unchanged_answers
+server-14 server-18: cluster_tests = $(everywhere:%=test/cluster/test_%.py)
 
 server-18: export PARTIALS_SHARD_VERSIONS = $(listed)
 $(server_jobs): server-%:
-	make test PG=$* ARGS='sql test/tap test/cluster docs README.md $(options)'
+	make test PG=$* ARGS='sql test/tap $(cluster_tests) docs README.md'
 
 lint sanitize:
 	make $@
