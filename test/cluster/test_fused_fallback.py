@@ -108,10 +108,17 @@ def test_rescans_stay_on_the_fallback(db):
 
 def test_workers_stop_too(db):
     db.force_parallel()
-    assert fallen_back(db, UNIQUE) < ROWS
-    gathers = [node for node in db.explain(UNIQUE, analyze=True).nodes()
-               if "Workers Planned" in node]
-    assert [gather["Workers Launched"] for gather in gathers] == [2, 2]
+    assert_as_stock(db, UNIQUE)
+
+    def stopped_early(plan):
+        (scan,) = plan.nodes("Fused Scan")
+        launched = [node.get("Workers Launched") for node in plan.nodes("Gather")
+                    + plan.nodes("Gather Merge")]
+        return ("Fallback" in plan.nodes("Partials")[0] and launched == [2, 2]
+                and scan["Rows Read"] * scan["Actual Loops"] < ROWS)
+
+    # Only the leader judges, and on a busy machine the workers may read everything before it.
+    assert any(stopped_early(db.explain(UNIQUE, analyze=True)) for _ in range(20))
 
 
 def test_a_fallback_inside_a_worker(db):

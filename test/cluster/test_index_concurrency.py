@@ -94,7 +94,12 @@ def test_every_snapshot_gets_stocks_answer(primary, standby):
 
         def read_standby():
             while not done.is_set():
-                with standby.connect(db.name) as session:
+                try:
+                    session = standby.connect(db.name)
+                except psycopg.OperationalError as error:  # a login reads the catalog too
+                    assert "conflict with recovery" in str(error)
+                    continue
+                with session:
                     while not done.is_set() and (
                             cells := compare_unless_cancelled(session)) is not None:
                         if cells > 0:
