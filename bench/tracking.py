@@ -29,4 +29,4 @@ def run(bench: Bench) -> None:
         SET compute_query_id = on""")
     for name, sql in WORK:
         bench.compare(name, ours=calls(db, sql, "on"), baseline=calls(db, sql, "off"),
-                      at_most=1.02, seconds=8)
+                      at_most=1.02, seconds=8 * bench.options.scale)
