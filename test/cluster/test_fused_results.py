@@ -257,3 +257,16 @@ def test_small_groups_of_wide_values_are_left_to_the_server(db):
              if scans(db, f"SELECT sum({value}) FROM wide GROUP BY {key}")]
     assert fused == [("many", "short"), ("few", "long"), ("few", "short"), ("few", "short / 3"),
                      ("few", "scattered")]
+
+
+def test_sums_of_values_at_several_scales(db):
+    db.execute("""
+        CREATE TABLE scales AS
+        SELECT n % 7 AS k, CASE WHEN n % 50 = 0 THEN NULL WHEN n % 7 = 6 THEN n % 4
+                                WHEN n % 911 = 0 THEN 900000000000000000
+                                ELSE round(n / 7.0 - 300, n % (1 + n / 900)) END AS x
+        FROM generate_series(1, 5000) n;
+        ANALYZE scales""")
+    for outputs in "sum(x), avg(x), count(x)", "variance(x)", "min(x), max(x), sum(x)", \
+                   "sum(CASE WHEN x > 0 THEN x ELSE 0 END)":
+        assert_as_stock(db, f"SELECT k, {outputs} FROM scales GROUP BY k")

@@ -56,6 +56,9 @@ struct DecimalState : DecimalCore {
     [[no_unique_address]] std::conditional_t<HasExtremes, Extremes, Absent<0>> extremes;
     [[no_unique_address]] std::conditional_t<HasSquares, FixedInteger<3>, Absent<1>> squares;
 
+    // A sum has its values' largest scale, but an extreme keeps its own.
+    static constexpr bool can_pad = !HasExtremes;
+
     void add(int64 units) {
         count_and_scale += one;
         sum += units;
@@ -230,13 +233,17 @@ public:
         const DecimalVector &input = operand_.decimals(rows);
         // Rows of another scale, and nulls, are set aside so that this loop calls nothing.
         int unusual = 0;
-        rows.each([&](int row) {
-            auto &state = states.of<State>(row);
-            if (likely(input.scales[row] == state.scale()))
-                state.add(input.units[row]);
-            else
-                unusual_.positions[unusual++] = row;
-        });
+        if (scales_vary_) {
+            unusual = add_padded(rows, states, input);
+        } else {
+            rows.each([&](int row) {
+                auto &state = states.of<State>(row);
+                if (likely(input.scales[row] == state.scale()))
+                    state.add(input.units[row]);
+                else
+                    unusual_.positions[unusual++] = row;
+            });
+        }
         unusual_.count = unusual;
         for (const int row : unusual_)
             if (input.scales[row] != DecimalVector::null)
@@ -377,6 +384,24 @@ private:
             });
     }
 
+    // Where scales alternate, as in CASE ... ELSE 0, a product is cheaper than a branch. Returns
+    // the number of rows that it sets aside.
+    int add_padded(const Rows &rows, States states, const DecimalVector &input) {
+        int unusual = 0;
+        rows.each([&](int row) {
+            auto &state = states.of<State>(row);
+            const auto zeros = static_cast<unsigned>(state.scale() - input.scales[row]);
+            int64 units = 0;
+            if (likely(state.scale() <= DecimalVector::max_scale &&
+                       zeros <= DecimalVector::max_scale &&
+                       !__builtin_mul_overflow(input.units[row], powers_of_ten[zeros], &units)))
+                state.add(units);
+            else
+                unusual_.positions[unusual++] = row;
+        });
+        return unusual;
+    }
+
     void add_unusual(State &state, const DecimalVector &input, int row) {
         const uint8 scale = input.scales[row];
         if (scale == DecimalVector::wide) {
@@ -387,9 +412,14 @@ private:
         if (state.count() == 0)
             state.count_and_scale = scale;
         if (scale == state.scale())
-            state.add(input.units[row]);
-        else
-            add_to_others(state, input.units[row], int{scale});
+            return state.add(input.units[row]);
+        scales_vary_ = State::can_pad;
+        if (!State::can_pad || scale < state.scale())
+            return add_to_others(state, input.units[row], int{scale});
+        // The state goes on at the larger scale, to which later values can be padded.
+        State earlier = std::exchange(state, State::repeated({input.units[row], scale}, 1));
+        state.others = std::exchange(earlier.others, nullptr);
+        merge(state, earlier);
     }
 
     template <typename... Value>
@@ -412,6 +442,7 @@ private:
     Parts parts_;
     MemoryContext memory_;
     Rows unusual_;
+    bool scales_vary_ = false;
 };
 
 } // namespace

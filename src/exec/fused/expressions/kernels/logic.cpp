@@ -70,10 +70,10 @@ public:
                 holds_[row] = true;
             if (index == operand_count() - 1)
                 break;
-            open_.select(open_, [&](int row) { return !holds_[row]; });
+            keep_where(open_, holds_, false);
             scope_.deferred.remove_from(open_);
         }
-        rows.select(rows, [&](int row) { return holds_[row]; });
+        keep_where(rows, holds_, true);
     }
 
 private:

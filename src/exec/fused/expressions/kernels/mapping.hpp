@@ -19,6 +19,16 @@
 
 namespace partials::fused {
 
+// Rows::select for answers that are known already, which needs only one pass.
+inline void keep_where(Rows &rows, const PerRow<bool> &answers, bool wanted) {
+    size_t kept = 0;
+    for (const uint16 row : rows) {
+        rows.positions[kept] = row;
+        kept += answers[row] == wanted ? 1 : 0;
+    }
+    rows.count = static_cast<int>(kept);
+}
+
 // A call's constant operands, none of them null. Memory allocated now lasts for the scan.
 struct Constants {
     Scope &scope;
@@ -186,7 +196,7 @@ public:
     void narrow(Rows &rows) override {
         if constexpr (std::is_same_v<Result, bool>) {
             Deferrals &deferred = this->scope_.deferred;
-            const auto loop = [&](const Rule rule, const auto... inputs) {
+            const auto loop = [&](const Rule rule, const auto... inputs) __attribute__((flatten)) {
                 rows.select(rows, [&](size_t row) {
                     bool holds = false;
                     const unsigned marks = apply(rule, holds, row, inputs...);
