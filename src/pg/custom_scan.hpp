@@ -1,12 +1,17 @@
-// The state of a custom scan, as the server asks for it.
+// A custom scan's state, and the private data that its plan carries.
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <type_traits>
 
 #include "pg/list.hpp"
+#include "pg/varlena.hpp"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
 }
 
 namespace partials {
@@ -19,6 +24,19 @@ Node *create_scan_state(CustomScan * /*plan*/) {
     NodeSetTag(state, T_CustomScanState);
     state->methods = &Methods;
     return as_node(state);
+}
+
+inline const List *private_list(const CustomScanState *node, int member) {
+    return nth<List>(castNode(CustomScan, node->ss.ps.plan)->custom_private, member);
+}
+
+// Plain structs as a node, which the server can copy and send to workers.
+template <typename T>
+Const *as_constant(std::span<const T> items) {
+    auto *bytes = static_cast<bytea *>(palloc(VARHDRSZ + items.size_bytes()));
+    SET_VARSIZE(bytes, VARHDRSZ + items.size_bytes());
+    std::ranges::copy(std::as_bytes(items), reinterpret_cast<std::byte *>(VARDATA(bytes)));
+    return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
 }
 
 } // namespace partials

@@ -2,6 +2,7 @@
 
 #include "plan/mirror_shape.hpp"
 
+#include "pg/custom_scan.hpp"
 #include "pg/datum.hpp"
 #include "pg/expressions.hpp"
 #include "pg/plan_cache.hpp"
@@ -63,14 +64,6 @@ KeyColumn::Side side_of(const Expr *key, Oid hash, Oid equality) {
     KeyColumn::Side side{getBaseType(type_of(key)), {}, hash, get_opcode(equality)};
     get_typlenbyval(side.type, &side.storage.length, &side.storage.by_value);
     return side;
-}
-
-template <typename T>
-Const *as_constant(std::span<const T> items) {
-    auto *bytes = static_cast<bytea *>(palloc(VARHDRSZ + items.size_bytes()));
-    SET_VARSIZE(bytes, VARHDRSZ + items.size_bytes());
-    std::ranges::copy(items, reinterpret_cast<T *>(VARDATA(bytes)));
-    return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
 }
 
 template <typename T>

@@ -43,10 +43,6 @@ ExchangeState &state_of(CustomScanState *node) {
     return *reinterpret_cast<ExchangeState *>(node);
 }
 
-const List *private_list(const CustomScanState *node, Private member) {
-    return nth<List>(castNode(CustomScan, node->ss.ps.plan)->custom_private, member);
-}
-
 void begin(CustomScanState *node, EState *estate, int flags) {
     ExchangeState &state = state_of(node);
     outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate, flags);

@@ -8,6 +8,7 @@
 #include "exec/fused/node.hpp"
 
 #include "exec/fused/cells/ranges.hpp"
+#include "pg/custom_scan.hpp"
 #include "pg/explain.hpp"
 #include "pg/walk.hpp"
 
@@ -100,13 +101,6 @@ Task task_of(const CustomScan *plan) {
     if (criteria.order != NIL)
         criteria.limit = nth<Expr>(rest, list_length(criteria.order));
     return task;
-}
-
-Const *as_constant(const Stakes &stakes) {
-    auto *bytes = static_cast<bytea *>(palloc(VARHDRSZ + sizeof stakes));
-    SET_VARSIZE(bytes, VARHDRSZ + sizeof stakes);
-    memcpy(VARDATA(bytes), &stakes, sizeof stakes);
-    return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
 }
 
 Stakes stakes_of(const CustomScan *plan) {
@@ -362,7 +356,8 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
         numbers = lappend_int(numbers, pack(*piece));
     }
     // Citus reads the first member of every custom_private as a node.
-    plan->custom_private = list_make3(numbers, as_constant(stakes), task.criteria.order);
+    plan->custom_private =
+        list_make3(numbers, as_constant(std::span(&stakes, 1)), task.criteria.order);
     expressions = list_concat(expressions, task.conditions);
     for (Expr *expression : each<Expr>(expressions))
         if (has_parameters(expression))

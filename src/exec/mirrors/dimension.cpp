@@ -35,10 +35,6 @@ DimensionState &state_of(CustomScanState *node) {
     return *reinterpret_cast<DimensionState *>(node);
 }
 
-const List *private_list(const CustomScanState *node, Private member) {
-    return nth<List>(castNode(CustomScan, node->ss.ps.plan)->custom_private, member);
-}
-
 void begin(CustomScanState *node, EState *estate, int flags) {
     require_execute(private_list(node, private_functions));
     state_of(node).image_memory =

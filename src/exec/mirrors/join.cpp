@@ -74,8 +74,8 @@ PlanState *take_spare(CustomScanState *node) {
 PlanState *choose_source(CustomScanState *node) {
     if (PlanState *spare = taken_spare(node))
         return spare;
-    const List *parameters = nth<List>(plan_of(node)->custom_private, private_parameters);
-    const List *required = nth<List>(plan_of(node)->custom_private, private_required);
+    const List *parameters = private_list(node, private_parameters);
+    const List *required = private_list(node, private_required);
     for (int index = 0; index < list_length(parameters); ++index) {
         const int parameter = list_nth_int(parameters, index);
         const Image &image = Image::in_parameter(parameter, node->ss.ps.ps_ExprContext);

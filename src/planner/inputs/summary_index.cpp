@@ -42,10 +42,6 @@ bool is_usable(const IndexOptInfo *candidate) {
            summary_index_enabled() && all_visible_holds_for_every_snapshot();
 }
 
-List *columns_of(const void *expression) {
-    return list_union(NIL, pull_var_clause(as_node(expression), 0));
-}
-
 // The ends of an integer or a time are read as they lie. Others are unpacked, and so is each step.
 Cost cost_to_test_cell(PlannerInfo *root, const List *doubts) {
     Cost cost = 0;
@@ -197,6 +193,10 @@ fused::IndexUse *use_of(const fused::Scan &scan, const fused::Feeds &feeds,
 }
 
 } // namespace
+
+List *columns_of(const void *expression) {
+    return list_union(NIL, pull_var_clause(as_node(expression), 0));
+}
 
 double correlation_of(PlannerInfo *root, Expr *column) {
     VariableStatData variable;

@@ -14,4 +14,7 @@ BlockNumber fewest_pages_to_read(const RelOptInfo *table);
 // A fused::IndexUse for each that can spare the scan some of the heap.
 List *summary_index_uses(const fused::Scan &scan, const fused::Feeds &feeds);
 
+// The columns that an expression, or a list of them, reads: each once.
+List *columns_of(const void *expression);
+
 } // namespace partials

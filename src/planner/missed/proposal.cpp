@@ -65,10 +65,6 @@ Expr *over(Index table, const Expr *expression) {
     }));
 }
 
-List *columns_of(const void *expression) {
-    return list_union(NIL, pull_var_clause(as_node(expression), 0));
-}
-
 bool can_be_indexed(Expr *expression) {
     return !contain_mutable_functions(as_node(expression)) &&
            !any_node(as_node(expression),
