@@ -2,8 +2,8 @@
 // only the coordinator has the key's functions, collation and enum order. Where the bounds mean the
 // same on any server, the shard sends only the keys that break them.
 #include "check/checks.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/table.h"

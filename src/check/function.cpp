@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "check/checks.hpp"
-#include "pg/returned_rows.hpp"
+#include "pg/executor/returned_rows.hpp"
 
 extern "C" {
 #include "access/relation.h"

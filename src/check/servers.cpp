@@ -1,5 +1,5 @@
 #include "check/checks.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
 #include "pg/loading.hpp"
 
 extern "C" {

@@ -3,7 +3,7 @@
 #include "check/survey.hpp"
 
 #include "exec/direct/declarations.hpp"
-#include "pg/foreign.hpp"
+#include "pg/catalog/foreign.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "exec/direct/scheduler.hpp"
+#include "pg/catalog/remote_names.hpp"
 #include "pg/list.hpp"
-#include "pg/remote_names.hpp"
 
 namespace partials::check {
 

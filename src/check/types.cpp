@@ -1,6 +1,6 @@
 #include "check/types.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -7,8 +7,8 @@
 #include "exec/fused/node.hpp"
 #include "exec/mirrors/nodes.hpp"
 #include "exec/watched_scan.hpp"
-#include "pg/expressions.hpp"
-#include "pg/plan_walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/plan_walk.hpp"
 
 extern "C" {
 #include "executor/executor.h"

@@ -6,9 +6,9 @@
 
 #include "exec/watched_scan.hpp"
 
-#include "pg/explain.hpp"
-#include "pg/foreign.hpp"
-#include "pg/plan_walk.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/executor/explain.hpp"
+#include "pg/trees/plan_walk.hpp"
 #include "plan/postgres_fdw.hpp"
 
 extern "C" {

@@ -3,7 +3,7 @@
 
 #include "index/method.hpp"
 #include "index/status.hpp"
-#include "pg/access_method.hpp"
+#include "pg/executor/access_method.hpp"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -3,7 +3,7 @@
 #include "index/pages.hpp"
 #include "index/refresh.hpp"
 #include "index/status.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/tableam.h"

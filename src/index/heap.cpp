@@ -3,7 +3,7 @@
 
 #include "index/heap.hpp"
 
-#include "pg/access_method.hpp"
+#include "pg/executor/access_method.hpp"
 
 extern "C" {
 #include "access/heapam.h"

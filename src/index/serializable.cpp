@@ -2,7 +2,7 @@
 
 #include "index/serializable.hpp"
 
-#include "pg/buffers.hpp"
+#include "pg/executor/buffers.hpp"
 
 extern "C" {
 #include "access/xact.h"

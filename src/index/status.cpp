@@ -4,7 +4,7 @@
 #include "index/status.hpp"
 
 #include "index/summaries.hpp"
-#include "pg/returned_rows.hpp"
+#include "pg/executor/returned_rows.hpp"
 
 extern "C" {
 #include "access/genam.h"

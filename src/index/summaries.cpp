@@ -1,7 +1,7 @@
 #include "index/summaries.hpp"
 
 #include "index/space.hpp"
-#include "pg/access_method.hpp"
+#include "pg/executor/access_method.hpp"
 
 namespace partials::index {
 

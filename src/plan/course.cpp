@@ -1,7 +1,7 @@
 #include "plan/course.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

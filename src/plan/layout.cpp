@@ -1,7 +1,7 @@
 #include "plan/layout.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "nodes/makefuncs.h"

@@ -9,7 +9,7 @@
 // group an input must send the first row, and may send others.
 #pragma once
 
-#include "pg/expression_map.hpp"
+#include "pg/trees/expression_map.hpp"
 #include "plan/piece.hpp"
 
 extern "C" {

@@ -1,7 +1,7 @@
 #include "plan/lookups.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "access/transam.h"

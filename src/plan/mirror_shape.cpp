@@ -2,10 +2,10 @@
 
 #include "plan/mirror_shape.hpp"
 
-#include "pg/custom_scan.hpp"
 #include "pg/datum.hpp"
-#include "pg/expressions.hpp"
-#include "pg/plan_cache.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/plan_cache.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

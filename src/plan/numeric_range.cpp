@@ -3,8 +3,8 @@
 
 #include "plan/numeric_range.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -1,7 +1,7 @@
 #include "plan/piece.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -4,8 +4,8 @@
 
 #include "plan/postgres_fdw.hpp"
 
-#include "pg/foreign.hpp"
-#include "pg/relations.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/trees/relations.hpp"
 
 extern "C" {
 #include "foreign/fdwapi.h"

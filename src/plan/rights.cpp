@@ -1,7 +1,7 @@
 #include "plan/rights.hpp"
 
 #include "pg/compatibility.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "catalog/objectaccess.h"

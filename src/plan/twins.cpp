@@ -1,6 +1,6 @@
 #include "plan/twins.hpp"
 
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
 
 extern "C" {
 #include "access/transam.h"

@@ -6,8 +6,8 @@
 
 #include "planner/conditions.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/transam.h"

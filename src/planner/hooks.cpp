@@ -1,7 +1,7 @@
 #include "planner/hooks.hpp"
 
-#include "pg/plan_cache.hpp"
-#include "pg/planning.hpp"
+#include "pg/trees/plan_cache.hpp"
+#include "pg/trees/planning.hpp"
 #include "planner/citus/hooks.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/generic_plans.hpp"

@@ -2,8 +2,8 @@
 
 #include "planner/paths.hpp"
 
-#include "pg/expression_map.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expression_map.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "nodes/makefuncs.h"

@@ -1,7 +1,7 @@
 // The server's path constructors, in the forms that the two-phase plan uses.
 #pragma once
 
-#include "pg/planning.hpp"
+#include "pg/trees/planning.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"

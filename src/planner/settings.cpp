@@ -2,7 +2,7 @@
 
 #include "planner/settings.hpp"
 
-#include "pg/plan_cache.hpp"
+#include "pg/trees/plan_cache.hpp"
 
 extern "C" {
 #include "utils/guc.h"

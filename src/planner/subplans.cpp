@@ -2,7 +2,7 @@
 
 #include "planner/subplans.hpp"
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"

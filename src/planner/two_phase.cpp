@@ -10,17 +10,17 @@
 #include "planner/two_phase.hpp"
 
 #include "exec/presenter.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
 #include "plan/rights.hpp"
-#include "planner/extremes.hpp"
-#include "planner/fallback_path.hpp"
+#include "planner/costs/policy.hpp"
 #include "planner/generic_plans.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/many_groups/paths.hpp"
-#include "planner/merge_paths.hpp"
+#include "planner/merge/fallback_path.hpp"
+#include "planner/merge/merge_paths.hpp"
 #include "planner/missed/hearing.hpp"
 #include "planner/paths.hpp"
-#include "planner/policy.hpp"
+#include "planner/requests/extremes.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {

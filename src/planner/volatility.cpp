@@ -1,7 +1,7 @@
 #include "planner/volatility.hpp"
 
-#include "pg/relations.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/splits/split.hpp"
 
 extern "C" {

@@ -7,7 +7,7 @@
 #include "exec/direct/addresses.hpp"
 
 #include "exec/direct/settings.hpp"
-#include "pg/foreign.hpp"
+#include "pg/catalog/foreign.hpp"
 #include "pg/list.hpp"
 
 extern "C" {

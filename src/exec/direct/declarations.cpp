@@ -4,9 +4,9 @@
 // as in a restore into another database, a row also records whose servers it was about.
 #include "exec/direct/declarations.hpp"
 
-#include "pg/extension.hpp"
-#include "pg/extension_table.hpp"
-#include "pg/foreign.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/catalog/extension_table.hpp"
+#include "pg/catalog/foreign.hpp"
 #include "pg/list.hpp"
 
 extern "C" {

@@ -1,6 +1,6 @@
 #include "exec/direct/endpoint.hpp"
 
-#include "pg/foreign.hpp"
+#include "pg/catalog/foreign.hpp"
 #include "pg/list.hpp"
 
 extern "C" {

@@ -6,10 +6,10 @@
 #include "exec/direct/scan.hpp"
 #include "exec/direct/settings.hpp"
 #include "exec/direct/transport.hpp"
-#include "pg/foreign_scan.hpp"
+#include "pg/executor/pruning.hpp"
 #include "pg/list.hpp"
-#include "pg/plan_walk.hpp"
-#include "pg/pruning.hpp"
+#include "pg/trees/foreign_scan.hpp"
+#include "pg/trees/plan_walk.hpp"
 
 extern "C" {
 #include "executor/executor.h"

@@ -2,11 +2,11 @@
 
 #include "exec/direct/scan.hpp"
 
-#include "pg/custom_scan.hpp"
-#include "pg/explain.hpp"
-#include "pg/foreign.hpp"
-#include "pg/foreign_scan.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/executor/explain.hpp"
 #include "pg/list.hpp"
+#include "pg/trees/foreign_scan.hpp"
 
 extern "C" {
 #include "executor/executor.h"

@@ -4,8 +4,8 @@
 #include "exec/direct/scheduler.hpp"
 
 #include "exec/direct/settings.hpp"
+#include "pg/executor/wait_set.hpp"
 #include "pg/list.hpp"
-#include "pg/wait_set.hpp"
 
 extern "C" {
 #include "access/xact.h"

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "pg/plan_cache.hpp"
+#include "pg/trees/plan_cache.hpp"
 
 extern "C" {
 #include "utils/guc.h"

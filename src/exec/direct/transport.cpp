@@ -4,9 +4,9 @@
 // noted as their statements start.
 #include "exec/direct/transport.hpp"
 
-#include "pg/foreign.hpp"
-#include "pg/locks.hpp"
-#include "pg/plan_walk.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/catalog/locks.hpp"
+#include "pg/trees/plan_walk.hpp"
 #include "plan/postgres_fdw.hpp"
 
 extern "C" {

@@ -10,7 +10,7 @@
 #include <array>
 #include <optional>
 
-#include "pg/shared_files.hpp"
+#include "pg/executor/shared_files.hpp"
 
 extern "C" {
 #include "access/parallel.h"

@@ -4,8 +4,8 @@
 #include "exec/exchange/node.hpp"
 
 #include "exec/exchange/partitions.hpp"
-#include "pg/custom_scan.hpp"
-#include "pg/explain.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/executor/explain.hpp"
 
 extern "C" {
 #include "access/htup_details.h"

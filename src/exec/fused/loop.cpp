@@ -5,7 +5,7 @@
 #include "exec/fused/cells/ranges.hpp"
 #include "exec/fused/groups/accumulator.hpp"
 #include "exec/fused/groups/canonical.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "miscadmin.h"

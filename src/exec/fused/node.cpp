@@ -8,9 +8,9 @@
 #include "exec/fused/node.hpp"
 
 #include "exec/fused/cells/ranges.hpp"
-#include "pg/custom_scan.hpp"
-#include "pg/explain.hpp"
-#include "pg/walk.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/executor/explain.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/tableam.h"

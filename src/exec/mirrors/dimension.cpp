@@ -3,8 +3,8 @@
 
 #include "exec/mirrors/builder.hpp"
 #include "exec/mirrors/nodes.hpp"
-#include "pg/custom_scan.hpp"
-#include "pg/explain.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/executor/explain.hpp"
 #include "pg/varlena.hpp"
 #include "plan/rights.hpp"
 

@@ -8,9 +8,9 @@
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
 #include "exec/watched_scan.hpp"
-#include "pg/custom_scan.hpp"
-#include "pg/explain.hpp"
-#include "pg/plan_walk.hpp"
+#include "pg/executor/custom_scan.hpp"
+#include "pg/executor/explain.hpp"
+#include "pg/trees/plan_walk.hpp"
 
 extern "C" {
 #include "executor/executor.h"

@@ -1,6 +1,6 @@
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
-#include "pg/custom_scan.hpp"
+#include "pg/executor/custom_scan.hpp"
 
 extern "C" {
 #include "executor/executor.h"

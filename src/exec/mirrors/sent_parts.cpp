@@ -4,8 +4,8 @@
 #include "exec/mirrors/sent_parts.hpp"
 
 #include "exec/mirrors/heap.hpp"
-#include "pg/expressions.hpp"
-#include "pg/foreign.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/varlena.hpp"
 
 extern "C" {

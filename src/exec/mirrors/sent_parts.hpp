@@ -1,5 +1,5 @@
-// The parameters in which shards look keys up. planner/shard_sql/lookups.cpp writes the SQL that
-// reads them, and plan/mirror_shape.hpp says what each holds.
+// The parameters in which shards look keys up. planner/shard_sql/expressions/lookups.cpp writes the
+// SQL that reads them, and plan/mirror_shape.hpp says what each holds.
 #pragma once
 
 #include "exec/mirrors/image.hpp"

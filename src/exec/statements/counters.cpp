@@ -6,8 +6,8 @@
 
 #include "exec/statements/counters.hpp"
 
-#include "pg/returned_rows.hpp"
-#include "pg/shared_memory.hpp"
+#include "pg/executor/returned_rows.hpp"
+#include "pg/executor/shared_memory.hpp"
 
 extern "C" {
 #include "access/xact.h"

@@ -4,7 +4,7 @@
 #include "exec/statements/note.hpp"
 
 #include "pg/list.hpp"
-#include "pg/plan_cache.hpp"
+#include "pg/trees/plan_cache.hpp"
 
 extern "C" {
 #include "common/hashfn.h"

@@ -6,8 +6,8 @@
 #include "exec/statements/counters.hpp"
 #include "exec/statements/note.hpp"
 #include "exec/watched_scan.hpp"
-#include "pg/plan_cache.hpp"
-#include "pg/plan_walk.hpp"
+#include "pg/trees/plan_cache.hpp"
+#include "pg/trees/plan_walk.hpp"
 
 extern "C" {
 #include "miscadmin.h"

@@ -14,8 +14,8 @@
 
 #include "planner/citus/aggregates.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/rights.hpp"
 #include "plan/twins.hpp"
 

@@ -15,7 +15,7 @@
 // changed. It plans others from a copy that is out of our reach, and those have to be refused.
 #include "planner/citus/hooks.hpp"
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/citus/aggregates.hpp"
 
 extern "C" {

@@ -1,7 +1,7 @@
 // Has Citus split our aggregates, and not take them for the built-ins of the same names.
 #pragma once
 
-#include "pg/planning.hpp"
+#include "pg/trees/planning.hpp"
 
 namespace partials::citus {
 

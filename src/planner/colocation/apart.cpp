@@ -1,6 +1,6 @@
 #include "planner/colocation/apart.hpp"
 
-#include "pg/planning.hpp"
+#include "pg/trees/planning.hpp"
 #include "plan/layout.hpp"
 
 extern "C" {

@@ -8,9 +8,9 @@
 
 #include "planner/colocation/joins.hpp"
 
-#include "pg/extension.hpp"
-#include "pg/relations.hpp"
-#include "pg/walk.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/colocation/pairing.hpp"
 #include "planner/settings.hpp"
 

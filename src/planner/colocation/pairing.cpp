@@ -1,6 +1,6 @@
 #include "planner/colocation/pairing.hpp"
 
-#include "pg/relations.hpp"
+#include "pg/trees/relations.hpp"
 
 extern "C" {
 #include "access/stratnum.h"

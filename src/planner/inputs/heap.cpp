@@ -1,20 +1,20 @@
 // An ordinary table: it gets a fused scan where that is cheaper than its usual plan. The scan
 // reads through one of its summary indexes where that is cheaper still.
 #include "exec/fused/node.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/conditions.hpp"
-#include "planner/estimate.hpp"
-#include "planner/fused_cost.hpp"
+#include "planner/costs/estimate.hpp"
+#include "planner/costs/fused_cost.hpp"
+#include "planner/costs/merge_cost.hpp"
+#include "planner/costs/wide_values.hpp"
 #include "planner/inputs/offer.hpp"
 #include "planner/inputs/summary_index.hpp"
 #include "planner/joins/facts.hpp"
-#include "planner/merge_cost.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/settings.hpp"
 #include "planner/subplans.hpp"
 #include "planner/volatility.hpp"
-#include "planner/wide_values.hpp"
 
 extern "C" {
 #include "access/table.h"

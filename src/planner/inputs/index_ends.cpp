@@ -1,9 +1,9 @@
 // A local table whose minimums and maximums are each at one end of an index. Each probe sends a row
 // of its own, with NULL in the other columns.
-#include "pg/expressions.hpp"
-#include "planner/extremes.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/inputs/offer.hpp"
 #include "planner/paths.hpp"
+#include "planner/requests/extremes.hpp"
 
 extern "C" {
 #include "access/stratnum.h"

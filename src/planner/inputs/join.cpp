@@ -1,13 +1,13 @@
 // A join: its fact sends partial rows, and those are joined to the dimensions. See joins/.
 #include "exec/fused/expressions/formula.hpp"
-#include "planner/estimate.hpp"
+#include "planner/costs/estimate.hpp"
+#include "planner/costs/policy.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/inputs/rows.hpp"
 #include "planner/joins/chain.hpp"
 #include "planner/joins/choice.hpp"
 #include "planner/joins/expansions.hpp"
 #include "planner/joins/repeats.hpp"
-#include "planner/policy.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
 
 extern "C" {

@@ -1,7 +1,7 @@
 #include "planner/inputs/levels.hpp"
 
-#include "pg/planning.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
 #include "planner/inputs/unions.hpp"

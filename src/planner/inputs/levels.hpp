@@ -1,7 +1,7 @@
 // The inputs of an aggregate: the partitions, children, UNION ALL arms and joins under it.
 #pragma once
 
-#include "pg/relations.hpp"
+#include "pg/trees/relations.hpp"
 
 extern "C" {
 #include "nodes/pathnodes.h"

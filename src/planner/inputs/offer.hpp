@@ -6,8 +6,8 @@
 
 #include "plan/layout.hpp"
 #include "planner/inputs/levels.hpp"
-#include "planner/paging.hpp"
-#include "planner/shortlist.hpp"
+#include "planner/requests/paging.hpp"
+#include "planner/requests/shortlist.hpp"
 
 namespace partials {
 

@@ -1,9 +1,9 @@
 #include "planner/inputs/rows.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/conditions.hpp"
+#include "planner/costs/merge_cost.hpp"
 #include "planner/inputs/ways.hpp"
-#include "planner/merge_cost.hpp"
 #include "planner/mirrors/pruning.hpp"
 #include "planner/mirrors/registry.hpp"
 

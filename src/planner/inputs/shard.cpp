@@ -1,11 +1,11 @@
 // A foreign table, or a join of such on one server: it runs SQL that we write.
 #include <algorithm>
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "plan/rights.hpp"
 #include "planner/colocation/joins.hpp"
-#include "planner/estimate.hpp"
+#include "planner/costs/estimate.hpp"
 #include "planner/inputs/offer.hpp"
 #include "planner/joins/facts.hpp"
 #include "planner/mirrors/registry.hpp"

@@ -1,6 +1,6 @@
 // A subquery that only filters, projects and appends: the first phase moves inside it.
 #include "exec/presenter.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/paths.hpp"
 

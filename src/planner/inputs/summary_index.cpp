@@ -10,9 +10,9 @@
 
 #include "exec/fused/cells/answers.hpp"
 #include "index/reader.hpp"
-#include "pg/access_method.hpp"
-#include "pg/expressions.hpp"
-#include "planner/estimate.hpp"
+#include "pg/executor/access_method.hpp"
+#include "pg/trees/expressions.hpp"
+#include "planner/costs/estimate.hpp"
 #include "planner/inputs/range_sample.hpp"
 #include "planner/settings.hpp"
 

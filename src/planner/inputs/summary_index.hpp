@@ -1,7 +1,7 @@
 // The summary indexes through which a fused scan could read its table.
 #pragma once
 
-#include "planner/fused_cost.hpp"
+#include "planner/costs/fused_cost.hpp"
 
 namespace partials {
 

@@ -5,8 +5,8 @@
 
 #include "planner/joins/chain.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/joins/expansions.hpp"
 #include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"

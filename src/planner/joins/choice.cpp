@@ -6,11 +6,11 @@
 
 #include "planner/joins/choice.hpp"
 
-#include "pg/calls.hpp"
-#include "planner/estimate.hpp"
+#include "pg/trees/calls.hpp"
+#include "planner/costs/estimate.hpp"
+#include "planner/costs/policy.hpp"
 #include "planner/joins/mirrorable.hpp"
 #include "planner/mirrors/costs.hpp"
-#include "planner/policy.hpp"
 
 extern "C" {
 #include "nodes/makefuncs.h"

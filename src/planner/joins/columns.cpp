@@ -1,7 +1,7 @@
 #include "planner/joins/columns.hpp"
 
-#include "pg/planning.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"

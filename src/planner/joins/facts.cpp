@@ -2,11 +2,11 @@
 
 #include "planner/joins/facts.hpp"
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/conditions.hpp"
+#include "planner/costs/policy.hpp"
 #include "planner/joins/columns.hpp"
-#include "planner/policy.hpp"
 #include "planner/volatility.hpp"
 
 extern "C" {

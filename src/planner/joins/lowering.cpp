@@ -10,12 +10,12 @@
 
 #include "planner/joins/lowering.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/joins/expansions.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
-#include "planner/shard_sql/portable.hpp"
 #include "planner/shard_sql/repeated.hpp"
 
 extern "C" {

@@ -2,8 +2,8 @@
 
 #include "planner/joins/mirrorable.hpp"
 
-#include "pg/expressions.hpp"
-#include "planner/estimate.hpp"
+#include "pg/trees/expressions.hpp"
+#include "planner/costs/estimate.hpp"
 #include "planner/joins/partial_rows.hpp"
 #include "planner/volatility.hpp"
 

@@ -4,11 +4,11 @@
 #include "planner/joins/partial_rows.hpp"
 
 #include "exec/fused/groups/canonical.hpp"
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
-#include "pg/planning.hpp"
-#include "pg/walk.hpp"
-#include "planner/estimate.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/walk.hpp"
+#include "planner/costs/estimate.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"

@@ -1,6 +1,6 @@
 #include "planner/joins/repeats.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/joins/hand_made.hpp"
 #include "planner/paths.hpp"
 

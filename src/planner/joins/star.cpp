@@ -6,8 +6,8 @@
 
 #include "planner/joins/star.hpp"
 
-#include "pg/planning.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/joins/columns.hpp"
 #include "planner/joins/expansions.hpp"
 #include "planner/joins/facts.hpp"

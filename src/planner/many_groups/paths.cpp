@@ -4,11 +4,11 @@
 
 #include "exec/exchange/node.hpp"
 #include "planner/colocation/apart.hpp"
-#include "planner/estimate.hpp"
-#include "planner/fused_cost.hpp"
+#include "planner/costs/estimate.hpp"
+#include "planner/costs/fused_cost.hpp"
+#include "planner/costs/merge_cost.hpp"
 #include "planner/inputs/ways.hpp"
 #include "planner/many_groups/rewrites.hpp"
-#include "planner/merge_cost.hpp"
 
 extern "C" {
 #include "optimizer/clauses.h"

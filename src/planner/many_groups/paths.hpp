@@ -5,7 +5,7 @@
 #pragma once
 
 #include "planner/inputs/offer.hpp"
-#include "planner/merge.hpp"
+#include "planner/merge/merge.hpp"
 
 namespace partials {
 

@@ -2,10 +2,10 @@
 
 #include "planner/many_groups/rewrites.hpp"
 
+#include "pg/catalog/extension.hpp"
 #include "pg/compatibility.hpp"
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/paths.hpp"
 
 extern "C" {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "exec/fused/sieve.hpp"
-#include "planner/merge.hpp"
-#include "planner/shortlist.hpp"
+#include "planner/merge/merge.hpp"
+#include "planner/requests/shortlist.hpp"
 
 namespace partials {
 

@@ -3,8 +3,8 @@
 
 #include "planner/mirrors/costs.hpp"
 
-#include "pg/expressions.hpp"
-#include "planner/estimate.hpp"
+#include "pg/trees/expressions.hpp"
+#include "planner/costs/estimate.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

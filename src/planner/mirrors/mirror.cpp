@@ -2,9 +2,9 @@
 
 #include "planner/mirrors/mirror.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/relations.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
 #include "plan/rights.hpp"
 #include "planner/mirrors/costs.hpp"

@@ -3,8 +3,8 @@
 
 #include "planner/mirrors/pruning.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/planning.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/planning.hpp"
 #include "plan/lookups.hpp"
 #include "planner/mirrors/registry.hpp"
 

@@ -2,9 +2,9 @@
 // local table, in a query's plan.
 #include <array>
 
+#include "pg/executor/returned_rows.hpp"
 #include "pg/loading.hpp"
-#include "pg/planning.hpp"
-#include "pg/returned_rows.hpp"
+#include "pg/trees/planning.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/missed/hearing.hpp"
 #include "planner/missed/proposal.hpp"

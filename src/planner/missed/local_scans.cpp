@@ -4,9 +4,9 @@
 #include "exec/fused/node.hpp"
 #include "exec/presenter.hpp"
 #include "index/reader.hpp"
-#include "pg/access_method.hpp"
-#include "pg/plan_walk.hpp"
-#include "pg/walk.hpp"
+#include "pg/executor/access_method.hpp"
+#include "pg/trees/plan_walk.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/settings.hpp"
 
 extern "C" {

@@ -8,12 +8,12 @@
 
 #include "exec/fused/cells/answers.hpp"
 #include "exec/fused/expressions/formula.hpp"
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
-#include "pg/walk.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/buckets.hpp"
-#include "planner/estimate.hpp"
+#include "planner/costs/estimate.hpp"
 #include "planner/inputs/summary_index.hpp"
 
 extern "C" {

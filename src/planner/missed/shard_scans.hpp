@@ -1,7 +1,7 @@
 // The foreign tables that a finished plan reads.
 #pragma once
 
-#include "pg/plan_walk.hpp"
+#include "pg/trees/plan_walk.hpp"
 
 extern "C" {
 #include "catalog/pg_class.h"

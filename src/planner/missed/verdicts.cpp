@@ -1,6 +1,6 @@
 #include "planner/missed/verdicts.hpp"
 
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
 #include "planner/joins/star.hpp"
 #include "planner/missed/hearing.hpp"
 #include "planner/paths.hpp"

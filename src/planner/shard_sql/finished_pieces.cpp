@@ -11,10 +11,10 @@
 
 #include "planner/shard_sql/finished_pieces.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/numeric_range.hpp"
-#include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 #include "planner/shard_sql/repeated.hpp"
 
 extern "C" {

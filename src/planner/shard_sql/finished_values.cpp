@@ -5,15 +5,15 @@
 
 #include "planner/shard_sql/finished_values.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
-#include "pg/foreign.hpp"
-#include "pg/walk.hpp"
+#include "pg/catalog/foreign.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/buckets.hpp"
 #include "plan/numeric_range.hpp"
 #include "planner/conditions.hpp"
-#include "planner/shard_sql/expression.hpp"
-#include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/expressions/expression.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -4,10 +4,10 @@
 //   SELECT DISTINCT ON (1, 3) k, t, mood, x FROM ... ORDER BY 1, 3, 2 DESC
 #include "planner/shard_sql/first_rows.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/shard_sql/branches.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 #include "planner/shard_sql/ordering.hpp"
-#include "planner/shard_sql/portable.hpp"
 #include "planner/shard_sql/texts.hpp"
 
 extern "C" {

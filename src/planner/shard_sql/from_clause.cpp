@@ -1,7 +1,7 @@
 #include "planner/shard_sql/from_clause.hpp"
 
-#include "pg/planning.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
 #include "plan/postgres_fdw.hpp"
 #include "planner/colocation/joins.hpp"

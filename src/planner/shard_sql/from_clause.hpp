@@ -5,7 +5,7 @@
 #pragma once
 
 #include "planner/inputs/levels.hpp"
-#include "planner/shard_sql/expression.hpp"
+#include "planner/shard_sql/expressions/expression.hpp"
 
 namespace partials {
 

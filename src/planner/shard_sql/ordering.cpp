@@ -2,8 +2,8 @@
 
 #include "planner/shard_sql/ordering.hpp"
 
-#include "pg/expressions.hpp"
-#include "planner/shard_sql/portable.hpp"
+#include "pg/trees/expressions.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"

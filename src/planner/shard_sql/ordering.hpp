@@ -1,7 +1,7 @@
 // Whether a shard sorts values as the coordinator does.
 #pragma once
 
-#include "planner/shard_sql/expression.hpp"
+#include "planner/shard_sql/expressions/expression.hpp"
 
 namespace partials {
 

@@ -1,7 +1,7 @@
 // Aggregates that pick one row's value.
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
+#include "planner/shard_sql/expressions/writer.hpp"
 #include "planner/shard_sql/ordering.hpp"
-#include "planner/shard_sql/writer.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -2,7 +2,7 @@
 
 #include "planner/shard_sql/repeated.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/numeric_range.hpp"
 
 extern "C" {

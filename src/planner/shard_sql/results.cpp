@@ -4,9 +4,9 @@
 
 #include "planner/shard_sql/results.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
-#include "pg/walk.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/transam.h"

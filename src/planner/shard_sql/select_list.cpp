@@ -1,10 +1,10 @@
 #include "planner/shard_sql/select_list.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/colocation/joins.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 #include "planner/shard_sql/finished_pieces.hpp"
 #include "planner/shard_sql/finished_values.hpp"
-#include "planner/shard_sql/portable.hpp"
 #include "planner/shard_sql/selector.hpp"
 
 extern "C" {

@@ -3,7 +3,7 @@
 
 #include "plan/layout.hpp"
 #include "planner/inputs/levels.hpp"
-#include "planner/shard_sql/expression.hpp"
+#include "planner/shard_sql/expressions/expression.hpp"
 
 namespace partials {
 

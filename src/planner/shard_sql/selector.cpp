@@ -1,9 +1,9 @@
 #include "planner/shard_sql/selector.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/numeric_range.hpp"
-#include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

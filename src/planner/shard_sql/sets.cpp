@@ -3,7 +3,7 @@
 
 #include "planner/shard_sql/sets.hpp"
 
-#include "planner/shard_sql/portable.hpp"
+#include "planner/shard_sql/expressions/portable.hpp"
 #include "planner/shard_sql/texts.hpp"
 
 extern "C" {

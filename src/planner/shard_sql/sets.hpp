@@ -1,7 +1,7 @@
 // The set-returning functions that a shard may join to its rows.
 #pragma once
 
-#include "planner/shard_sql/expression.hpp"
+#include "planner/shard_sql/expressions/expression.hpp"
 
 namespace partials {
 

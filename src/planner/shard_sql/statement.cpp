@@ -3,9 +3,9 @@
 #include "planner/shard_sql/statement.hpp"
 
 #include "exec/direct/rewrite.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/postgres_fdw.hpp"
-#include "planner/extremes.hpp"
+#include "planner/requests/extremes.hpp"
 #include "planner/shard_sql/branches.hpp"
 #include "planner/shard_sql/first_rows.hpp"
 #include "planner/shard_sql/from_clause.hpp"

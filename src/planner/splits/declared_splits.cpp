@@ -4,8 +4,8 @@
 
 #include "planner/splits/declared_splits.hpp"
 
-#include "pg/extension.hpp"
-#include "pg/extension_table.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/catalog/extension_table.hpp"
 #include "pg/list.hpp"
 
 extern "C" {

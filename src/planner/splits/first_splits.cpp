@@ -2,8 +2,8 @@
 // those. Two pieces may come from different rows that tie, but such rows have equal sort keys.
 #include "planner/splits/first_splits.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "planner/splits/value_splits.hpp"
 
 extern "C" {

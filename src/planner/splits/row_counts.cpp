@@ -1,7 +1,7 @@
 #include "planner/splits/row_counts.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"

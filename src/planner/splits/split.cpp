@@ -4,8 +4,8 @@
 
 #include "planner/splits/split.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/numeric_range.hpp"
 #include "plan/twins.hpp"
 #include "planner/splits/declared_splits.hpp"

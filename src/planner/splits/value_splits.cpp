@@ -1,7 +1,7 @@
 #include "planner/splits/value_splits.hpp"
 
-#include "pg/expressions.hpp"
-#include "pg/extension.hpp"
+#include "pg/catalog/extension.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

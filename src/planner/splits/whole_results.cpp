@@ -1,6 +1,6 @@
 #include "planner/splits/whole_results.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/colocation/apart.hpp"
 #include "planner/shard_sql/ordering.hpp"
 

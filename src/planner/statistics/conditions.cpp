@@ -4,8 +4,8 @@
 
 #include "planner/statistics/conditions.hpp"
 
-#include "pg/relations.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"

@@ -4,9 +4,9 @@
 
 #include "planner/statistics/distribution.hpp"
 
-#include "pg/planning.hpp"
-#include "pg/relations.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/planning.hpp"
+#include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -3,8 +3,8 @@
 
 #include "planner/statistics/sample.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_collation.h"

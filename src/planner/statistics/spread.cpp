@@ -6,8 +6,8 @@
 
 #include "planner/statistics/spread.hpp"
 
-#include "pg/calls.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
 #include "planner/mirrors/registry.hpp"
 #include "planner/statistics/sample.hpp"

@@ -1,7 +1,7 @@
 #include "states/weighted/sorted_values.hpp"
 
+#include "pg/executor/sorting.hpp"
 #include "pg/list.hpp"
-#include "pg/sorting.hpp"
 
 extern "C" {
 #include "common/int.h"

@@ -2,8 +2,8 @@
 
 #include "exec/fused/cells/row_sets.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
 
 extern "C" {

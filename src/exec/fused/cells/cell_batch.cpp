@@ -6,9 +6,9 @@
 #include "pg/datum.hpp"
 
 #include "exec/fused/cells/cell_batch.hpp"
-#include "pg/expressions.hpp"
 #include "pg/interval.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -3,8 +3,8 @@
 #include "exec/fused/cells/contents.hpp"
 
 #include "exec/fused/expressions/formula.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "access/transam.h"

@@ -7,9 +7,9 @@
 #include "exec/fused/cells/row_sets.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
 #include "exec/fused/expressions/zone.hpp"
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/course.hpp"
 
 extern "C" {

@@ -2,8 +2,8 @@
 
 #include "exec/fused/cells/ends.hpp"
 #include "exec/fused/cells/row_sets.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "miscadmin.h"

@@ -1,8 +1,8 @@
 #include "exec/fused/cells/terms.hpp"
 
 #include "exec/fused/cells/row_sets.hpp"
-#include "pg/calls.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -2,7 +2,7 @@
 
 #include "exec/fused/expressions/conditions.hpp"
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "utils/lsyscache.h"

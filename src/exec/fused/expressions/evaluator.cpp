@@ -2,7 +2,7 @@
 
 #include "exec/fused/expressions/evaluator.hpp"
 
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "executor/executor.h"

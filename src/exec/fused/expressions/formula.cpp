@@ -4,8 +4,8 @@
 
 #include "exec/fused/expressions/kernels/catalog.hpp"
 #include "exec/fused/expressions/server_call.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

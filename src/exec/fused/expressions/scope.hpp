@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/fused/source/batch.hpp"
-#include "pg/expression_map.hpp"
+#include "pg/trees/expression_map.hpp"
 
 extern "C" {
 #include "nodes/execnodes.h"

@@ -4,9 +4,9 @@
 
 #include "exec/fused/expressions/value_table.hpp"
 #include "exec/fused/expressions/zone.hpp"
-#include "pg/calls.hpp"
 #include "pg/datum.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/buckets.hpp"
 
 extern "C" {

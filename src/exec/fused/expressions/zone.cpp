@@ -4,7 +4,7 @@
 
 #include "exec/fused/expressions/zone.hpp"
 
-#include "pg/zones.hpp"
+#include "pg/catalog/zones.hpp"
 
 extern "C" {
 #include "utils/builtins.h"

@@ -1,8 +1,8 @@
 #include "exec/fused/groups/feeds.hpp"
 
 #include "exec/fused/expressions/formula.hpp"
-#include "pg/expressions.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

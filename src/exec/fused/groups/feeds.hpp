@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/fused/groups/definition.hpp"
-#include "pg/expression_map.hpp"
+#include "pg/trees/expression_map.hpp"
 #include "plan/piece.hpp"
 
 namespace partials::fused {

@@ -1,7 +1,7 @@
 #include "core/summaries/float_accumulator.hpp"
 
 #include "exec/fused/groups/sums.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

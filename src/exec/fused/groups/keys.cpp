@@ -5,7 +5,7 @@
 
 #include "exec/fused/groups/canonical.hpp"
 #include "exec/fused/source/packed.hpp"
-#include "pg/walk.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "utils/lsyscache.h"

@@ -4,7 +4,7 @@
 
 #include "exec/fused/groups/transitions.hpp"
 
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/rights.hpp"
 
 extern "C" {

@@ -7,7 +7,7 @@
 #include "exec/fused/expressions/dense_set.hpp"
 #include "exec/fused/expressions/kernels/arrays.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"

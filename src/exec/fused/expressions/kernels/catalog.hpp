@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "exec/fused/expressions/operation.hpp"
-#include "pg/calls.hpp"
+#include "pg/trees/calls.hpp"
 
 namespace partials::fused {
 

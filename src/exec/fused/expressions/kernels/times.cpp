@@ -5,7 +5,7 @@
 #include "exec/fused/expressions/kernels/mapping.hpp"
 
 #include "exec/fused/expressions/zone.hpp"
-#include "pg/expressions.hpp"
+#include "pg/trees/expressions.hpp"
 #include "plan/buckets.hpp"
 
 extern "C" {
