@@ -29,6 +29,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y bzip2 ca-certificates git make
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # test/packages builds the last release too
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

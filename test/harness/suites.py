@@ -18,7 +18,7 @@ from .paths import BUILD, CHECKOUT
 from .release import SUPPORTED_MAJORS, chosen_major, release
 from .server import Server
 
-#: test/packages is left out, because it builds the extension three more times.
+#: test/packages is left out, because it builds the extension four more times.
 DEFAULT_SUITES = ("test/unit", "sql", "test/tap", "test/cluster", "docs", "README.md",
                   "test/project")
 

@@ -322,7 +322,8 @@ const CustomExecMethods exec_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan * /*plan*/) {
+Node *create_state(CustomScan *plan) {
+    refuse_older_plan(plan);
     auto *state = make<FusedScanState>();
     NodeSetTag(state, T_CustomScanState);
     state->base.methods = &exec_methods;
