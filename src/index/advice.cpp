@@ -95,7 +95,8 @@ private:
             return;
         const int key = most_distinct_key();
         add(psprintf("The keys reduce too little: a range has too many cells, or too large ones, "
-                     "for its rows. Drop or coarsen %s, or raise pages_per_range.",
+                     "for its rows. Drop or coarsen %s, move it to INCLUDE if reports only "
+                     "aggregate it, or raise pages_per_range.",
                      key >= 0 ? psprintf("the key %s", text_of(key)) : "a key"));
     }
 

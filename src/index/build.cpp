@@ -52,6 +52,19 @@ void suggest_vacuum(Relation table, Relation index, const Refreshed &built) {
                 errhint("Run VACUUM %s.", sql_name_of(table)));
 }
 
+// The usual cause is a measure among the keys.
+void suggest_other_keys(Relation index, const Refreshed &built) {
+    const uint64 pages_lost = built.pages_covered - built.totals.pages;
+    if (built.pages >= large_table && pages_lost > built.pages / 2)
+        ereport(NOTICE,
+                errmsg("summary index \"%s\" stores nothing for %d%% of its table",
+                       RelationGetRelationName(index),
+                       static_cast<int>(100 * pages_lost / built.pages)),
+                errdetail("Its keys give a range too many cells, or too large ones."),
+                errhint("Put the columns that reports aggregate in INCLUDE, not among the keys. "
+                        "partials_index_status() has more advice."));
+}
+
 Meta empty_meta(Relation index) {
     Meta meta{};
     meta.pages_per_range = pages_per_range_option(index);
@@ -70,6 +83,7 @@ IndexBuildResult *build(Relation table, Relation index, IndexInfo *info) {
     const Refreshed built = refresh(table, index, Occasion::build, strategy);
     FreeAccessStrategy(strategy);
     suggest_vacuum(table, index, built);
+    suggest_other_keys(index, built);
     return palloc_copy(IndexBuildResult{static_cast<double>(built.rows_read),
                                         static_cast<double>(built.totals.cells)});
 }

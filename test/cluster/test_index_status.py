@@ -56,6 +56,16 @@ def test_table_options(db):
     assert advice_on(db, "Autovacuum is off")
 
 
+def test_a_measure_among_the_keys(db):
+    create_orders(db, rows=16000, pages_per_range=64, options="WITH (fillfactor = 10)")
+    db.notices.clear()
+    db.execute("CREATE INDEX mistaken ON orders USING partials (region, id)")
+    assert db.notices == ['summary index "mistaken" stores nothing for 100% of its table']
+    assert advice_on(db, "move it to INCLUDE", "mistaken")
+    db.execute("CREATE INDEX ON orders USING partials (region) INCLUDE (id)")
+    assert len(db.notices) == 1
+
+
 def test_a_key_that_does_not_reduce(db):
     create_orders(db)
     db.execute("CREATE INDEX fine ON orders USING partials (region, (id / 2), note)")
