@@ -63,7 +63,7 @@ class Scoreboard:
         self.database = cluster.coordinator
         with self.database.settings(STOCK):
             self.truth = self.database.text_rows(REPORT.format("local_orders"))
-        self.lines = [f"{'':44}{'east':>10}{'rows moved':>12}{'bytes moved':>13}{'time':>10}"]
+        self.lines = [f"{'':44}{'east':>10}{'rows moved':>12}{'bytes moved':>13}{'time':>11}"]
 
     def add(self, label: str, sql: str, settings: Mapping[str, object] = {},
             exact: bool = True) -> None:
@@ -76,7 +76,7 @@ class Scoreboard:
         query = Query(label, self.database, sql, settings)
         seconds = statistics.median(query.measure() for _ in range(3))
         self.lines.append(f"{label:44}{answer[0][1]:>10}{rows:12,}{size:13,}"
-                          f"{seconds * 1000:7,.0f} ms  {'exact' if exact else 'WRONG'}")
+                          f"{seconds * 1000:8,.1f} ms  {'exact' if exact else 'WRONG'}")
 
 
 def average_of_averages(board: Scoreboard) -> None:
