@@ -1,4 +1,4 @@
-"""Writes every state as text and as bytes, from docs/formats.md and docs/tallies.md alone.
+"""Writes every state as text and as bytes, from docs/formats.md alone.
 
 Each function takes values and returns both forms. Numerics are Decimals, intervals are
 (months, days, microseconds), and there are no NULLs.

@@ -46,7 +46,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, CHECKOUT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -58,3 +58,21 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text()))
     assert listed == {page.name for page in PAGES[1:]}
+
+
+def test_the_manual_names_every_object_and_setting(db):
+    """An `_of` function goes with its aggregate, and a support function with what it supports."""
+    names = db.column("""
+        SELECT name FROM pg_settings WHERE name LIKE 'partials.%'
+        UNION
+        SELECT regexp_replace(address.object_names[cardinality(address.object_names)],
+                              '^public[.]|_of$', '')
+        FROM pg_depend, pg_identify_object_as_address(classid, objid, 0) address
+        WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'partials') AND deptype = 'e'
+            AND address.type IN ('function', 'aggregate', 'type', 'table', 'view', 'event trigger')
+            AND obj_description(objid, classid::regclass::text) !~ 'support function'
+            AND address.object_args[1] IS DISTINCT FROM 'pg_catalog.internal'
+        """)
+    manual = "".join(page.read_text() for page in PAGES if page.name != "architecture.md")
+    assert {"partials.pushdown", "numeric_summary", "tally", "partials_replicas"} <= set(names)
+    assert [name for name in names if not re.search(rf"`(SET )?{name}(_of)?\b", manual)] == []

@@ -1,4 +1,4 @@
-// A tally in its text format (docs/tallies.md). The host adds key_to_json and key_from_json for the
+// A tally in its text format (docs/formats.md). The host adds key_to_json and key_from_json for the
 // values that it parses itself: text, UUIDs and dates.
 #pragma once
 

@@ -1,4 +1,4 @@
-// A tally in its binary format (docs/tallies.md): the total, then entries in order until their
+// A tally in its binary format (docs/formats.md): the total, then entries in order until their
 // counts add up to it. Everything here streams, so its memory does not depend on the input.
 #pragma once
 
