@@ -222,6 +222,14 @@ def test_integer_keys_at_any_spacing(db, step):
     assert len(assert_as_stock(db, "SELECT k, count(*) FROM t GROUP BY k")) == 5000
 
 
+@pytest.mark.parametrize("keys", ["p, q", "p + 1, q + 1", "p, q, r"])
+def test_a_subquerys_columns_are_not_taken_for_its_tables(db, keys):
+    """Both are the first relation of their query, so their columns have the same numbers."""
+    fill(db, "a integer, b integer, c integer", [(n % 2, 10 + n % 3, 20) for n in range(6)])
+    assert_as_stock(db, f"""SELECT {keys}, count(*), count(DISTINCT r)
+                            FROM (SELECT b, a, c FROM t OFFSET 0) s (p, q, r) GROUP BY {keys}""")
+
+
 def test_arguments_are_evaluated_only_for_rows_that_pass(db):
     fill(db, "n integer, x numeric", [(0, 0), (5, 5)])
     assert_as_stock(db, "SELECT 10 / n, sum(10 / x) FROM t WHERE n <> 0 GROUP BY 1")

@@ -3,8 +3,9 @@
 // custom_exprs repeats the expressions that have parameters, only so that the server finds those.
 // Before them it has the criteria, which are over the scan's output.
 //
-// After those come the stand-ins, each with the column number of the key or piece that it stands
-// for. The plan's target list is resolved through them to the real expressions.
+// After the task, custom_scan_tlist has the names of the outputs, each with the column number of
+// the key or piece that it names. The server resolves the target list and the criteria by the first
+// entry that is equal, so a name must equal nothing in the task.
 #include "exec/fused/node.hpp"
 
 #include "exec/fused/cells/ranges.hpp"
@@ -14,7 +15,6 @@
 
 extern "C" {
 #include "access/tableam.h"
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -45,41 +45,10 @@ Piece unpack(const Aggref *aggregate, int bits) {
                           {(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0});
 }
 
-// A stand-in may be of an outer query, where the same numbers mean another column. The server takes
-// the first match, so an expression that looks like another's stand-in is put in a needless cast.
-Expr *kept_apart(Expr *expression, int position, const List *stand_ins) {
-    const Node *node = as_node(expression);
-    for (int index = 0; index < list_length(stand_ins); ++index) {
-        const Node *other = nth<Node>(stand_ins, index);
-        const auto *left = reinterpret_cast<const Var *>(node);
-        const auto *right = reinterpret_cast<const Var *>(other);
-        const bool is_alike = IsA(node, Var) && IsA(other, Var)
-                                  ? left->varno == right->varno && left->varattno == right->varattno
-                                  : equal(node, other);
-        if (is_alike && index != position)
-            return as_expr(makeRelabelType(expression, exprType(node), exprTypmod(node),
-                                           exprCollation(node), COERCE_IMPLICIT_CAST));
-    }
-    return expression;
-}
-
-Expr *without_needless_cast(Expr *expression) {
-    if (!IsA(expression, RelabelType))
-        return expression;
-    const RelabelType *cast = castNode(RelabelType, expression);
-    const Node *value = as_node(cast->arg);
-    return cast->resulttype == exprType(value) && cast->resulttypmod == exprTypmod(value) &&
-                   cast->resultcollid == exprCollation(value)
-               ? cast->arg
-               : expression;
-}
-
 Task task_of(const CustomScan *plan) {
     const List *numbers = nth<List>(plan->custom_private, 0);
     int position = 0;
-    const auto next = [&] {
-        return without_needless_cast(nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr);
-    };
+    const auto next = [&] { return nth<TargetEntry>(plan->custom_scan_tlist, position++)->expr; };
     Task task{};
     for (int i = 0; i < list_nth_int(numbers, key_count); ++i)
         task.keys = lappend(task.keys, next());
@@ -105,22 +74,6 @@ Task task_of(const CustomScan *plan) {
 
 Stakes stakes_of(const CustomScan *plan) {
     return load<Stakes>(VARDATA(DatumGetPointer(nth<Const>(plan->custom_private, 1)->constvalue)));
-}
-
-// The server would take a criterion such as `key > 0` for a like condition, whose column has no
-// value. So criteria call each key by a name of its own, which this adds to `names`.
-List *over_key_names(List *expressions, const List *keys, List *&names) {
-    for (const Node *key : each<Node>(keys))
-        names = lappend(
-            names,
-            makeVar(0, static_cast<AttrNumber>(MaxTupleAttributeNumber + 1 + list_length(names)),
-                    exprType(key), exprTypmod(key), exprCollation(key), 0));
-    return castNode(List, replace_nodes(as_node(expressions), [&](Node *node) -> Node * {
-                        for (int index = 0; index < list_length(keys); ++index)
-                            if (equal(node, list_nth(keys, index)))
-                                return nth<Node>(names, index);
-                        return nullptr;
-                    }));
 }
 
 bool has_parameters(Expr *expression) {
@@ -335,21 +288,16 @@ const CustomScanMethods scan_methods{node_name, create_state};
 } // namespace
 
 CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
-                            const List *stand_ins) {
+                            const List *names) {
     CustomScan *plan = makeNode(CustomScan);
     plan->scan.scanrelid = table;
     plan->methods = &scan_methods;
     List *numbers =
         lappend_int(lappend_int(NIL, list_length(task.keys)), list_length(task.conditions));
-
     numbers =
         lappend_int(lappend_int(numbers, int{task.is_whole}), list_length(task.criteria.having));
     numbers = lappend_int(numbers, static_cast<int>(task.summary_index));
-    List *key_names = NIL;
-    if (!task.criteria.is_empty())
-        plan->custom_exprs =
-            over_key_names(task.criteria.expressions(),
-                           list_truncate(list_copy(stand_ins), list_length(task.keys)), key_names);
+    plan->custom_exprs = task.criteria.expressions();
 
     List *expressions = list_copy(task.keys);
     for (const Piece *piece : each<Piece>(task.pieces)) {
@@ -371,12 +319,8 @@ CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
                 lappend(plan->custom_scan_tlist,
                         makeTargetEntry(deep_copy(column), ++number, nullptr, false));
     };
-    List *real = NIL;
-    for (Expr *expression : each<Expr>(expressions))
-        real = lappend(real, kept_apart(expression, list_length(real), stand_ins));
-    add_columns(real);
-    add_columns(stand_ins);
-    add_columns(key_names);
+    add_columns(expressions);
+    add_columns(names);
     return plan;
 }
 

@@ -13,9 +13,9 @@ namespace partials::fused {
 
 constexpr const char *node_name = "Fused Scan";
 
-// A scan of range table entry `table`. `stand_ins` are how the plan above names keys and pieces.
-CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes,
-                            const List *stand_ins);
+// A scan of range table entry `table`. `names` are Vars of no table, one for each key and piece, by
+// which the target list and the task's criteria read them.
+CustomScan *make_fused_scan(Index table, const Task &task, const Stakes &stakes, const List *names);
 
 // These are null for a node of another kind.
 Loop *loop_of(PlanState *node);

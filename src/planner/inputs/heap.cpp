@@ -12,6 +12,7 @@
 #include "planner/inputs/summary_index.hpp"
 #include "planner/joins/facts.hpp"
 #include "planner/mirrors/registry.hpp"
+#include "planner/paths.hpp"
 #include "planner/settings.hpp"
 #include "planner/subplans.hpp"
 #include "planner/volatility.hpp"
@@ -134,14 +135,30 @@ bool has_costly_groups(const fused::Scan &scan, const fused::Feeds &feeds) {
            fused::expects_wide_values(scan.root, feeds);
 }
 
+// From the stand-ins of the scan's columns to its own names for them.
+fused::Criteria over_outputs(fused::Criteria criteria, const List *columns, const List *names) {
+    const auto name_of = [&](Node *node) -> Node * {
+        for (int index = 0; index < list_length(columns); ++index)
+            if (equal(node, nth<Column>(columns, index)->stand_in))
+                return nth<Node>(names, index);
+        return nullptr;
+    };
+    criteria.having = castNode(List, replace_nodes(as_node(criteria.having), name_of));
+    criteria.sort_keys = castNode(List, replace_nodes(as_node(criteria.sort_keys), name_of));
+    return criteria;
+}
+
 // Widens a branch's rows to the whole layout.
 Path *with_null_columns(PlannerInfo *root, Path *path, const Layout &layout, int branch) {
     if (layout.branch_count() == 1)
         return path;
     PathTarget *target = create_empty_pathtarget();
+    int next = 0;
     for (const Column *column : each<Column>(layout.columns()))
-        add_column_to_pathtarget(
-            target, column->is_in(branch) ? column->stand_in : null_like(column->stand_in), 0);
+        add_column_to_pathtarget(target,
+                                 column->is_in(branch) ? nth<Expr>(path->pathtarget->exprs, next++)
+                                                       : null_like(column->stand_in),
+                                 0);
     target->width = path->pathtarget->width;
     return &create_projection_path(root, path->parent, path, target)->path;
 }
@@ -207,12 +224,15 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         return "statistics predict little reduction: nearly each row is a group";
     if (has_costly_groups(scan, feeds))
         return "statistics predict too many groups for values of so many digits; round them";
+    // A key's stand-in will not do as its name. It may be of an outer query, where the same numbers
+    // mean another column, and `key > 0` in HAVING would be taken for a like condition of the scan.
+    PathTarget *outputs = by_position(stand_in_target(scan.root, columns));
     if (request.whole != nullptr) {
         if (!fused::can_be_whole(scan.task.keys, feeds))
             return "the fused scan cannot merge such groups itself";
         scan.whole = *request.whole;
         scan.task.is_whole = true;
-        scan.task.criteria = request.whole->criteria;
+        scan.task.criteria = over_outputs(request.whole->criteria, columns, outputs->exprs);
     }
     choose_index(scan, feeds);
 
@@ -227,7 +247,7 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
         path.type = T_CustomPath;
         path.pathtype = T_CustomScan;
         path.parent = table;
-        path.pathtarget = stand_in_target(scan.root, columns);
+        path.pathtarget = outputs;
         path.parallel_aware = workers > 0;
         path.parallel_safe = parallel_safe;
         path.parallel_workers = workers;
