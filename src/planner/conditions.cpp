@@ -11,9 +11,11 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -27,9 +29,24 @@ constexpr std::array<std::string_view, 24> harmless_operators{
     "=",  "<>", "<",  "<=",  ">", ">=", "~~", "!~~", "~~*", "!~~*", "^@", "||",
     "@>", "<@", "&&", "<<=", "?", "?|", "?&", ">>=", "->",  "->>",  "#>", "#>>"};
 
-bool is_harmless_operator(Oid id) {
-    return id < FirstGenbkiObjectId &&
-           std::ranges::find(harmless_operators, get_opname(id)) != harmless_operators.end();
+// Arrays may not fit together, json is parsed anew and may hold \u0000, and a pattern may end in a
+// backslash. A pattern that is the same for all rows is taken to be well formed.
+bool is_harmless_operator(Oid id, const List *operands) {
+    if (id >= FirstGenbkiObjectId)
+        return false;
+    const std::string_view name = get_opname(id);
+    if (std::ranges::find(harmless_operators, name) == harmless_operators.end())
+        return false;
+    if (name.find("~~") != std::string_view::npos)
+        return !contain_var_clause(nth<Node>(operands, 1));
+    const Oid function = get_opcode(id);
+    return function != F_ARRAY_CAT && function != F_ARRAY_APPEND && function != F_ARRAY_PREPEND &&
+           getBaseType(type_of(nth<Expr>(operands, 0))) != JSONOID;
+}
+
+template <typename Operation>
+bool is_harmless(const Operation *operation) {
+    return is_harmless_operator(operation->opno, operation->args);
 }
 
 bool may_leak(Oid function, void * /*context*/) {
@@ -81,9 +98,8 @@ List *with_guards_kept(PlannerInfo *root, List *having) {
 }
 
 bool may_fail_itself(Node *node) {
-    if ((IsA(node, OpExpr) && is_harmless_operator(castNode(OpExpr, node)->opno)) ||
-        (IsA(node, ScalarArrayOpExpr) &&
-         is_harmless_operator(castNode(ScalarArrayOpExpr, node)->opno)))
+    if ((IsA(node, OpExpr) && is_harmless(castNode(OpExpr, node))) ||
+        (IsA(node, ScalarArrayOpExpr) && is_harmless(castNode(ScalarArrayOpExpr, node))))
         return false;
     return IsA(node, CoerceToDomain) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
            check_functions_in_node(node, may_leak, nullptr);

@@ -128,6 +128,18 @@ def test_nothing_fails_on_a_row_that_stock_skips(db, outputs):
     pushed(db, f"SELECT {outputs} FROM sales", arguments=["0"] * ("$1" in outputs))
 
 
+def test_no_operator_fails_on_a_row_that_stock_skips(db, shop):
+    columns = "valid boolean, name text, pattern text, doc json, grid integer[]"
+    shop.shards[0].execute(rf"""
+        CREATE TABLE oddities ({columns});
+        INSERT INTO oddities VALUES (true, 'abc', 'a%', '{{"k": 1}}', ARRAY[1]),
+                                    (false, 'abc', 'a\', '{{"k": "\u0000"}}', ARRAY[[[1]]])""")
+    attach(db, "oddities", columns)
+    for value in ["name LIKE pattern", "name NOT LIKE ALL (ARRAY[pattern])", "doc ->> 'k'",
+                  "doc #>> '{k}'", "grid || 1", "1 || grid", "grid || ARRAY[2]"]:
+        pushed(db, f"SELECT count({value}) FILTER (WHERE same(valid)) FROM oddities")
+
+
 def test_no_sum_overflows_on_rows_that_stock_skips(db, shop):
     columns = "valid boolean, single real, ratio float8, loose numeric"
     shop.shards[0].execute(f"""
