@@ -26,7 +26,7 @@ SHOP = """
     CREATE SERVER standby FOREIGN DATA WRAPPER postgres_fdw
         OPTIONS (host '{host}', dbname 'shop', extensions 'partials');
     CREATE USER MAPPING FOR postgres SERVER dead;
-    CREATE USER MAPPING FOR postgres SERVER standby;
+    CREATE USER MAPPING FOR postgres SERVER standby OPTIONS (user 'postgres');
     SELECT partials_add_replica('dead', 'standby');
     CREATE TABLE sharded (LIKE orders) PARTITION BY RANGE (id);
     CREATE FOREIGN TABLE shard PARTITION OF sharded DEFAULT
