@@ -127,6 +127,8 @@ def test_debian_package(installed, package):
         f"postgresql-{installed.major}", "libc6", "libgcc-s1", "libstdc++6", "libpq5"}
     assert run("dpkg-deb", "--field", package, "Version") == f"{extension_version()}-1"
     install(package, installed)
+    manual = installed.root / f"usr/share/doc/postgresql-{installed.major}-partials"
+    assert all((manual / page).is_file() for page in ("CHANGELOG.md", "docs/sharding.md"))
     assert_first_query_runs(installed)
 
 
