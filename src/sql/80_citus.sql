@@ -41,6 +41,26 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE FUNCTION partials_tag_support(internal) RETURNS internal
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE STRICT;
+COMMENT ON FUNCTION partials_tag_support(internal) IS 'support function of partials';
+
+CREATE FUNCTION partials_tag(value anyelement, number integer) RETURNS anyelement
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE STRICT SUPPORT partials_tag_support;
+COMMENT ON FUNCTION partials_tag(anyelement, integer) IS
+    'for the planner: the value, marked so that it is known again after Citus has split the query';
+
+CREATE FUNCTION partials_sole_fraction(low float8, high float8, none_is_null boolean) RETURNS float8
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE PARALLEL SAFE STRICT;
+COMMENT ON FUNCTION partials_sole_fraction(float8, float8, boolean) IS
+    'for the planner: the fraction that all rows of a percentile must share';
+
+CREATE FUNCTION partials_sole_fraction(low float8[], high float8[], none_is_null boolean)
+RETURNS float8[]
+    AS 'MODULE_PATHNAME', 'partials_sole_fractions' LANGUAGE c IMMUTABLE PARALLEL SAFE STRICT;
+COMMENT ON FUNCTION partials_sole_fraction(float8[], float8[], boolean) IS
+    'for the planner: the fractions that all rows of a percentile must share';
+
 -- Citus needs the library's help to plan these aggregates. The planner asks what a transition
 -- function costs, so a support function has the library loaded in time.
 CREATE FUNCTION partials_load_library(internal) RETURNS internal

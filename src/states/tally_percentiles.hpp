@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/numbers/ranks.hpp"
+#include "states/sole_fraction.hpp"
 #include "states/tally_type.hpp"
 
 extern "C" {
@@ -206,10 +207,7 @@ private:
             return create(aggregate_context(fcinfo), argument);
         State &state = pointer_argument<State>(fcinfo, 0);
         if (!std::ranges::equal(state.argument, argument))
-            throw Error(sqlstate::invalid_parameter, "percentile differs between rows of one group",
-                        "The aggregate merges the tallies of all rows, and then takes one "
-                        "percentile or one array of them.",
-                        "Pass a constant, or add the fraction to GROUP BY.");
+            refuse_differing_fractions();
         return state;
     }
 

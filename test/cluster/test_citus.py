@@ -163,6 +163,58 @@ SHAPES = [
     "DECLARE c CURSOR FOR SELECT avg(n) FROM cells; FETCH ALL c",
 ]
 
+# For a session that has the library. In most, several calls read one state.
+LATER_SHAPES = [
+    "SELECT tenant, avg(n), min(n), percentile(nt, 0.9), median(nt) FROM cells GROUP BY tenant",
+    "SELECT kind, avg(n), min(n), length(string_agg('a', '')) FROM cells GROUP BY kind",
+    "SELECT kind, avg(n), min(n), count(DISTINCT cell) FROM cells GROUP BY kind "
+    "HAVING max(n) > 0 ORDER BY stddev(n) LIMIT 2",
+    "SELECT CASE WHEN false THEN avg(n) END, min(n), max(n) FROM cells",
+    "SELECT round(avg(n), NULL), min(n), max(n) FROM cells LEFT JOIN kinds USING (kind)",
+    "SELECT CASE WHEN false THEN avg(n) END, min(n), max(n) FROM cells "
+    "WHERE kind IN (SELECT kind FROM kinds)",
+    "SELECT avg(n), min(n) FILTER (WHERE kind = 1), max(n) FILTER (WHERE kind = 1), max(n), "
+    "avg(f), min(f) FROM cells",
+    "SELECT tally(t::varchar), tally(t::varchar), summarize(1.50), summarize(1.50), "
+    "tally(NULL::int), tally(NULL::int) FROM facts",
+    "SELECT avg(n + (SELECT combine(n) FROM cells)), min(n + (SELECT combine(n) FROM cells)) "
+    "FROM cells",
+    "SELECT percentile(nt, 0.5) FILTER (WHERE random() < 2), avg(n) FROM cells",
+    "SELECT percentile(nt, (SELECT max(kind) / 10.0 FROM cells)) FROM cells",
+    "SELECT percentile(nt, kind) FILTER (WHERE kind = 1), "
+    "percentile(nt, kind) FILTER (WHERE kind = 9) FROM cells",
+    "SELECT kind, max(percentile(nt, kind / 10.0)) OVER (), sum(total_count(n)) OVER () "
+    "FROM cells GROUP BY kind",
+    "SELECT kind, sum(avg(n)) OVER (), max(min(n)) OVER (ORDER BY max(n), kind), avg(n) "
+    "FROM cells GROUP BY kind",
+    "SELECT tenant, sum(avg(n)) OVER (), max(min(n)) OVER (ORDER BY max(n), tenant), avg(n) "
+    "FROM cells GROUP BY tenant",
+    "SELECT i, c.* FROM facts f, LATERAL (SELECT avg(n), percentile(nt, f.i / 100.0) FROM cells "
+    "WHERE tenant = f.tenant) c WHERE i < 20",
+    "SELECT kind, avg(n), min(n) FROM (SELECT kind, combine(n) AS n FROM cells GROUP BY kind) k "
+    "GROUP BY ROLLUP (kind)",
+    "SELECT kind, e.* FROM (SELECT kind, combine(tt) FROM cells GROUP BY kind) k, "
+    "tally_entries(combine) e",
+    "SELECT cell, avg(n), min(n), combine(tt), total_count(p) FROM cells WHERE cell > 99 GROUP BY 1",
+    "SELECT avg(n), min(n), percentile(nt, kind) FROM cells WHERE false",
+    "SELECT avg(n), min(n) FROM cells GROUP BY n",
+    "SELECT DISTINCT combine(n), combine(n) FROM cells GROUP BY kind",
+    "SELECT kind, avg(n), min(n) FROM cells GROUP BY kind ORDER BY kind LIMIT 2 OFFSET 1",
+    "SELECT avg(n), min(n) FROM cells UNION SELECT avg(n), max(n) FROM cells GROUP BY kind",
+    "SELECT avg(n), min(n) FROM everywhere JOIN local_kinds USING (kind)",
+    "WITH d AS (DELETE FROM cells WHERE tenant = 1 RETURNING *) SELECT avg(n), min(n) FROM d",
+    "SET LOCAL citus.enable_repartition_joins = on; "
+    "SELECT c.kind, avg(c.n), min(c.n) FROM cells c JOIN facts f ON f.i = c.cell GROUP BY 1",
+    "DECLARE c SCROLL CURSOR FOR SELECT kind, avg(n), min(n) FROM cells GROUP BY 1 ORDER BY 1; "
+    "MOVE 3 c; FETCH BACKWARD 2 c",
+    "CREATE MATERIALIZED VIEW made AS SELECT kind, avg(n), min(n) FROM cells GROUP BY 1; "
+    "REFRESH MATERIALIZED VIEW made; SELECT *, pg_get_viewdef('made') FROM made",
+    *("CREATE UNIQUE INDEX ON cells (tenant, cell); INSERT INTO cells (tenant, cell, kind, n, nt) "
+      f"SELECT {keys}, count_of(summarize(n)), summarize(n), tally(n) FROM facts GROUP BY 1, 2 "
+      "ON CONFLICT (tenant, cell) DO UPDATE SET n = cells.n + excluded.n; TABLE cells"
+      for keys in ("tenant, cell", "cell % 9, i % 5")),
+]
+
 # Citus plans these from a copy that it takes before a library can be loaded on demand.
 COPIED_EARLY = [
     "SELECT name, avg(n) FROM cells JOIN local_kinds USING (kind) GROUP BY name",
@@ -269,6 +321,10 @@ def rows_from_workers(db, sql):
     return scan["Actual Rows"]
 
 
+def bytes_from_workers(db, sql):
+    return int(re.search(r"from nodes: (\d+) bytes", db.explain_text(sql, "ANALYZE, VERBOSE"))[1])
+
+
 def test_a_shard_sends_one_row_for_each_group(nodes, loading, plain):
     with nodes[0].connect("latest") as db:
         db.execute("LOAD 'partials'")
@@ -282,15 +338,42 @@ def test_a_shard_sends_one_row_for_each_group(nodes, loading, plain):
                 (rows if call.startswith("combine_once") else groups), call
 
 
-def test_splitting_needs_no_gathering(nodes, loading, plain):
-    sql = "SELECT kind, avg(n), median(nt), total_count(f) FROM cells GROUP BY kind"
+@pytest.mark.parametrize("sql", [
+    "SELECT kind, avg(n), median(nt), total_count(f) FROM cells GROUP BY kind",
+    "SELECT avg(n ORDER BY cell), sum(n ORDER BY kind), percentile(nt, 0.5 ORDER BY cell), "
+    "total_count(n ORDER BY cell) FROM cells",
+    "SELECT summarize(n ORDER BY n), summarize_pair(f, i ORDER BY i, t) FROM facts",
+    "SELECT kind, percentile(nt, nullif(kind, 1) / 10.0), percentile_discrete(tt, kind / 5.0), "
+    "percentiles(nt, ARRAY[kind / 10.0, NULL, 1]) FROM cells GROUP BY kind",
+    "SELECT percentile(nt, (SELECT max(kind) / 10.0 FROM kinds)) "
+    "FILTER (WHERE kind IN (SELECT kind FROM kinds WHERE name = 'k1')) FROM cells",
+    "SELECT avg(n) FROM (SELECT combine_once(n, cell::bigint) AS n FROM cells GROUP BY tenant) t",
+    "SELECT max(median) FROM (SELECT median(nt) FROM cells GROUP BY kind) k",
+    "INSERT INTO means SELECT kind, median(nt) FROM cells GROUP BY kind RETURNING *"])
+def test_splitting_needs_no_gathering(nodes, loading, plain, sql):
     with nodes[0].connect("latest") as db:
         db.execute("LOAD 'partials'; SET citus.coordinator_aggregation_strategy = disabled")
         assert answer(db, sql) == answer(plain, sql)
 
 
+@pytest.mark.parametrize("one, several, table", [
+    ("median(nt)", "median(nt), most_common(nt), combine(nt)", "cells"),
+    ("tally(n)", "median_of(tally(n)), percentile_of(tally(n), 0.9)", "facts"),
+    ("summarize_pair(f, i)", "corr_of(summarize_pair(f, i)), summarize_pair(f, i)", "facts")])
+def test_a_state_is_sent_and_merged_once(nodes, loading, plain, one, several, table):
+    alone, together = (f"SELECT cell % 2, {outputs} FROM {table} GROUP BY 1"
+                       for outputs in (one, several))
+    with nodes[0].connect("latest") as db:
+        db.execute("LOAD 'partials'")
+        assert answer(db, together) == answer(plain, together)
+        assert loading == "on demand" or bytes_from_workers(db, together) == \
+            bytes_from_workers(db, alone)
+        merges = re.findall(r"\bcombine\(\((remote_scan\.\w+)\)::", db.explain_text(together))
+        assert len(merges) > 1 and len(set(merges)) == 1
+
+
 def test_a_fraction_may_be_a_parameter(connect, plain):
-    sql = "SELECT kind, percentile(nt, {}) FROM cells GROUP BY kind"
+    sql = "SELECT kind, percentile(nt, {}), median(nt) FROM cells GROUP BY kind"
     with connect() as db:
         db.execute(f"PREPARE rank(float8) AS {sql.format('$1')}")
         for tenths in range(8):
@@ -301,6 +384,10 @@ def test_a_fraction_may_be_a_parameter(connect, plain):
 @pytest.mark.parametrize("sql", [
     "SELECT percentile(nt, 2) FROM cells",
     "SELECT percentile(nt, kind / 10.0) FROM cells",
+    "SELECT percentile(nt, nullif(kind, 1) * 0) FROM cells",
+    "SELECT percentile(nt, kind) FROM cells WHERE kind = 2",
+    "SELECT percentiles(nt, ARRAY[kind / 10.0]) FROM cells",
+    "SELECT tally(t COLLATE caseless), tally(t COLLATE caseless) FROM facts",
     "SELECT combine_once(n, 1::bigint) FROM cells",
     "SELECT tally(t COLLATE caseless) FROM facts"])
 def test_errors_are_those_of_one_server(connect, plain, sql):
@@ -324,6 +411,13 @@ def test_shapes_in_a_first_query_and_later(connect, plain, sql):
         assert answer(db, sql) == answer(db, sql) == answer(plain, sql)
 
 
+def test_shapes_once_the_library_is_loaded(connect, plain):
+    with connect() as db:
+        db.execute("LOAD 'partials'")
+        for sql in LATER_SHAPES:
+            assert answer(db, sql) == answer(plain, sql), sql
+
+
 @pytest.mark.parametrize("sql", COPIED_EARLY)
 def test_a_query_that_is_out_of_reach_is_refused_once(connect, loading, plain, sql):
     with connect() as db:
@@ -334,14 +428,28 @@ def test_a_query_that_is_out_of_reach_is_refused_once(connect, loading, plain, s
 
 
 def test_a_worker_can_coordinate(connect, plain):
-    sql = "SELECT kind, avg(n), min(f) FROM cells GROUP BY kind"
+    sql = "SELECT kind, avg(n), max(n), min(f) FROM cells GROUP BY kind"
     with connect(node=1) as db:
-        assert answer(db, sql) == answer(plain, sql)
+        assert answer(db, sql) == answer(db, sql) == answer(plain, sql)
+
+
+def test_the_extension_may_be_off_the_search_path(nodes, loading, plain):
+    sql = """SELECT cell % 2, {0}avg(n), {0}min(n), {0}sum(n), {0}total_count(n),
+                    {0}percentile(nt, cell % 2 * 0.5)
+             FROM (SELECT tenant, cell, {0}summarize(n) AS n, {0}tally(n) AS nt
+                   FROM facts GROUP BY 1, 2) cells GROUP BY 1"""
+    with citus.create_database(nodes, f"apart_{loading.replace(' ', '_')}", extension=False) as db:
+        db.execute("""CREATE SCHEMA "Far Off"; CREATE EXTENSION partials SCHEMA "Far Off";
+                      CREATE TABLE facts (tenant int, cell int, n numeric);
+                      SELECT create_distributed_table('facts', 'tenant', shard_count => 16)""")
+        db.copy_rows("facts", plain.rows("SELECT tenant, cell, n FROM facts"))
+        db.execute("LOAD 'partials'; SET citus.coordinator_aggregation_strategy = disabled")
+        assert answer(db, sql.format('"Far Off".')) == answer(plain, sql.format(""))
 
 
 @pytest.mark.parametrize("condition", ["kind = {}", "tenant = {}", "kind = 1"])
 def test_prepared_statements(connect, plain, condition):
-    sql = f"SELECT avg(n), max(f) FROM cells WHERE {condition}"
+    sql = f"SELECT avg(n), min(n), max(f) FROM cells WHERE {condition}"
     with connect() as db:
         db.execute(f"PREPARE mean(int) AS {sql.format('$1')}")
         for value in range(8):
@@ -389,9 +497,10 @@ def test_execute_is_needed_on_the_aggregate_that_was_written(connect):
 
 @pytest.mark.parametrize("function", [
     "partials_combine(numeric_summary)", "partials_numeric_summary_twin_final(numeric_summary)",
-    "variance_of(numeric_summary)"])
+    "variance_of(numeric_summary)", "partials_tag(anyelement, integer)",
+    "combine(numeric_summary)"])
 def test_execute_is_not_needed_on_what_was_not_written(nodes, loading, plain, function):
-    sql = "SELECT variance(n) FROM cells"
+    sql = "SELECT variance(n), stddev(n) FROM cells"
     with nodes[0].connect("latest") as db:
         db.execute("LOAD 'partials'; SET citus.multi_shard_modify_mode = sequential")
         db.execute("CREATE ROLE bob LOGIN; GRANT SELECT ON cells TO bob")
@@ -465,13 +574,14 @@ def on_a_worker(db, sql):
 
 @pytest.mark.parametrize("outputs", [
     "avg(amount), max(item)", "summarize(amount)", "stddev_of(summarize(item::float8))",
+    "avg_of(summarize(amount)), stddev_of(summarize(amount))",
     "summarize(amount) FILTER (WHERE item > 9)", "tally(item % 9)", "summarize_pair(amount, item)"])
 def test_shards_are_fused(shop, outputs):
     db, one = shop
     sql = f"SELECT id % 3, {outputs} FROM sales GROUP BY 1"
     assert answer(db, sql) == answer(one, sql)
     plan = on_a_worker(db, sql)
-    assert "Fused Scan" in plan and "worker_binary_partial_agg" not in plan, plan
+    assert "Fused Scan" in plan and not re.search("worker_binary_partial_agg|partials_tag", plan)
 
 
 @pytest.mark.parametrize("outputs", ["count(*), avg(amount)", "summarize(amount)"])
@@ -487,7 +597,8 @@ def test_shards_mirror_a_reference_table(shop, outputs, rest):
     assert "(mirrored)" in plan, plan
 
 
-@pytest.mark.parametrize("outputs", ["count(*), avg(amount), max(amount)", "summarize(amount)"])
+@pytest.mark.parametrize("outputs", ["count(*), avg(amount), max(amount)",
+                                     "summarize(amount), stddev_of(summarize(amount))"])
 def test_shards_answer_from_a_summary_index(shop, outputs):
     db, one = shop
     sql = f"SELECT region, {outputs} FROM sales GROUP BY region"

@@ -95,3 +95,21 @@ def test_a_transition_function_is_refused_outside_an_aggregate(db):
     for state in "NULL", "(SELECT summarize(1))":
         error = db.error(f"SELECT partials_numeric_summary_int4_twin({state}, 1)")
         assert error.sqlstate == "0A000"
+
+
+def test_a_tag_is_its_value_and_leaves_the_plan(tables):
+    db, _ = tables
+    sql = "SELECT partials_tag(partials_summarize(partials_tag(i, 1)), 1) FROM facts"
+    with db.settings(OFF):
+        assert db.text_rows(sql) == db.text_rows("SELECT summarize(i) FROM facts")
+        assert "Output: summarize(i)" in db.explain_text(sql)
+
+
+def test_a_split_percentile_wants_one_fraction(tables):
+    db, _ = tables
+    assert db.row("""SELECT partials_sole_fraction(0.5, 0.5, true),
+                            partials_sole_fraction(ARRAY[0.5], ARRAY[0.5], true)""") == (0.5, [0.5])
+    whole = db.error("SELECT percentile(numeric_tally, k / 20.0) FROM cells")
+    for arguments in "0.1, 0.2, true", "0.1, 0.1, false", "ARRAY[0.1], ARRAY[0.1, 1], true":
+        split = db.error(f"SELECT partials_sole_fraction({arguments})")
+        assert (split.sqlstate, split.message_primary) == (whole.sqlstate, whole.message_primary)

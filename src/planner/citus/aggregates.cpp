@@ -3,11 +3,9 @@
 //
 //   as written     median(t)
 //   for Citus      median_of(partials_combine(t))
-//   to a worker    worker_binary_partial_agg('partials_combine(...)', t)
-//   on the worker  combine(t)::bytea
 //
-// The last step only saves time. Citus's wrapper looks its functions up for each row, and would
-// hide a summary from the fused scan's own loops and from summary indexes.
+// Neither combine_once nor a call with DISTINCT has such a form. A repeat may lie on any shard, and
+// can no longer be found once the shards have merged their rows.
 #include <algorithm>
 #include <array>
 #include <string_view>
@@ -24,10 +22,8 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
@@ -41,14 +37,17 @@ namespace {
 // Those of our names that are in Citus's AggregateNames.
 constexpr std::array<std::string_view, 4> split_names{"avg", "sum", "min", "max"};
 
-bool is_named(const Aggref *call, std::string_view name) {
-    return get_func_name(call->aggfnoid) == name;
+std::string_view name_of(const Aggref *call) {
+    return get_func_name(call->aggfnoid);
 }
 
-Aggref *with_function(const Aggref *call, Oid aggregate) {
-    Aggref *copy = palloc_copy(*call);
-    copy->aggfnoid = aggregate;
-    copy->aggtype = get_func_rettype(aggregate);
+// No order of the rows changes an exact state.
+Aggref *without_order(const Aggref *call) {
+    Aggref *copy = deep_copy(call);
+    copy->aggorder = NIL;
+    copy->args = list_truncate(copy->args, list_length(call->aggargtypes));
+    for (TargetEntry *argument : each<TargetEntry>(copy->args))
+        argument->ressortgroupref = 0;
     return copy;
 }
 
@@ -96,29 +95,47 @@ Expr *through_counts(const Aggref *call) {
     return zero_if_null(cast_to(INT8OID, as_expr(total)));
 }
 
-// The aggregate looks at its fraction only if it has rows, so the function must do the same.
+// A built-in aggregate over the same rows as `call`.
+Expr *beside(const Aggref *call, Oid aggregate, Arguments arguments) {
+    Aggref *other = deep_copy(call_aggregate(aggregate, arguments, call->aggfilter));
+    if (other->aggtype == ANYARRAYOID)
+        other->aggtype = argument_type(other);
+    return as_expr(other);
+}
+
+// The fraction that all the rows of a percentile have, or an error.
+Expr *sole_fraction(const Aggref *call) {
+    Expr *fraction = argument_of(call, 1);
+    const Oid type = type_of(fraction);
+    const bool is_array = type != FLOAT8OID;
+    return call_function(extension_function("partials_sole_fraction", {type, type, BOOLOID}),
+                         {beside(call, is_array ? F_MIN_ANYARRAY : F_MIN_FLOAT8, {fraction}),
+                          beside(call, is_array ? F_MAX_ANYARRAY : F_MAX_FLOAT8, {fraction}),
+                          beside(call, F_BOOL_AND, {is_not_null(fraction)})});
+}
+
 Expr *through_percentile_function(const Aggref *call) {
-    Node *fraction = as_node(argument_of(call, 1));
-    if (contain_var_clause(fraction) || contain_volatile_functions(as_node(call)) ||
-        checkExprHasSubLink(as_node(call)))
+    Expr *fraction = argument_of(call, 1);
+    // These are computed more than once for each row.
+    if (contain_volatile_functions(as_node(list_make2(fraction, call->aggfilter))))
         return nullptr;
     const Oid combine = extension_function("combine", {argument_type(call)});
     Expr *state = through_twin(call_aggregate(combine, {argument_of(call, 0)}, call->aggfilter));
     if (state == nullptr)
         return nullptr;
-    // Not count(*), which would belong to an outer query if the FILTER read only that one.
-    Expr *rows = as_expr(deep_copy(
-        call_aggregate(F_COUNT_ANY, {is_not_null(argument_of(call, 0))}, call->aggfilter)));
-    return only_where(apply_operator(">", rows, bigint_constant(0)),
-                      result_of(call, state, as_expr(fraction)));
+    if (contain_var_clause(as_node(fraction)) || checkExprHasSubLink(as_node(fraction)))
+        return result_of(call, state, sole_fraction(call));
+    // The aggregate looks at its fraction only if it has rows, so the function must do the same.
+    return only_where(apply_operator(">", beside(call, F_COUNT_, {}), bigint_constant(0)),
+                      result_of(call, state, fraction));
 }
 
 // Null where every row has to reach the coordinator.
-Expr *through_states(const Aggref *call) {
-    const std::string_view name = get_func_name(call->aggfnoid);
-    if (call->aggorder != NIL || call->aggdistinct != NIL || call->agglevelsup != 0 ||
-        name == "combine_once" || name.starts_with("partials_"))
+Expr *through_states(const Aggref *written) {
+    const std::string_view name = name_of(written);
+    if (written->aggdistinct != NIL || name == "combine_once" || name.starts_with("partials_"))
         return nullptr;
+    const Aggref *call = without_order(written);
     if (has_twin(name))
         return through_twin(call);
     if (name == "total_count")
@@ -127,47 +144,6 @@ Expr *through_states(const Aggref *call) {
         return through_percentile_function(call);
     Expr *state = through_twin(combine_like(call));
     return state != nullptr ? result_of(call, state) : nullptr;
-}
-
-// The twin that a worker_binary_partial_agg(twin, arguments) names, or InvalidOid.
-Oid wrapped_twin(const Aggref *call) {
-    if (call->aggfnoid < FirstNormalObjectId || call->aggtype != BYTEAOID ||
-        !is_named(call, "worker_binary_partial_agg") ||
-        get_func_namespace(call->aggfnoid) != PG_CATALOG_NAMESPACE)
-        return InvalidOid;
-    Expr *named = argument_of(call, 0);
-    while (IsA(named, RelabelType))
-        named = castNode(RelabelType, named)->arg;
-    if (!IsA(named, Const) || castNode(Const, named)->constisnull)
-        return InvalidOid;
-    const Oid aggregate = DatumGetObjectId(castNode(Const, named)->constvalue);
-    return OidIsValid(original_of(aggregate)) ? aggregate : InvalidOid;
-}
-
-// Null if the call is not as Citus writes it, which is then for Citus to judge.
-Expr *unwrapped(const Aggref *wrapper, Oid original) {
-    if (wrapper->aggorder != NIL || wrapper->aggdistinct != NIL || wrapper->agglevelsup != 0)
-        return nullptr;
-    Expr *input = argument_of(wrapper, 1);
-    const List *row = IsA(input, RowExpr) ? castNode(RowExpr, input)->args : NIL;
-    Aggref *call = list_length(row) == 2
-                       ? call_aggregate(original, {nth<Expr>(row, 0), nth<Expr>(row, 1)})
-                       : call_aggregate(original, {input});
-    Oid *types = nullptr;
-    int count = 0;
-    get_func_signature(original, &types, &count);
-    if (count != list_length(call->args))
-        return nullptr;
-    for (int index = 0; index < count; ++index)
-        if (types[index] != list_nth_oid(call->aggargtypes, index))
-            return nullptr;
-    call->aggfilter = wrapper->aggfilter;
-    call->inputcollid = wrapper->inputcollid;
-    return cast_to(BYTEAOID, as_expr(call));
-}
-
-bool is_usable(const Expr *form) {
-    return form != nullptr && !OidIsValid(first_forbidden(add_functions_in(NIL, as_node(form))));
 }
 
 } // namespace
@@ -179,20 +155,27 @@ bool needs_help(Node *node) {
     if (call->aggfnoid < FirstNormalObjectId || !OidIsValid(extension_oid()) ||
         getExtensionOfObject(ProcedureRelationId, call->aggfnoid) != extension_oid())
         return false;
-    return call->aggtype != NUMERICOID || call->aggorder != NIL || !is_named(call, "sum");
+    return call->aggtype != NUMERICOID || call->aggorder != NIL || name_of(call) != "sum";
 }
 
 bool splits_wrongly(Node *node) {
     return needs_help(node) &&
-           std::ranges::count(split_names, get_func_name(castNode(Aggref, node)->aggfnoid)) != 0;
+           std::ranges::count(split_names, name_of(castNode(Aggref, node))) != 0;
 }
 
 bool is_twin(Node *node) {
     return IsA(node, Aggref) && OidIsValid(original_of(castNode(Aggref, node)->aggfnoid));
 }
 
-bool calls_twin(Node *node) {
-    return is_twin(node) || (IsA(node, Aggref) && OidIsValid(wrapped_twin(castNode(Aggref, node))));
+bool is_usable(const Expr *form) {
+    return form != nullptr && !OidIsValid(first_forbidden(add_functions_in(NIL, as_node(form))));
+}
+
+Aggref *with_function(const Aggref *call, Oid aggregate) {
+    Aggref *copy = palloc_copy(*call);
+    copy->aggfnoid = aggregate;
+    copy->aggtype = get_func_rettype(aggregate);
+    return copy;
 }
 
 Oid argument_type(const Aggref *call) {
@@ -213,18 +196,9 @@ Node *split_form(Node *node) {
     const auto *call = castNode(Aggref, node);
     const Expr *form = through_states(call);
     if (!is_usable(form))
-        return gathered_form(node);
+        return node;
     require_execute(list_make1_oid(call->aggfnoid));
     return as_node(form);
-}
-
-Node *internal_form(Node *node) {
-    if (!calls_twin(node))
-        return node;
-    const auto *call = castNode(Aggref, node);
-    const Expr *form = is_twin(node) ? as_expr(with_function(call, original_of(call->aggfnoid)))
-                                     : unwrapped(call, original_of(wrapped_twin(call)));
-    return is_usable(form) ? as_node(form) : node;
 }
 
 } // namespace partials::citus

@@ -1,4 +1,4 @@
-// The forms in which Citus is given our aggregates, and in which its workers compute them.
+// The forms in which Citus is given our aggregates.
 #pragma once
 
 #include "pg/list.hpp"
@@ -13,8 +13,10 @@ bool splits_wrongly(Node *node);
 
 bool is_twin(Node *node);
 
-// A twin, or the aggregate by which Citus has a worker compute one.
-bool calls_twin(Node *node);
+// False for null, and where the user lacks EXECUTE on something that the expression calls.
+bool is_usable(const Expr *form);
+
+Aggref *with_function(const Aggref *call, Oid aggregate);
 
 // Not from aggargtypes, which Citus leaves as it was when it splits an aggregate.
 Oid argument_type(const Aggref *call);
@@ -23,7 +25,6 @@ Oid argument_type(const Aggref *call);
 using Form = Node *(*)(Node *);
 
 Node *gathered_form(Node *node); // Citus sends the rows to the coordinator, and is right
-Node *split_form(Node *node);    // it sends states if it can, and otherwise does the same
-Node *internal_form(Node *node); // without twins, for where Citus has nothing to split
+Node *split_form(Node *node); // it sends states; only for the outputs of a statement's own SELECT
 
 } // namespace partials::citus

@@ -17,6 +17,8 @@
 
 #include "pg/trees/walk.hpp"
 #include "planner/citus/aggregates.hpp"
+#include "planner/citus/halves.hpp"
+#include "planner/citus/tags.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -24,6 +26,7 @@ extern "C" {
 #include "access/table.h"
 #include "catalog/pg_namespace.h"
 #include "nodes/makefuncs.h"
+#include "nodes/supportnodes.h"
 #include "optimizer/planner.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
@@ -129,15 +132,28 @@ bool is_citus_table(Node *node) {
     return found;
 }
 
+// Citus splits only a statement's own SELECT. Any other it either sends whole to the workers or
+// plans afresh, through plan_query.
+Query *to_be_split(const Query *written) {
+    const auto split = [](Node *node) { return IsA(node, Aggref) ? split_form(node) : nullptr; };
+    Query *query = palloc_copy(*written);
+    query->targetList = castNode(List, replace_nodes(as_node(query->targetList), split));
+    query->havingQual = replace_nodes(query->havingQual, split);
+    query = castNode(Query, rewrite<gathered_form>(as_node(query)));
+    tag_twins(query);
+    return query;
+}
+
 // A query with no table of Citus's is local, or is what Citus has made for a shard or a subplan.
 Query *for_citus(Query *query) {
     if (!any_node_in_query(query, [](Node *node) { return needs_help(node) || calls_twin(node); }))
         return query;
     if (any_node_in_query(query, is_citus_table))
-        return castNode(Query, rewrite<split_form>(as_node(query)));
-    if (any_node_in_query(query, calls_twin))
-        return castNode(Query, rewrite<internal_form>(as_node(query)));
-    return query;
+        return to_be_split(query);
+    if (!any_node_in_query(query, calls_twin))
+        return query;
+    omit_repeats(query);
+    return castNode(Query, rewrite<internal_form>(as_node(query)));
 }
 
 // How many calls of plan_query are under way. Only a query whose planning began before the
@@ -215,8 +231,6 @@ void refuse_if_split(const Query *over_workers) {
                psprintf("Write %s_of(combine(...))", get_func_name(endangered_aggregate)));
 }
 
-// Citus splits only a statement's own SELECT. Any other it either sends whole to the workers or
-// plans afresh, through plan_query.
 bool may_be_split(const PlannerInfo *root) {
     const PlannerInfo *parent = root->parent_root;
     return root->agginfos != NIL &&
@@ -270,5 +284,18 @@ extern "C" {
 PG_FUNCTION_INFO_V1(partials_load_library);
 Datum partials_load_library(FunctionCallInfo /*fcinfo*/) {
     PG_RETURN_POINTER(nullptr);
+}
+
+// A tag has done its work once Citus has split the query.
+PG_FUNCTION_INFO_V1(partials_tag_support);
+Datum partials_tag_support(PG_FUNCTION_ARGS) {
+    using namespace partials::citus;
+    Node *request = reinterpret_cast<Node *>(PG_GETARG_POINTER(0));
+    if (!IsA(request, SupportRequestSimplify))
+        PG_RETURN_POINTER(nullptr);
+    const auto *simplify = castNode(SupportRequestSimplify, request);
+    if (simplify->root == nullptr || discards_plan(simplify->root))
+        PG_RETURN_POINTER(nullptr);
+    PG_RETURN_POINTER(untagged(simplify->fcall, simplify->root->parse));
 }
 }
