@@ -1,15 +1,17 @@
-"""Citus with and without partials, on a coordinator and two workers."""
+"""Citus with and without partials, and the aggregates that it splits against the usual ones."""
 from bench.fused import TWO_PROCESSES
 from bench.runner import STOCK, Bench, Query
 from harness import Database, citus, installation
 
 ROWS = 2_000_000
 PRODUCTS = 50_000
-SECONDS = 5
+SECONDS = 2
+SHARDS = 8
+LEAST_SPEED_OF_TWIN = 0.5
 
 #: Two processes in all, as the plain server has that the states are compared with.
 SETTINGS = {**citus.SETTINGS, "shared_preload_libraries": "citus, partials",
-            "citus.shard_count": 8, "citus.max_adaptive_executor_pool_size": 1}
+            "citus.shard_count": SHARDS, "citus.max_adaptive_executor_pool_size": 1}
 
 BY_REGION = "SELECT region, {} FROM orders GROUP BY region"
 AVERAGE = BY_REGION.format("avg(amount)")
@@ -26,11 +28,19 @@ REPORTS = [
      BY_REGION.format("percentile_cont(0.5) WITHIN GROUP (ORDER BY quantity)"), "tally("),
 ]
 
+#: Name, a call of an aggregate that has a twin, and the table that it reads.
+TWINS = [("summarize", "summarize(amount)", "orders"), ("tally", "tally(quantity)", "orders"),
+         ("combine of summaries", "combine(amount)", "cells"),
+         ("combine of tallies", "combine(quantity)", "cells")]
+
 STATES = [
     ("summarize", BY_REGION.format("summarize(amount)")),
     ("tally", BY_REGION.format("tally(quantity)")),
-    ("avg of stored summaries", "SELECT region, avg(amount) FROM cells GROUP BY region"),
+    ("four results of stored summaries",
+     "SELECT region, avg(amount), stddev(amount), min(amount), max(amount) FROM cells GROUP BY 1"),
     ("median of stored tallies", "SELECT region, median(quantity) FROM cells GROUP BY region"),
+    ("summarize, a row or two for each group and shard",
+     f"SELECT id / {10 * SHARDS}, summarize(amount) FROM orders WHERE region = 0 GROUP BY 1"),
 ]
 
 
@@ -60,6 +70,35 @@ def load(bench: Bench, db: Database, *, distributed: bool, rollup: bool) -> None
     db.execute("VACUUM ANALYZE orders, products" + ", cells" * rollup)
 
 
+def compare_with_citus_alone(bench: Bench, ours: Database, alone: Database, name: str, sql: str,
+                             without: str | None, sign: str) -> None:
+    bench.compare(name, ours=Query("with partials", ours, sql),
+                  baseline=Query("Citus alone", alone, without or sql, STOCK),
+                  seconds=SECONDS * bench.options.scale,
+                  notes={} if sign in ours.explain_text(sql)
+                  else {"note": "the workers ran stock's plan"})
+
+
+def compare_twins(bench: Bench, plain: Database) -> None:
+    """Without the fused scan, which would take a twin for its original."""
+    for name, call, table in TWINS:
+        twin, usual = (f"SELECT region, {prefix}{call} FROM {table} GROUP BY region"
+                       for prefix in ("partials_", ""))
+        bench.compare(f"twin of {name}, on one server", at_least=LEAST_SPEED_OF_TWIN,
+                      ours=Query("twin", plain, twin, STOCK),
+                      baseline=Query("the internal form", plain, usual, STOCK),
+                      seconds=SECONDS * bench.options.scale)
+
+
+def compare_splitting(bench: Bench, ours: Database, gathering: Database, plain: Database) -> None:
+    for name, sql in STATES:
+        one_server = Query("one server", plain, sql, TWO_PROCESSES)
+        bench.compare(f"{name}, on Citus", at_least=LEAST_SPEED_OF_TWIN,
+                      ours=Query("states sent", ours, sql),
+                      baseline=Query("the internal form", gathering, sql), peers=[one_server],
+                      oracle=one_server, seconds=SECONDS * bench.options.scale)
+
+
 def run(bench: Bench) -> None:
     if not installation().has_extension("citus"):
         print("Skipped: this installation does not have Citus.")
@@ -68,25 +107,19 @@ def run(bench: Bench) -> None:
     citus.prepare(servers)
     ours = bench.enter_context(citus.create_database(servers, "with_partials"))
     alone = bench.enter_context(citus.create_database(servers, "alone", extension=False))
+    # This release has no twins.
+    gathering = bench.enter_context(citus.create_database(servers, "gathering", version="0.1.0"))
     plain = bench.database()
     with bench.step("loading"):
         load(bench, ours, distributed=True, rollup=True)
         load(bench, alone, distributed=True, rollup=False)
+        load(bench, gathering, distributed=True, rollup=True)
         load(bench, plain, distributed=False, rollup=True)
-    seconds = SECONDS * bench.options.scale
-
-    def against_citus(name: str, sql: str, without: str | None, sign: str) -> None:
-        bench.compare(name, ours=Query("with partials", ours, sql),
-                      baseline=Query("Citus alone", alone, without or sql, STOCK), seconds=seconds,
-                      notes={} if sign in ours.explain_text(sql)
-                      else {"note": "the workers ran stock's plan"})
-
     for report in REPORTS:
-        against_citus(*report)
-    for name, sql in STATES:
-        bench.compare(f"{name}, against one server with two processes", at_most=2, seconds=seconds,
-                      ours=Query("Citus", ours, sql),
-                      baseline=Query("one server", plain, sql, TWO_PROCESSES))
+        compare_with_citus_alone(bench, ours, alone, *report)
+    compare_splitting(bench, ours, gathering, plain)
+    compare_twins(bench, plain)
     with bench.step("indexing"):
         ours.execute("CREATE INDEX ON orders USING partials (region) INCLUDE (amount)")
-    against_citus("grouped average from a summary index", AVERAGE, None, "Summary Index")
+    compare_with_citus_alone(bench, ours, alone, "grouped average from a summary index", AVERAGE,
+                             None, "Summary Index")
