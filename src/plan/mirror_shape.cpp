@@ -126,6 +126,10 @@ size_t mirror_size_limit() {
     return std::min(static_cast<size_t>(max_mirror_size) * 1024, get_hash_memory_limit());
 }
 
+const char *mirror_size_setting() {
+    return mirror_size_limit() < get_hash_memory_limit() ? "partials.max_mirror_size" : "work_mem";
+}
+
 void register_mirror_setting() {
     DefineCustomIntVariable(
         "partials.max_mirror_size", "Limits the size of a dimension that is mirrored to a fact.",

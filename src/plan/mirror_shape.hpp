@@ -104,6 +104,7 @@ constexpr double buffer_growth = 1.25;
 
 // The most that one mirror may take, in bytes; 0 if there are to be none.
 size_t mirror_size_limit();
+const char *mirror_size_setting(); // the one that decides it
 
 void register_mirror_setting();
 

@@ -104,8 +104,9 @@ const char *private_text(const ForeignScan *scan, Private member) {
 const char *postgres_fdw_refusal(const ForeignServer *server) {
     if (!is_postgres_fdw(server->serverid))
         return psprintf("server \"%s\" does not use postgres_fdw", server->servername);
-    return knows_server_internals ? nullptr
-                                  : "this version of postgres_fdw is newer than partials knows";
+    return knows_server_internals
+               ? nullptr
+               : "this version of postgres_fdw is newer than partials knows; upgrade partials";
 }
 
 bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition) {

@@ -195,7 +195,7 @@ def test_a_name_of_an_object_can_be_read_as_its_number(shop, db):
 
 @pytest.mark.parametrize("condition, reason", [
     ("id > random() - 2", "volatile"),
-    ("doubled(id) > 9", 'doubled() is not built in, nor part of an extension in the "extensions"'),
+    ("doubled(id) > 9", "doubled() is not built in, so a shard may lack it"),
     ("at::text > '2'", "timestamp with time zone to text depends on the session"),
     ("lower(word) = 'quince'", "lower() depends on the database's default collation"),
     ("word ILIKE 'P%'", "ILIKE depends on"),
@@ -205,7 +205,9 @@ def test_a_name_of_an_object_can_be_read_as_its_number(shop, db):
     ("ctid > '(0,3)'", "system column"),
     ("hashtext(word) > 0", "hashtext() is not known to give the same result"),
     ("age(at, '2020-01-01') > '1 day'", "age()"),
-    ("to_char(at, 'TMDay') = 'Monday'", "TM"),
+    ("to_char(at, 'TMDay') = 'Monday'", "with TM in"),
+    ("to_char(at, 'OF') = '+00'", "with OF in"),
+    ("('2024-01-0' || id % 9 + 1)::date > at", "session's way of reading"),
     ("id > (SELECT highest FROM limits WHERE highest <> id)", "subquery")])
 def test_what_may_differ_on_a_shard_is_refused(db, condition, reason):
     # A sum of intervals is not finished on the coordinator, as one of prices is.
@@ -231,7 +233,7 @@ def test_types_of_other_extensions(cluster):
     pushed(db, "SELECT count(*) FROM mail GROUP BY name")
 
     sql = "SELECT avg(id) FROM mail WHERE (tags -> 'a') || 'x' = '1x'"
-    assert '"extensions" option' in refused(db, sql)
+    assert 'extension "hstore", which server "shard0" does not list' in refused(db, sql)
     for number in range(3):
         db.execute(f"ALTER SERVER shard{number} OPTIONS (extensions 'citext, HSTORE')")
     assert "OPERATOR(more.->)" in pushed(db, sql).remote_sql[0]

@@ -29,6 +29,7 @@ struct JoinState {
     CustomScanState scan;
     int flags;
     bool is_started;
+    Image::Flaw flaw;  // of the mirror that was given up
     PlanState *source; // of this scan's rows; null if it has none
 };
 
@@ -79,6 +80,7 @@ PlanState *choose_source(CustomScanState *node) {
     for (int index = 0; index < list_length(parameters); ++index) {
         const int parameter = list_nth_int(parameters, index);
         const Image &image = Image::in_parameter(parameter, node->ss.ps.ps_ExprContext);
+        state_of(node).flaw = image.flaw;
         if (image.flaw != Image::Flaw::none)
             return take_spare(node);
         if (image.key_count == 0 && list_member_int(required, parameter))
@@ -154,6 +156,14 @@ bool is_join(const PlanState *node) {
 
 PlanState *spare_that_ran(PlanState *node) {
     return is_join(node) ? taken_spare(castNode(CustomScanState, node)) : nullptr;
+}
+
+const char *why_spare_ran(PlanState *node) {
+    return state_of(castNode(CustomScanState, node)).flaw == Image::Flaw::too_large
+               ? psprintf("a mirror was given up, as it outgrew %s; raise that",
+                          mirror_size_setting())
+               : "a mirror was given up, as a key has several values to carry; make the "
+                 "dimension's key unique";
 }
 
 void register_join() {

@@ -25,6 +25,7 @@ bool is_join(const PlanState *node);
 
 // The plain join, if the node is a mirrored one that gave a mirror up; or null.
 PlanState *spare_that_ran(PlanState *node);
+const char *why_spare_ran(PlanState *node);
 
 void register_dimension();
 void register_rows();

@@ -50,6 +50,9 @@ constexpr int handful_of_aggregates = 16;
 constexpr int few_branches = 8;
 constexpr int many_branches = 32;
 
+constexpr const char *if_statistics_are_wrong =
+    "; if that is wrong, run ANALYZE or set partials.pushdown to always";
+
 bool only_tells_values_apart(const Layout &layout) {
     for (const Column *column : each<Column>(layout.columns()))
         if (column->role == Column::Role::weight)
@@ -94,8 +97,9 @@ bool must_be_asked(const Input *shard) {
 
 const char *no_local_gain(const Grouping &grouping) {
     if (!fused_scan_enabled())
-        return knows_server_internals ? "partials.fused_scan is off"
-                                      : "this version of PostgreSQL is newer than partials knows";
+        return knows_server_internals
+                   ? "partials.fused_scan is off"
+                   : "this version of PostgreSQL is newer than partials knows; upgrade partials";
     const Cost usual = cheapest_of(grouping.result->pathlist)->total_cost;
     if (usual < smallest_local_cost)
         return "the server's own plan reads too few rows to repay a second phase";
@@ -131,8 +135,8 @@ const char *too_many_aggregates(const Grouping &grouping) {
             return nullptr;
     return shards == NIL
                ? nullptr
-               : psprintf("statistics predict too few rows to repay splitting %d aggregates",
-                          aggregates);
+               : psprintf("statistics predict too few rows to repay splitting %d aggregates%s",
+                          aggregates, if_statistics_are_wrong);
 }
 
 const char *too_many_branches(const Grouping &grouping, const Layout &layout) {
@@ -174,7 +178,7 @@ const char *cannot_probe(const List *asked_shards, const Grouping &grouping, con
 const char *little_reduction(const List *asked_shards, const Layout &layout) {
     double rows = 0;
     double sent = 0;
-    const char *cause = "; if that is wrong, run ANALYZE or set partials.pushdown to always";
+    const char *cause = if_statistics_are_wrong;
     for (const AskedShard *asked : each<AskedShard>(asked_shards)) {
         const Input *shard = asked->input;
         if (must_be_asked(shard) || !has_statistics(shard))
@@ -182,10 +186,10 @@ const char *little_reduction(const List *asked_shards, const Layout &layout) {
         rows += shard->rel->rows;
         sent += asked->rows_sent;
         if (asked->why_finished != nullptr)
-            cause = psprintf("; shards must also group by an expression's operands, because %s",
+            cause = psprintf(", as shards must also group by an expression's operands, because %s",
                              asked->why_finished);
         else if (asked->why_keyed != nullptr)
-            cause = psprintf("; %s", asked->why_keyed);
+            cause = psprintf(", as %s", asked->why_keyed);
     }
     const bool is_one_round_trip =
         rows <= few_rows * list_length(asked_shards) && layout.branch_count() <= few_branches;

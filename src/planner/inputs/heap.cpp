@@ -105,13 +105,20 @@ Node *expressions_of(const fused::Task &task) {
     return as_node(expressions);
 }
 
-bool reads_only_columns(Node *expressions, Index table) {
-    return !any_node(expressions, [&](Node *node) {
-        if (!IsA(node, Var))
-            return IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr);
-        const Var *column = castNode(Var, node);
-        return static_cast<Index>(column->varno) != table || column->varattno <= 0;
+const char *beyond_ordinary_columns(Node *expressions, Index table) {
+    const char *reason = nullptr;
+    any_node(expressions, [&](Node *node) {
+        const Var *column = IsA(node, Var) ? castNode(Var, node) : nullptr;
+        if (IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr) ||
+            (column != nullptr && static_cast<Index>(column->varno) != table))
+            reason = "an expression reads a value from outside the table";
+        else if (column != nullptr && column->varattno == 0)
+            reason = "an expression reads a whole row; name its columns";
+        else if (column != nullptr && column->varattno < 0)
+            reason = "an expression reads a system column";
+        return reason != nullptr;
     });
+    return reason;
 }
 
 // Where nearly every row is its own group, only filtering can gain. The evaluator leaves little of
@@ -218,10 +225,11 @@ const char *plan_branch(const Input *input, const Request &request, int branch, 
     // Batches change the order of evaluation, which a volatile function would notice.
     if (has_volatile_call(scan.root, expressions))
         return "a condition calls a volatile function; declare it STABLE if it is";
-    if (!reads_only_columns(expressions, table->relid))
-        return "an expression reads more than the table's ordinary columns; name those";
+    if (const char *reason = beyond_ordinary_columns(expressions, table->relid))
+        return reason;
     if (has_little_to_gain(scan))
-        return "statistics predict little reduction: nearly each row is a group";
+        return "statistics predict little reduction: nearly each row is a group; if that is wrong, "
+               "run ANALYZE";
     if (has_costly_groups(scan, feeds))
         return "statistics predict too many groups for values of so many digits; round them";
     // A key's stand-in will not do as its name. It may be of an outer query, where the same numbers

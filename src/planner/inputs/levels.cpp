@@ -37,7 +37,9 @@ const char *further_work(const PlannerInfo *root) {
         return "has DISTINCT";
     if (query->rowMarks != NIL)
         return "locks rows";
-    return has_volatile_call(root, root->processed_tlist) ? "selects a volatile function" : nullptr;
+    return has_volatile_call(root, root->processed_tlist)
+               ? "selects a volatile function; declare that STABLE if it is"
+               : nullptr;
 }
 
 bool is_subquery(const RelOptInfo *rel) {
@@ -232,7 +234,7 @@ const char *obstacle_in_subquery(const Input *input) {
     Node *used =
         as_node(list_make3(const_cast<List *>(kept), columns_read(input), outer_conditions(input)));
     if (has_volatile_call(input->level->root, used))
-        return "is tested by a volatile function";
+        return "is tested by a volatile function; declare that STABLE if it is";
     return reads_whole_row(used) ? "is read as a whole row; name its columns" : nullptr;
 }
 

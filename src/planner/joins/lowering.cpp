@@ -45,6 +45,22 @@ bool is_strict(const Expr *expression) {
     return !contain_nonstrict_functions(node) && !any_node(node, is_unknown);
 }
 
+// For an expression by whose columns the fact cannot group.
+const char *why_not_grouped(const Star &star, const Expr *expression) {
+    const char *reason = "its join needs the result of a subquery for each row";
+    for (Expr *column : each<Expr>(star.columns_in(expression))) {
+        if (star.step_of(as_node(column)) >= 0)
+            continue;
+        if (IsA(column, Var) && castNode(Var, column)->varattno == 0)
+            return "its join needs a whole row; name its columns";
+        if (default_grouping(column) == nullptr)
+            reason = psprintf("its join needs a value of type %s, which has no equality to group "
+                              "by; give the column a type that has",
+                              format_type_be(type_of(column)));
+    }
+    return reason;
+}
+
 } // namespace
 
 Lowering Lowering::of(const Star &star, const Routes *routes, const Layout &wanted) {
@@ -103,8 +119,7 @@ void Lowering::keep_columns(const List *columns) {
             continue;
         kept_ = lappend(kept_, column);
         if (rows_.operand(column, Sender::Frequency::common) == nullptr)
-            refuse("its join reads a whole row, or a value of type %s that cannot be grouped",
-                   column);
+            refuse(column);
     }
 }
 
@@ -261,9 +276,7 @@ Expr *Lowering::value(Expr *expression, bool is_reached) {
         return finished_value(rows_, expression, {.is_always_reached = is_reached});
     });
     if (lowered == nullptr)
-        return refuse("an expression of type %s reads a whole row, or a value that cannot be "
-                      "grouped; name the columns that it needs",
-                      expression);
+        return refuse(expression);
     return or_without_fact(expression, lowered);
 }
 
@@ -374,9 +387,9 @@ Expr *Lowering::row_count() {
     return has_branches_ ? rows_.weight() : rows_.piece({Statistic::count});
 }
 
-Expr *Lowering::refuse(const char *why, const Expr *expression) {
+Expr *Lowering::refuse(const Expr *expression) {
     if (refusal_ == nullptr)
-        refusal_ = psprintf(why, format_type_be(type_of(expression)));
+        refusal_ = why_not_grouped(star_, expression);
     return null_like(expression);
 }
 

@@ -76,7 +76,7 @@ private:
     Expr *or_without_fact(const Expr *expression, Expr *lowered);
     bool is_null_without_fact(const Expr *expression) const;
     Expr *row_count();
-    Expr *refuse(const char *why, const Expr *expression);
+    Expr *refuse(const Expr *expression);
 
     const Star &star_;
     const Routes *routes_;

@@ -229,7 +229,8 @@ bool cannot_be_opened(const Star &star, const PlaceHolderInfo *place) {
 const char *refusal_of(const Star &star) {
     for (const Step *step : each<Step>(star.steps)) {
         if (has_volatile_call(star.root, extract_actual_clauses(step->clauses, false)))
-            return psprintf("the condition of its join to \"%s\" is volatile",
+            return psprintf("the condition of its join to \"%s\" is volatile; declare its "
+                            "functions STABLE if they are",
                             names_in(star.root, step->dimension));
         if (!bms_is_empty(step->dimension->lateral_relids) &&
             is_volatile_relation(star.root, step->dimension))

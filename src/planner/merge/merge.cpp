@@ -196,7 +196,7 @@ const char *layout_refusal(const PlannerInfo *root, const Layout &layout) {
         if (!column->groups())
             continue;
         if (expression_returns_set(as_node(column->source)))
-            return "a group key returns a set";
+            return "a group key returns a set; move that function to FROM";
         const SortGroupClause *grouping = default_grouping(column->source);
         all_hash = all_hash && grouping != nullptr && grouping->hashable;
         all_sort = all_sort && grouping != nullptr && OidIsValid(grouping->sortop);
@@ -217,12 +217,12 @@ bool each_sends_whole_groups(const QueryLevel *level, const Layout &layout) {
 
 const char *first_rows_refusal(const Grouping &grouping) {
     if (foreign_inputs(grouping.level) == NIL)
-        return "DISTINCT ON reads no shard";
+        return "DISTINCT ON is split only over shards";
     if (!grouping_is_sortable(grouping.clauses))
         return "the keys of DISTINCT ON cannot be sorted";
     // The server would call such a function for the rows that it drops too.
     return has_volatile_call(grouping.level->root, grouping.rows->exprs)
-               ? "a column of DISTINCT ON is volatile"
+               ? "a column of DISTINCT ON is volatile; declare its functions STABLE if they are"
                : nullptr;
 }
 

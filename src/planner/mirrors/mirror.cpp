@@ -26,7 +26,7 @@ namespace {
 // The dimension is computed once more if its mirror is given up, and by a plan of its own.
 const char *unsteady_dimension(const MirrorSpec &spec) {
     if (is_volatile_relation(spec.root, spec.dimension))
-        return "the dimension is volatile: it may give other rows each time";
+        return "the dimension is volatile, and may give other rows each time";
     List *expressions = list_make3(spec.dimension_keys, spec.labelled, spec.carried);
     for (const RelOptInfo *table : each<RelOptInfo>(base_relations(spec.root, spec.dimension)))
         for (const RestrictInfo *condition :
@@ -42,9 +42,10 @@ const char *obstacle(const MirrorSpec &spec) {
     if (mirror_size_limit() == 0)
         return "partials.max_mirror_size is 0";
     if (!OidIsValid(mirror_type()))
-        return "mirrors need newer SQL objects: run ALTER EXTENSION partials UPDATE";
+        return "mirrors need newer SQL objects; run ALTER EXTENSION partials UPDATE";
     if (const Oid function = first_forbidden(lookup_functions()))
-        return psprintf("the user may not execute %s", format_procedure(function));
+        return psprintf("the user may not execute %s; grant EXECUTE on it",
+                        format_procedure(function));
     const Path *rows = spec.dimension->cheapest_total_path;
     if (rows == nullptr || rows->param_info != nullptr)
         return "the dimension is lateral";
@@ -101,9 +102,8 @@ Mirror *plan_mirror(const MirrorSpec &spec, double share) {
         return mirror;
     estimate_mirror(*mirror);
     if (mirror->bytes > static_cast<double>(mirror_size_limit())) {
-        mirror->refusal =
-            psprintf("a mirror of %.0f kB would not fit in partials.max_mirror_size and work_mem",
-                     mirror->bytes / 1024);
+        mirror->refusal = psprintf("a mirror of %.0f kB would not fit in %s; raise that",
+                                   mirror->bytes / 1024, mirror_size_setting());
         return mirror;
     }
     make_lookups(*mirror);

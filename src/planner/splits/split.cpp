@@ -330,7 +330,7 @@ Expr *split_aggregate(Split &split) {
     if (rule == nullptr && !OidIsValid(declared_merge))
         return split.refuse(call->aggfnoid < FirstGenbkiObjectId
                                 ? "has no exact partial result"
-                                : "has no split declared with partials_declare_split");
+                                : "has no declared split; declare one with partials_declare_split");
     if (rule == &other_own_rule && call->aggkind != AGGKIND_NORMAL)
         return split.refuse("has no exact partial result");
     if (split.shards_finish)
@@ -339,7 +339,9 @@ Expr *split_aggregate(Split &split) {
                    : merge_by(built_in("max", as_expr(call)), split, column_of(split, call));
     if (call->aggdistinct != NIL)
         return over_distinct_values(split, rule != nullptr && !rule->sees_nulls);
-    if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL && !split.gives_first_row)
+    const bool collects = rule != nullptr && rule->formula == collect; // in any order, in vain
+    if (call->aggkind == AGGKIND_NORMAL && call->aggorder != NIL && !split.gives_first_row &&
+        !collects)
         return split.refuse("asks for its input in order; drop its ORDER BY if any order will do");
     return rule != nullptr ? rule->formula(split, *rule) : split_as_declared(split, declared_merge);
 }

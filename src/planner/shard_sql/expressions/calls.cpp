@@ -97,7 +97,8 @@ void RemoteWriter::check_function(const Callee &callee, Oid function) {
     record_plan_function_dependency(scope_.root, function);
     const char volatility = func_volatile(function);
     if (volatility == PROVOLATILE_VOLATILE)
-        refuse("%s %s is volatile", callee.kind, callee.name);
+        refuse("%s %s is volatile%s", callee.kind, callee.name,
+               is_built_in(function) ? "" : "; declare it STABLE if it is");
     else if (get_func_retset(function))
         refuse("%s %s returns a set", callee.kind, callee.name);
     else if (volatility == PROVOLATILE_STABLE)
@@ -105,9 +106,8 @@ void RemoteWriter::check_function(const Callee &callee, Oid function) {
     else if (callee.from_extension &&
              !belongs_to_listed_extension(scope_.server, ProcedureRelationId, function) &&
              !is_built_in(function))
-        refuse("%s %s is not built in, nor part of an extension in the \"extensions\" option of "
-               "server \"%s\"",
-               callee.kind, callee.name, scope_.server->servername);
+        refuse("%s %s %s", callee.kind, callee.name,
+               why_not_on_shard(scope_.server, ProcedureRelationId, function));
     else if (!callee.from_extension && !as_stock_ && !is_in_every_version(function))
         refuse("%s %s is not the same in every version of PostgreSQL that a shard may run",
                callee.kind, callee.name);
@@ -136,9 +136,8 @@ RemoteWriter::Callee RemoteWriter::operator_callee(Oid operator_id, const List *
     if (callee.from_extension) {
         callee.sql = psprintf("OPERATOR(%s.%s)", operator_schema(operator_id), name);
         if (!belongs_to_listed_extension(scope_.server, OperatorRelationId, operator_id))
-            refuse("operator %s is not built in, nor part of an extension in the \"extensions\" "
-                   "option of server \"%s\"",
-                   name, scope_.server->servername);
+            refuse("operator %s %s", name,
+                   why_not_on_shard(scope_.server, OperatorRelationId, operator_id));
     }
     check_function(callee, function);
     return callee;
@@ -183,8 +182,9 @@ SqlList RemoteWriter::collated(const Callee &callee, const List *expressions, Sq
     if (last_collatable < 0 || use == CollationUse::none)
         return texts;
     if (has_string && !acts_like_c(collation, use))
-        refuse("%s %s depends on %s, which may differ on a shard", callee.kind, callee.name,
-               describe_collation(collation));
+        refuse("%s %s depends on %s, which may differ on a shard; write COLLATE \"C\" if its "
+               "rules will do",
+               callee.kind, callee.name, describe_collation(collation));
 
     const bool takes_default =
         callee.from_extension && has_string && !acts_like_c(collation, CollationUse::letters);
@@ -333,7 +333,7 @@ Sql RemoteWriter::equality_form(const OpExpr *call) {
     const Callee callee = operator_callee(call->opno, call->args);
     const bool is_nullif = IsA(call, NullIfExpr);
     if (callee.from_extension)
-        return refuse("%s cannot name an extension's operator on a shard",
+        return refuse("%s cannot name an extension's operator on a shard; write it with =",
                       is_nullif ? "NULLIF" : "IS DISTINCT FROM");
     const SqlList texts = arguments(callee, call->args, call->inputcollid);
     return sql(is_nullif ? "NULLIF(%s, %s)" : "(%s IS DISTINCT FROM %s)", texts[0], texts[1]);

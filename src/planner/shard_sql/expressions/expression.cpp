@@ -36,20 +36,26 @@ const char *test_keywords(BoolTestType test) {
     pg_unreachable();
 }
 
-const char *describe_unsupported(const Expr *expression) {
+const char *why_unsupported(const Expr *expression) {
     switch (nodeTag(expression)) {
     case T_SubPlan:
     case T_AlternativeSubPlan:
-        return "a subquery";
+        return "a subquery cannot be sent to a shard";
     case T_RowExpr:
+        return "a whole row cannot be made on a shard; name its columns";
     case T_RowCompareExpr:
+        return "a comparison of rows cannot be sent to a shard; compare their columns one by one";
     case T_ConvertRowtypeExpr:
+        return "a reference to a whole row cannot be sent to a shard; name its columns";
     case T_FieldSelect:
-        return "an expression over a whole row or a composite value";
+        return "a field of a composite value cannot be read on a shard";
     case T_CoerceToDomain:
-        return "a cast to a domain with constraints";
+        return "a cast to a domain with constraints cannot be sent to a shard; cast to its base "
+               "type";
+    case T_XmlExpr:
+        return "an XML expression cannot be sent to a shard";
     default:
-        return "this kind of expression";
+        return "this kind of expression cannot be sent to a shard";
     }
 }
 
@@ -257,9 +263,7 @@ Sql RemoteWriter::structure(Expr *expression) {
     case T_CaseExpr:
         return case_of(castNode(CaseExpr, expression));
     case T_CaseTestExpr:
-        return case_operand_
-                   ? *case_operand_
-                   : refuse("%s cannot be sent to a shard", describe_unsupported(expression));
+        return case_operand_ ? *case_operand_ : refuse("%s", why_unsupported(expression));
     case T_CoalesceExpr:
         return coalesce(castNode(CoalesceExpr, expression));
     case T_SubscriptingRef:
@@ -278,7 +282,7 @@ Sql RemoteWriter::structure(Expr *expression) {
         return sql("(%s %s)", write(test->arg), test_keywords(test->booltesttype));
     }
     default:
-        return refuse("%s cannot be sent to a shard", describe_unsupported(expression));
+        return refuse("%s", why_unsupported(expression));
     }
 }
 
@@ -293,7 +297,7 @@ Sql RemoteWriter::conditional(Expr *expression) {
 // A value of which only the nullness matters, so that a column may be of any scalar type.
 Sql RemoteWriter::nullable(Expr *expression) {
     if (type_is_rowtype(exprType(as_node(expression))))
-        return refuse("a whole row or a composite value cannot be tested on a shard");
+        return refuse("a composite value cannot be tested for NULL on a shard; test its fields");
     if (IsA(expression, Var) && castNode(Var, expression)->varattno > 0)
         return bare_column(castNode(Var, expression));
     return write(expression);

@@ -61,6 +61,16 @@ bool belongs_to_listed_extension(const ForeignServer *server, Oid catalog, Oid o
     return server_lists_extension(server, getExtensionOfObject(catalog, object));
 }
 
+const char *why_not_on_shard(const ForeignServer *server, Oid catalog, Oid object) {
+    const Oid extension = getExtensionOfObject(catalog, object);
+    if (!OidIsValid(extension))
+        return "is not built in, so a shard may lack it; make it part of an extension that is in "
+               "the server's \"extensions\" option";
+    return psprintf("is part of extension \"%s\", which server \"%s\" does not list; install "
+                    "that on the shard, and add it to the server's \"extensions\" option",
+                    get_extension_name(extension), server->servername);
+}
+
 TypeForm type_form(const ForeignServer *server, Oid type) {
     if (is_portable_scalar(type))
         return TypeForm::built_in;

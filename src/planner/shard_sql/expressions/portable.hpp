@@ -36,6 +36,9 @@ bool has_fixed_output(Oid type);
 bool is_built_in(Oid object);
 bool belongs_to_listed_extension(const ForeignServer *server, Oid catalog, Oid object);
 
+// For an object that does not, and is not built in: the reason, to follow the object's name.
+const char *why_not_on_shard(const ForeignServer *server, Oid catalog, Oid object);
+
 // True for a built-in that every supported version has and computes alike.
 bool is_in_every_version(Oid function);
 

@@ -97,8 +97,10 @@ Sql RemoteWriter::named_zone(Expr *zone) {
             return write(zone);
         record_plan_zone_dependency(scope_.root);
         if (portable_zone(name) == nullptr)
-            return refuse("the meaning of time zone abbreviation \"%s\" depends on the session",
-                          name);
+            return refuse(
+                "the meaning of time zone abbreviation \"%s\" depends on the session; name "
+                "the zone in full, as in 'Europe/Paris'",
+                name);
     }
     return write(call_of(portable_zone_function(), {zone}));
 }
@@ -161,9 +163,9 @@ Sql RemoteWriter::formatted(Expr *value, Expr *format) {
     const char *pattern = constant_text(format);
     if (pattern == nullptr)
         return refuse("the format of to_char() is not a constant");
-    for (const char *mark : {"tm", "tz", "of"})
-        if (strstr(lowercase(pattern), mark) != nullptr)
-            return refuse("to_char() with TM, TZ or OF in its format depends on the session");
+    for (const char *mark : {"TM", "TZ", "OF"})
+        if (strstr(lowercase(pattern), lowercase(mark)) != nullptr)
+            return refuse("to_char() with %s in its format depends on the session", mark);
     if (base_type(value) == INTERVALOID && strstr(lowercase(pattern), "ssss") != nullptr)
         return refuse("SSSS in the format of an interval overflows on PostgreSQL 14");
     const Sql text = write(value);
@@ -211,7 +213,8 @@ std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments)
     case F_TO_CHAR_INTERVAL_TEXT:
         return formatted(argument(0), argument(1));
     case F_AGE_TIMESTAMPTZ_TIMESTAMPTZ: // marked immutable, though it reads the session's zone
-        return refuse("function age() of timestamps with time zone depends on the session");
+        return refuse("function age() of timestamps with time zone depends on the session; cast "
+                      "them to timestamp");
     default:
         return std::nullopt;
     }

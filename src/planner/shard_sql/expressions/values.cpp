@@ -56,9 +56,10 @@ const char *RemoteWriter::type_name(Oid type, int32 modifier) {
         return shard_type_name(form, base, modifier);
     if (is_built_in(base))
         return refuse("values of type %s may mean something else on a shard", format_type_be(base));
-    return refuse("type %s is not built in, nor part of an extension in the \"extensions\" option "
-                  "of server \"%s\"",
-                  format_type_be(base), scope_.server->servername);
+    const Oid element = get_element_type(base);
+    return refuse(
+        "type %s %s", format_type_be(base),
+        why_not_on_shard(scope_.server, TypeRelationId, OidIsValid(element) ? element : base));
 }
 
 Sql RemoteWriter::cast(Sql text, Oid type, int32 modifier) {
@@ -76,7 +77,7 @@ Sql RemoteWriter::bare_column(const Var *column) {
     if (column->varlevelsup != 0 || !bms_is_member(static_cast<int>(table), scope_.tables))
         return refuse("an expression uses a column of a table that is not on this shard");
     if (column->varattno == InvalidAttrNumber)
-        return refuse("a reference to a whole row cannot be sent to a shard");
+        return refuse("a reference to a whole row cannot be sent to a shard; name its columns");
     if (scope_.root->simple_rte_array[table]->rtekind == RTE_FUNCTION)
         return psprintf("r%u.c%d", table, column->varattno);
     const Oid relation = relation_of(scope_, table);
@@ -130,9 +131,11 @@ Sql RemoteWriter::text_cast(const CoerceViaIO *node) {
     const Oid source = getBaseType(exprType(as_node(node->arg)));
     const Oid target = node->resulttype;
     const Sql text = write(node->arg);
-    if (!(has_fixed_output(source) || type_is_enum(source)) || !has_fixed_input(target))
-        return refuse("the cast from %s to %s depends on the session's settings or catalogs",
-                      format_type_be(source), format_type_be(target));
+    const bool is_written_alike = has_fixed_output(source) || type_is_enum(source);
+    if (!is_written_alike || !has_fixed_input(target))
+        return refuse("the cast from %s to %s depends on the session's way of %s",
+                      format_type_be(source), format_type_be(target),
+                      is_written_alike ? "reading the latter" : "writing the former");
     return parsed(text, target);
 }
 
