@@ -4,7 +4,6 @@
 #include "pg/trees/planning.hpp"
 #include "planner/citus/hooks.hpp"
 #include "planner/colocation/joins.hpp"
-#include "planner/generic_plans.hpp"
 #include "planner/missed/hearing.hpp"
 #include "planner/settings.hpp"
 #include "planner/two_phase.hpp"
@@ -78,7 +77,6 @@ void plan_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *in
 void register_planner() {
     register_planner_settings();
     register_join_hooks();
-    register_generic_plan_hook();
     register_hearing();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;

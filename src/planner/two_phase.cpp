@@ -1,9 +1,10 @@
 // The planner's steps. They run once the server has made its own paths for an aggregation:
 //
 //   inputs/levels.cpp       finds the partitions, children, arms and joins that are read
-//   merge.cpp               splits each aggregate (splits/) and so lays out the rows that inputs
-//   send inputs/first_phase.cpp  asks each input for an offer policy.cpp              says whether
-//   the offers are worth taking merge_paths.cpp         merges what the inputs send
+//   merge/merge.cpp         splits each aggregate, and so lays out the rows that inputs send
+//   inputs/first_phase.cpp  asks each input for an offer
+//   costs/policy.cpp        says whether the offers are worth taking
+//   merge/merge_paths.cpp   merges what the inputs send
 //
 // If a shard takes part, the plan replaces the server's: without statistics a foreign table looks
 // tiny, and costs would not tell the two apart. A plan over local tables competes on cost.
@@ -13,7 +14,6 @@
 #include "pg/catalog/extension.hpp"
 #include "plan/rights.hpp"
 #include "planner/costs/policy.hpp"
-#include "planner/generic_plans.hpp"
 #include "planner/inputs/first_phase.hpp"
 #include "planner/many_groups/paths.hpp"
 #include "planner/merge/fallback_path.hpp"
@@ -52,9 +52,9 @@ const char *missing_right(const List *called, const Merge &merge) {
     const Oid function = first_forbidden(add_functions_in(
         list_copy(called),
         as_node(list_make3(merge.layout.sources(), merge.target->exprs, merge.having))));
-    return OidIsValid(function)
-               ? psprintf("the user may not execute %s", format_procedure(function))
-               : nullptr;
+    return OidIsValid(function) ? psprintf("the user may not execute %s; grant EXECUTE on it",
+                                           format_procedure(function))
+                                : nullptr;
 }
 
 List *presented(const Grouping &grouping, const Merge &merge, const Request &request,

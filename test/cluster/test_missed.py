@@ -11,6 +11,9 @@ MEAN = "SELECT avg(id) FROM orders"
 PULLED = "SELECT length(string_agg(region, '')) FROM orders"
 COUNTERS = """SELECT calls, declined_calls, rows_received, last_reason
               FROM partials_stat_statements WHERE queryid = %s AND userid = 'postgres'::regrole"""
+JOINED = """SELECT query, p.calls, s.calls FROM partials_stat_statements p
+            JOIN (SELECT userid, dbid, queryid, min(query) AS query, sum(calls) AS calls
+                  FROM pg_stat_statements GROUP BY 1, 2, 3) s USING (userid, dbid, queryid)"""
 PULLED_REASON = 'rows pulled from "orders_0": aggregate string_agg has no exact partial result'
 
 
@@ -78,10 +81,38 @@ def test_a_cached_plan_is_logged_each_time_and_follows_the_settings(db):
     assert counters(db, PULLED) == [(2, 2, 60, PULLED_REASON)]
 
 
+def test_a_cursor_counts_when_it_closes_and_a_failure_never(db):
+    total = "SELECT count(*), sum(calls), sum(declined_calls) FROM partials_stat_statements"
+    db.execute(f"BEGIN; DECLARE held CURSOR WITH HOLD FOR {PULLED}; SAVEPOINT s")
+    db.execute(f"DECLARE lost CURSOR FOR {PULLED} WHERE id > 0; FETCH lost")
+    assert db.error(f"SELECT 1 / (({PULLED}) - 30)").sqlstate == "22012"
+    db.execute("ROLLBACK TO s")
+    assert db.row(total) == (0, None, None) and len(db.notices) == 3
+    db.execute("COMMIT; FETCH held; CLOSE held")
+    (queryid, rows), = db.rows("SELECT queryid, rows_received FROM partials_stat_statements")
+    assert db.row(total) == (1, 1, 1) and rows == 30
+    assert queryid != 0 and str(queryid) in db.notices[0]
+
+
+def test_an_open_cursor_keeps_its_reason_while_many_others_are_made(db):
+    db.execute(f"SET partials.log_declined = off; BEGIN; DECLARE early CURSOR FOR {PULLED}")
+    db.execute("""
+        DO $$ BEGIN
+            FOR n IN 1..4200 LOOP
+                EXECUTE format('EXPLAIN SELECT count(*) FROM orders_0 JOIN small s%s '
+                               'ON orders_0.id > random() + s%1$s.id', n);
+            END LOOP;
+        END $$; CLOSE early""")
+    assert db.column("SELECT last_reason FROM partials_stat_statements") == [PULLED_REASON]
+
+
 @pytest.mark.parametrize("sql", [
     "TABLE orders", "SELECT string_agg(id::text, '') FROM small", "SELECT sum(kind) FROM large",
     "SELECT count(*) FROM large WHERE id = 7", "SELECT max(id) FROM large",
     "SELECT string_agg(region, '') FROM orders_0",
+    "SELECT id, count(*) FROM large GROUP BY 1 ORDER BY 1 LIMIT 3",
+    "SELECT id FROM large WHERE kind > (SELECT avg(kind) + 9 FROM large)",
+    "SELECT sum(kind) FROM large WHERE other < (SELECT other FROM large WHERE id = 7)",
     "SELECT avg(o.id) FROM orders o JOIN small USING (id)"])
 def test_nothing_was_missed(db, sql):
     assert logged(db, sql) == []
@@ -89,6 +120,8 @@ def test_nothing_was_missed(db, sql):
 
 @pytest.mark.parametrize("sql, words", [
     ("SELECT sum(kind) FROM large WHERE random() < 2", "volatile function"),
+    ("SELECT max(length(l::text)) FROM large l", "whole row; name its columns"),
+    ("SELECT max(length(ctid::text)) FROM large", "a system column"),
     ("SELECT count(*) FROM large TABLESAMPLE BERNOULLI (99)", "is sampled"),
     ("SELECT max(n) FROM (SELECT rank() OVER (ORDER BY kind) n FROM large) s", "window function"),
     ("WITH w AS MATERIALIZED (TABLE large) SELECT sum(kind) FROM w", "NOT MATERIALIZED")])
@@ -108,7 +141,7 @@ def test_a_summary_index_that_is_passed_over(db):
     db.execute("CREATE INDEX whole ON large USING partials (kind) INCLUDE (id)")
     assert logged(db, sql) == []
     assert logged(db, "SELECT sum(other) FROM large") == [
-        'no summary index for "large": index "whole" lacks column "other"; add that to it']
+        'no summary index for "large": index "whole" lacks column "other"; create one that has it']
     db.set({"partials.summary_index": "off"})
     assert "partials.summary_index is off" in logged(db, sql)[0]
 
@@ -122,7 +155,7 @@ def test_a_plan_that_falls_back_as_it_runs(db):
     db.execute("INSERT INTO wanted SELECT n FROM generate_series(2, 30) n UNION ALL "
                "SELECT n * 9973 FROM generate_series(1, 20000) n")
     db.execute("SELECT partials_stat_statements_reset()")
-    assert len(logged(db, "EXECUTE q")) == 1 and "mirror was given up" in db.notices[0]
+    assert len(logged(db, "EXECUTE q")) == 1 and "outgrew partials.max_mirror" in db.notices[0]
     assert db.row("SELECT declined_calls, rows_received FROM partials_stat_statements") == (1, 30)
 
 
@@ -135,6 +168,13 @@ def test_a_plan_that_falls_back_as_it_runs(db):
 def test_a_reason_names_one_cause(db, source, words):
     reasons = {reason for _, reason in verdicts(db, f"SELECT avg(id) FROM {source}")}
     assert reasons and all(words in reason and " or " not in reason for reason in reasons)
+
+
+def test_an_offset_above_nested_subqueries_keeps_its_plans_for_values(db):
+    db.execute("""PREPARE q AS SELECT count(*)
+                  FROM (SELECT id FROM (SELECT id FROM orders OFFSET 0) a OFFSET $1) b""")
+    assert logged(db, "EXECUTE q(0);" * 9) == []
+    assert db.value("SELECT generic_plans FROM pg_prepared_statements WHERE name = 'q'") == 0
 
 
 def test_many_ways_to_one_with_query_are_followed_once(db):
@@ -185,19 +225,28 @@ def test_loading(make_server):
 
     with db.session() as plain:
         assert warnings(plain) == ["partials is not preloaded"] * 2
+        assert warnings(plain) == ["partials is not preloaded"] * 4
     db.execute(f"ALTER DATABASE {db.name} SET session_preload_libraries = partials")
     with db.session() as one, db.session() as other:
         assert warnings(one) == []
         one.execute(f"{MEAN}; {PULLED}")
         assert one.rows(calls) == [(0, 2)] and other.rows(calls) == []
 
-    server.configure({"shared_preload_libraries": "partials, pg_stat_statements"})
+    server.configure({"shared_preload_libraries": "partials, pg_stat_statements",
+                      "pg_stat_statements.track": "all"})
     with db.session() as one, db.session() as other:
         assert warnings(one) == []
         one.execute(f"CREATE EXTENSION pg_stat_statements; {MEAN}; {MEAN}")
-        assert other.rows("""SELECT query, p.calls, s.calls FROM partials_stat_statements p
-                             JOIN pg_stat_statements s USING (userid, dbid, queryid)""") == [
-            (MEAN, 2, 2)]
+        one.execute(f"DO $$ DECLARE n numeric; BEGIN EXECUTE '{MEAN}' INTO n; END $$")
+        assert other.rows(JOINED) == [(MEAN, 3, 3)]
+        one.execute(f"CREATE MATERIALIZED VIEW kept AS {PULLED} WITH NO DATA")
+        one.execute("SELECT partials_stat_statements_reset(); REFRESH MATERIALIZED VIEW kept")
+        assert other.rows(JOINED) == [("REFRESH MATERIALIZED VIEW kept", 1, 1)]
+
+    with server.standby() as standby, standby.connect(db.name) as reader:
+        reader.execute(PULLED)
+        assert reader.rows("SELECT calls, last_reason FROM partials_stat_statements") == [
+            (1, PULLED_REASON)]
 
 
 def test_an_old_database_is_logged_and_one_without_the_extension_is_not(make_cluster):
@@ -206,6 +255,7 @@ def test_an_old_database_is_logged_and_one_without_the_extension_is_not(make_clu
     db = cluster.coordinator
     db.execute("SET partials.log_declined = on; SET client_min_messages = log")
     assert logged(db, PULLED) == [PULLED_REASON]
+    assert verdicts(db, PULLED) == [(False, PULLED_REASON.split(": ")[1])]
     db.execute("DROP EXTENSION partials")
     assert logged(db, PULLED) == []
 

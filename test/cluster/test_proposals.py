@@ -58,6 +58,11 @@ def assert_served(db, sql):
     "SELECT at::date, sum(amount) FROM sales GROUP BY 1",
     "SELECT date_trunc('week', at), region, sum(amount) FROM sales GROUP BY 1, 2",
     "SELECT date_trunc('month', shipped), min(units) FROM sales GROUP BY 1",
+    "SELECT date_trunc('week', at + interval '1 day') - interval '1 day', count(*) FROM sales "
+    "GROUP BY 1",
+    "SELECT region, sum(amount / units) FROM sales WHERE units <> 0 GROUP BY 1",
+    """SELECT sum(6 / "Kind") FILTER (WHERE "Kind" > 0) FROM sales""",
+    """SELECT count(*) FROM sales WHERE "Kind" = 0 OR 6 / "Kind" > 3""",
     "SELECT to_char(at, 'YYYY-MM'), count(*) FROM sales GROUP BY 1",
     "SELECT extract(hour FROM at) > 11, count(*) FROM sales GROUP BY 1",
     "SELECT date_trunc('month', day), sum(units) FROM sales GROUP BY 1",
@@ -91,9 +96,33 @@ def test_a_b_tree_is_beaten_only_if_it_reads_much(db):
     assert db.value("SHOW enable_indexscan") == "on"
 
 
+@pytest.mark.parametrize("sql", [
+    "SELECT max(at) FROM sales", "SELECT max(at) FROM sales WHERE region = 'r1'",
+    "SELECT day, sum(units) FROM sales GROUP BY 1 ORDER BY 1 LIMIT 1"])
+def test_a_b_tree_that_stops_early_is_not_beaten(db, sql):
+    db.execute("CREATE INDEX ON sales (at); CREATE INDEX ON sales (day)")
+    fused, _, reason, proposal = db.row(ROW, [sql])
+    assert not fused and proposal is None and "the server's own plan" in reason
+
+
+def test_each_scan_of_a_table_gets_its_own_proposal(db):
+    db.execute("CREATE INDEX ON sales (id); SET random_page_cost = 1")
+    sql = """SELECT (SELECT sum(amount) FROM sales WHERE region = 'r1'),
+                    (SELECT sum(units) FROM sales WHERE id < 5000)"""
+    assert {(fused, proposal.split("INCLUDE ")[1].split()[0])
+            for fused, _, _, proposal in db.rows(ROW, [sql])} == {(True, "(amount)"),
+                                                                  (False, "(units)")}
+
+
+def test_an_index_whose_keys_do_not_reduce(db):
+    db.execute("CREATE INDEX ON sales USING partials (region, note, units)")
+    *_, reason, proposal = db.row(ROW, ["SELECT region, sum(units) FROM sales GROUP BY 1"])
+    assert "nothing of the vacuumed table" in reason and "(region) INCLUDE (units)" in proposal
+
+
 @pytest.mark.parametrize("sql, words", [
     ("SELECT sum(units) FROM sales WHERE shipped > now()", "too many values"),
-    ("SELECT corr(weight, units) FROM sales", "too many values"),
+    ("SELECT corr(weight, units) FROM sales", "its keys (weight, (units)::double precision)"),
     ("SELECT string_agg(note, '') FROM sales", "string_agg"),
     ("TABLE sales", "no aggregate")])
 def test_none_is_proposed_that_would_not_serve(db, sql, words):
@@ -109,3 +138,7 @@ def test_what_a_new_table_needs(db):
     db.execute(db.row(ROW, [sql])[3])
     *_, reason, proposal = db.row(ROW, [sql])
     assert "run VACUUM" in reason and proposal is None
+    db.execute("""ALTER TABLE sales RENAME TO analyzed;
+                  CREATE TEMPORARY TABLE sales AS TABLE analyzed;
+                  CREATE INDEX ON sales USING partials (region) INCLUDE (units)""")
+    assert "run VACUUM" in db.row(ROW, [sql])[2]

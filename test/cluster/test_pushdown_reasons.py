@@ -3,7 +3,7 @@ import pytest
 
 from harness import Cluster
 from harness.fixtures import fresh_cluster
-from pushing import ALWAYS, OFF, REQUIRE, refused, sends_totals, verdicts
+from pushing import ALWAYS, OFF, REQUIRE, pushed, refused, sends_totals, verdicts
 
 MEAN = "SELECT avg(id) FROM orders"
 
@@ -19,6 +19,17 @@ def create_orders(cluster):
 def shop():
     with fresh_cluster() as cluster:
         create_orders(cluster)
+        for each in cluster.coordinator, *cluster.shards:
+            each.execute("CREATE TYPE pair AS (n integer, m integer)")
+        cluster.create_table("odds", """id integer, word text, at timestamptz,
+                                        span interval, document json, parsed jsonb, pair pair""",
+                             "HASH (id)")
+        cluster.coordinator.execute("""
+            CREATE DOMAIN positive AS integer CHECK (VALUE > 0);
+            INSERT INTO odds SELECT n, chr(96 + n), date '2024-01-01' + n, n * interval '1 hour',
+                                    json_build_object('1', n), jsonb_build_object('1', n),
+                                    (n, n)::pair
+            FROM generate_series(1, 9) n""")
         yield cluster.coordinator
 
 
@@ -35,7 +46,7 @@ def test_on_by_default_and_off_on_request(db):
     assert all(map(sends_totals, db.explain(MEAN).remote_sql))
     db.set(OFF)
     assert db.explain(MEAN, analyze=True).rows_from_shards == 31
-    assert all(not pushed and "partials.pushdown" in why for pushed, why in verdicts(db, MEAN))
+    assert all(not sent and "partials.pushdown" in why for sent, why in verdicts(db, MEAN))
 
 
 def test_a_cached_plan_follows_the_setting(db):
@@ -57,6 +68,38 @@ def test_require_raises_the_reason(db, sql, words):
     assert error.sqlstate == "0A000"
     assert reason.lower() in f"{error.message_primary} {error.message_detail}".lower()
     assert verdicts(db, sql)[0] == (False, reason)
+
+
+@pytest.mark.parametrize("sql, words, mended", [
+    ("avg(span) FILTER (WHERE word < 'b') FROM odds", 'write COLLATE "C"',
+     """avg(span) FILTER (WHERE word < 'b' COLLATE "C") FROM odds"""),
+    ("avg(span) FILTER (WHERE (id, id) < (3, 2)) FROM odds", "columns one by one",
+     "avg(span) FILTER (WHERE id < 3 OR id = 3 AND id < 2) FROM odds"),
+    ("avg(span) FILTER (WHERE id::positive > 2) FROM odds", "cast to its base type",
+     "avg(span) FILTER (WHERE id::integer > 2) FROM odds"),
+    ("avg(age(at, '2020-01-01')) FROM odds", "cast them to timestamp",
+     "avg(age(at::timestamp, '2020-01-01')) FROM odds"),
+    ("avg(span) FILTER (WHERE (pair) IS NULL) FROM odds", "cannot be tested for NULL", None),
+    ("avg(span) FILTER (WHERE (pair).n > 1) FROM odds", "a field of a composite value", None),
+    ("count(*) FROM odds o JOIN regions ON concat(o, region) > ''", "whole row; name its columns",
+     "count(*) FROM odds o JOIN regions ON concat(o.id, region) > ''"),
+    ("sum(length(document ->> region)) FROM odds, regions", "type json, which has no equality",
+     "sum(length(parsed ->> region)) FROM odds, regions"),
+    ("string_agg(word, '' ORDER BY id) FROM odds", "has no exact partial result", None),
+    ("sum(id ORDER BY word) FROM odds", "drop its ORDER BY", "sum(id) FROM odds")])
+def test_a_reason_has_one_cause_and_its_way_out_works(db, sql, words, mended):
+    reason = refused(db, f"SELECT {sql}")
+    assert words in reason and " or " not in reason and reason.count(";") <= 1
+    if mended:
+        pushed(db, f"SELECT {mended}")
+
+
+def test_a_reason_is_about_one_scan_of_a_table(db):
+    found = verdicts(db, "SELECT * FROM orders WHERE region > (SELECT string_agg(region, '') "
+                         "FROM orders)")
+    assert sorted(reason for _, reason in found) == (
+        ["aggregate string_agg has no exact partial result"] * 3
+        + ["no aggregate reads it directly"] * 3)
 
 
 def test_always_ignores_estimates_and_raises_nothing(cluster):

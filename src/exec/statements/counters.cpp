@@ -1,5 +1,5 @@
 // The table has a fixed size. A statement's hash picks a set of entries, in which a newcomer takes
-// the place of the one that ran longest ago. So nothing is allocated, and a call takes one lock.
+// the place of the one that ran longest ago. So a call takes one lock, and frees nothing.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -67,16 +67,16 @@ struct Set {
 
 constexpr size_t table_size = set_count * sizeof(Set);
 
-Set *sets = nullptr;
-LWLockPadded *locks = nullptr; // one for each set, if those are shared
+std::array<Set *, set_count> sets; // a session makes each of its own when it first needs it
+LWLockPadded *locks = nullptr;     // one for each set, if those are shared
 
 template <typename Body>
 void with_set(uint32 number, LWLockMode mode, Body body) {
-    if (sets == nullptr)
-        sets = static_cast<Set *>(MemoryContextAllocZero(TopMemoryContext, table_size));
+    if (sets[number] == nullptr)
+        sets[number] = static_cast<Set *>(MemoryContextAllocZero(TopMemoryContext, sizeof(Set)));
     if (locks != nullptr)
         LWLockAcquire(&locks[number].lock, mode);
-    body(sets[number]);
+    body(*sets[number]);
     if (locks != nullptr)
         LWLockRelease(&locks[number].lock);
 }
@@ -89,9 +89,11 @@ void request_memory() {
 void attach_memory() {
     bool was_there = false;
     LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    sets = static_cast<Set *>(ShmemInitStruct(shared_name, table_size, &was_there));
+    auto *table = static_cast<Set *>(ShmemInitStruct(shared_name, table_size, &was_there));
     if (!was_there)
-        std::fill_n(sets, set_count, Set{});
+        std::fill_n(table, set_count, Set{});
+    for (Set *&set : sets)
+        set = table++;
     locks = GetNamedLWLockTranche(shared_name);
     LWLockRelease(AddinShmemInitLock);
 }

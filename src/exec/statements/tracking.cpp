@@ -10,7 +10,9 @@
 #include "pg/trees/plan_walk.hpp"
 
 extern "C" {
+#include "lib/ilist.h"
 #include "miscadmin.h"
+#include "utils/backend_status.h"
 #include "utils/guc.h"
 }
 
@@ -22,13 +24,48 @@ bool counts = true;
 ExecutorStart_hook_type next_start = nullptr;
 ExecutorEnd_hook_type next_end = nullptr;
 
-// Without an id, only its text can tell which statement it was.
-void log_declined(const PlannedStmt *plan, const char *declined) {
+// What is known as a statement with a note starts. A cursor ends during some other statement.
+struct Execution {
+    dlist_node link;
+    MemoryContextCallback forget;
+    const QueryDesc *query;
+    uint64 query_id;
+    const char *declined;
+};
+
+dlist_head executions = DLIST_STATIC_INIT(executions);
+
+// The server gives no id to the query inside REFRESH MATERIALIZED VIEW and the like.
+const Execution &remember(const QueryDesc *query, const Note &note) {
+    const auto own_id = static_cast<uint64>(query->plannedstmt->queryId);
+    Execution *execution = palloc_copy(
+        Execution{.link = {},
+                  .forget = {},
+                  .query = query,
+                  .query_id = own_id != 0 ? own_id : static_cast<uint64>(pgstat_get_my_query_id()),
+                  .declined = note.declined != nullptr ? pstrdup(note.declined) : nullptr});
+    execution->forget.func = [](void *link) { dlist_delete(static_cast<dlist_node *>(link)); };
+    execution->forget.arg = &execution->link;
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, &execution->forget);
+    dlist_push_head(&executions, &execution->link);
+    return *execution;
+}
+
+const Execution *execution_of(const QueryDesc *query) {
+    for (const dlist_node *link = executions.head.next; link != &executions.head; link = link->next)
+        if (const auto *execution = reinterpret_cast<const Execution *>(link);
+            execution->query == query)
+            return execution;
+    return nullptr;
+}
+
+// Without an id of its own, only the text can tell which statement it was.
+void log_declined(const Execution &execution, const char *declined) {
     if (logs && declined != nullptr)
         ereport(LOG,
-                errmsg("partials declined query " INT64_FORMAT ": %s",
-                       static_cast<int64>(plan->queryId), declined),
-                errhidestmt(plan->queryId != 0), errhidecontext(true));
+                errmsg_internal("partials declined query " INT64_FORMAT ": %s",
+                                static_cast<int64>(execution.query_id), declined),
+                errhidestmt(execution.query->plannedstmt->queryId != 0), errhidecontext(true));
 }
 
 template <typename Visit>
@@ -49,10 +86,11 @@ struct Run {
         rows_received += direct::is_direct_scan(node) ? direct::rows_of_direct_scan(node)
                                                       : rows_of_watched_scan(node);
         if (PlanState *fallback = fallback_that_ran(node)) {
-            declined = "the fused scan gave way to the server's plan: its groups did not pay";
+            declined = "the fused scan met far more groups than planned, and gave way to the "
+                       "server's plan; run ANALYZE";
             add(fallback);
         } else if (PlanState *spare = mirrors::spare_that_ran(node)) {
-            declined = "a join ran as the server's own: its mirror was given up";
+            declined = mirrors::why_spare_ran(node);
             add(spare);
         }
         for_each_child(node, [&](PlanState *child) { add(child); });
@@ -65,25 +103,23 @@ void start(QueryDesc *query, int flags) {
     const std::optional<Note> note = note_of(query->plannedstmt);
     if (!note || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
         return;
-    log_declined(query->plannedstmt, note->declined);
-    if (note->reads_shards) {
-        MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+    MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+    const Execution &execution = remember(query, *note);
+    if (note->reads_shards)
         for_each_tree(query, watch_shard_scans);
-        MemoryContextSwitchTo(caller);
-    }
+    MemoryContextSwitchTo(caller);
+    log_declined(execution, execution.declined);
 }
 
 void end(QueryDesc *query) {
-    const PlannedStmt *plan = query->plannedstmt;
-    const std::optional<Note> note = note_of(plan);
-    if (note && (logs || counts) && (query->estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
+    if (const Execution *execution = execution_of(query)) {
         Run run;
         for_each_tree(query, [&](PlanState *tree) { run.add(tree); });
-        if (note->declined == nullptr)
-            log_declined(plan, run.declined);
+        if (execution->declined == nullptr)
+            log_declined(*execution, run.declined);
         if (counts)
-            count_call(plan->queryId, run.rows_received,
-                       note->declined != nullptr ? note->declined : run.declined);
+            count_call(execution->query_id, run.rows_received,
+                       execution->declined != nullptr ? execution->declined : run.declined);
     }
     next_end(query);
 }

@@ -1,5 +1,6 @@
 // partials_explain() and partials_explain_local(): a row for each shard, or for each scan of a
 // local table, in a query's plan.
+#include <algorithm>
 #include <array>
 
 #include "pg/executor/returned_rows.hpp"
@@ -74,12 +75,13 @@ int by_table(const ListCell *left, const ListCell *right) {
            static_cast<int>(table(left) < table(right));
 }
 
-HeapTuple shard_row(TupleDesc shape, Oid table, const ForeignScan *scan, const Hearing &hearing) {
+HeapTuple shard_row(TupleDesc shape, const RangeTblEntry *table, const ForeignScan *scan,
+                    const Hearing &hearing) {
     const bool pushed = shard_aggregates(scan);
     const char *sql = remote_sql_of(scan);
     const char *server = GetForeignServer(scan->fs_server)->servername;
-    std::array values{ObjectIdGetDatum(table), DirectFunctionCall1(namein, CStringGetDatum(server)),
-                      BoolGetDatum(pushed),
+    std::array values{ObjectIdGetDatum(table->relid),
+                      DirectFunctionCall1(namein, CStringGetDatum(server)), BoolGetDatum(pushed),
                       CStringGetTextDatum(reason_in(hearing.verdict_on(table))),
                       text_or_empty(sql)};
     std::array nulls{false, false, false, pushed, sql == nullptr};
@@ -89,7 +91,7 @@ HeapTuple shard_row(TupleDesc shape, Oid table, const ForeignScan *scan, const H
 List *shard_rows(TupleDesc shape, const Query *query, const char *text) {
     const HeardPlan heard = plan_if_allowed(query, text);
     List *rows = NIL;
-    for_each_shard(heard.plan, [&](Oid table, const ForeignScan *scan) {
+    for_each_shard(heard.plan, [&](const RangeTblEntry *table, const ForeignScan *scan) {
         rows = lappend(rows, shard_row(shape, table, scan, *heard.hearing));
     });
     return rows;
@@ -110,14 +112,28 @@ bool reads_much_by_index(const LocalScan &scan, const Verdict &verdict) {
     constexpr double notable_share = 0.25;
     const Plan *node = &scan.node->plan;
     return (IsA(node, IndexScan) || IsA(node, IndexOnlyScan) || IsA(node, BitmapHeapScan)) &&
-           node->total_cost >= notable_share * verdict.rel->pages * seq_page_cost;
+           std::min(node->total_cost, verdict.most_cost()) >=
+               notable_share * verdict.rel->pages * seq_page_cost;
 }
 
-Proposal proposal_in(const HeardPlan &heard, Oid table) {
-    const Verdict *verdict = heard.hearing->verdict_on(table);
-    for (const LocalScan *scan : each<LocalScan>(local_scans(heard.plan)))
-        if (scan->table == table && scan->task && verdict != nullptr)
+// Among those on its table. Two hearings of one query give them in the same order.
+int place_of(const Verdict *verdict, const Hearing &hearing) {
+    int place = 0;
+    for (const Verdict *other : each<Verdict>(hearing.verdicts)) {
+        if (other == verdict)
+            break;
+        place += other->table == verdict->table ? 1 : 0;
+    }
+    return place;
+}
+
+Proposal proposal_in(const HeardPlan &heard, Oid table, int place) {
+    for (const LocalScan *scan : each<LocalScan>(local_scans(heard.plan))) {
+        const Verdict *verdict =
+            scan->table == table && scan->task ? heard.hearing->verdict_on(scan->entry) : nullptr;
+        if (verdict != nullptr && place_of(verdict, *heard.hearing) == place)
             return propose_index(*scan, *verdict);
+    }
     return {};
 }
 
@@ -146,14 +162,14 @@ List *local_rows(TupleDesc shape, const Query *query, const char *text) {
     HeardPlan second{};
     List *rows = NIL;
     for (const LocalScan *scan : each<LocalScan>(local_scans(heard.plan))) {
-        const Verdict *verdict = heard.hearing->verdict_on(scan->table);
+        const Verdict *verdict = heard.hearing->verdict_on(scan->entry);
         Proposal proposal;
         if (verdict != nullptr && scan->task) {
             proposal = propose_index(*scan, *verdict);
         } else if (verdict != nullptr && reads_much_by_index(*scan, *verdict)) {
             if (second.plan == nullptr)
                 second = plan_without_other_indexes(query, text);
-            proposal = proposal_in(second, scan->table);
+            proposal = proposal_in(second, scan->table, place_of(verdict, *heard.hearing));
         }
         rows = lappend(rows, local_row(shape, *scan, verdict, proposal));
     }

@@ -8,6 +8,8 @@
 #include "planner/settings.hpp"
 
 extern "C" {
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
@@ -34,8 +36,9 @@ PlannedStmt *heard_by(Hearing *hearing, Plan plan) {
 
 const char *declined_locally(const Hearing &hearing, const List *scans) {
     for (const LocalScan *scan : each<LocalScan>(scans)) {
-        const Verdict *verdict = hearing.verdict_on(scan->table);
-        if (verdict == nullptr || !verdict->is_notable)
+        const Verdict *verdict = hearing.verdict_on(scan->entry);
+        if (verdict == nullptr || !verdict->is_notable ||
+            verdict->most_cost() < large_input_pages * seq_page_cost)
             continue;
         if (!scan->task)
             return psprintf("no fused scan of \"%s\": %s", get_rel_name(scan->table),
@@ -49,11 +52,11 @@ const char *declined_locally(const Hearing &hearing, const List *scans) {
 // postgres_fdw may have a lone shard aggregate where we would not.
 const char *declined_on_shards(const Hearing &hearing, const PlannedStmt *plan) {
     const char *declined = nullptr;
-    for_each_shard(plan, [&](Oid table, const ForeignScan *scan) {
+    for_each_shard(plan, [&](const RangeTblEntry *table, const ForeignScan *scan) {
         const Verdict *verdict = declined == nullptr ? hearing.verdict_on(table) : nullptr;
         if (verdict != nullptr && verdict->is_notable && !shard_aggregates(scan))
-            declined =
-                psprintf("rows pulled from \"%s\": %s", get_rel_name(table), verdict->reason);
+            declined = psprintf("rows pulled from \"%s\": %s", get_rel_name(table->relid),
+                                verdict->reason);
     });
     return declined;
 }
@@ -80,6 +83,9 @@ PlannedStmt *plan_query(Query *query, const char *text, int options, ParamListIn
     PlannedStmt *plan =
         heard_by(&hearing, [&] { return next_planner(query, text, options, parameters); });
     write_note(hearing, plan);
+    // The price rises only now, so that it sways no choice of path and turns on no JIT.
+    if (hearing.needs_values)
+        plan->planTree->total_cost += disable_cost;
     return plan;
 }
 
@@ -92,9 +98,9 @@ void Hearing::add(const List *more, bool asks_shards) {
         reads_shards = reads_shards || verdict->is_on_shard();
 }
 
-const Verdict *Hearing::verdict_on(Oid table) const {
+const Verdict *Hearing::verdict_on(const RangeTblEntry *scanned) const {
     for (const Verdict *verdict : each<Verdict>(verdicts))
-        if (verdict->table == table)
+        if (verdict->table == scanned->relid && verdict->is_about(scanned))
             return verdict;
     return nullptr;
 }

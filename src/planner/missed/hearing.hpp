@@ -16,11 +16,12 @@ struct Hearing {
     MemoryContext memory;
     List *verdicts = NIL;
     bool reads_shards = false;
+    bool needs_values = false; // of its parameters, if it is to be pushed
 
     void add(const List *more, bool asks_shards);
 
-    // The first on that table, or null.
-    const Verdict *verdict_on(Oid table) const;
+    // The first on that entry of the finished plan's range table, or null.
+    const Verdict *verdict_on(const RangeTblEntry *scanned) const;
 };
 
 // Null for a statement that was already being planned when the library was loaded.

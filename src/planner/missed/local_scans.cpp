@@ -51,7 +51,7 @@ struct Shortfall {
     const char *reason;
 };
 
-Shortfall shortfall_of(const LocalScan &scan, Relation summary_index) {
+Shortfall shortfall_of(const LocalScan &scan, const RelOptInfo *table, Relation summary_index) {
     const fused::Task &task = *scan.task;
     const char *name = RelationGetRelationName(summary_index);
     const fused::Contents contents(summary_index, scan.node->scanrelid);
@@ -62,17 +62,17 @@ Shortfall shortfall_of(const LocalScan &scan, Relation summary_index) {
     if (!fused::Answers(contents, task.conditions, task.keys, feeds).is_complete()) {
         const Var *column = missing_column(contents, task);
         if (column == nullptr)
-            return {
-                2, psprintf(
-                       "index \"%s\" cannot compute one of the query's expressions; add that to it",
-                       name)};
-        return {2, psprintf("index \"%s\" lacks column \"%s\"; add that to it", name,
+            return {2, psprintf("index \"%s\" cannot compute one of the query's expressions; "
+                                "create one that has it",
+                                name)};
+        return {2, psprintf("index \"%s\" lacks column \"%s\"; create one that has it", name,
                             get_attname(scan.table, column->varattno, false))};
     }
     if (index::statistics_of(summary_index).totals.ranges == 0)
-        return {3, psprintf("index \"%s\" has summarized nothing; run VACUUM, then see "
-                            "partials_index_status()",
-                            name)};
+        return {3, psprintf("index \"%s\" has summarized nothing%s", name,
+                            table->allvisfrac > 0.5
+                                ? " of the vacuumed table; see partials_index_status()"
+                                : "; run VACUUM")};
     return {4, psprintf("index \"%s\" is estimated to spare too little of the table; see "
                         "partials_index_status()",
                         name)};
@@ -82,19 +82,19 @@ Shortfall shortfall_of(const LocalScan &scan, Relation summary_index) {
 
 List *local_scans(const PlannedStmt *plan) {
     List *scans = NIL;
-    List *spare = NIL;
+    int spare_nodes = 0; // a fallback's come right after the node that holds it
     const auto add = [&](const Plan *node) {
-        if (list_member_ptr(spare, node))
+        if (spare_nodes > 0) {
+            --spare_nodes;
             return;
+        }
         const std::optional<fused::Task> task = fused::task_in(node);
         if (task || is_table_scan(node)) {
             const auto *scan = reinterpret_cast<const Scan *>(node);
-            const Oid table = rt_fetch(scan->scanrelid, plan->rtable)->relid;
-            scans = lappend(scans, palloc_copy(LocalScan{table, scan, task}));
-        } else if (const Plan *fallback = fallback_in(node)) {
-            for_each_plan_node(fallback, [&](const Plan *part) {
-                spare = lappend(spare, const_cast<Plan *>(part));
-            });
+            const RangeTblEntry *entry = rt_fetch(scan->scanrelid, plan->rtable);
+            scans = lappend(scans, palloc_copy(LocalScan{entry->relid, entry, scan, task}));
+        } else {
+            for_each_plan_node(fallback_in(node), [&](const Plan * /*part*/) { ++spare_nodes; });
         }
     };
     for_each_plan_node(plan->planTree, add);
@@ -115,7 +115,7 @@ const char *why_index_is_unused(const LocalScan &scan, const RelOptInfo *table) 
         if (!all_visible_holds_for_every_snapshot())
             return "old_snapshot_threshold is set; set it to -1";
         Relation summary_index = index_open(candidate->indexoid, NoLock);
-        if (const Shortfall own = shortfall_of(scan, summary_index);
+        if (const Shortfall own = shortfall_of(scan, table, summary_index);
             own.nearness > nearest.nearness)
             nearest = own;
         index_close(summary_index, NoLock);

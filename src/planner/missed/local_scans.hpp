@@ -13,6 +13,7 @@ namespace partials {
 
 struct LocalScan {
     Oid table;
+    const RangeTblEntry *entry;
     const Scan *node;
     std::optional<fused::Task> task; // of a fused scan
 };

@@ -3,6 +3,7 @@
 // statistics predict far fewer cells than rows.
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "planner/missed/proposal.hpp"
 
@@ -21,6 +22,7 @@ extern "C" {
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -31,7 +33,9 @@ extern "C" {
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/selfuncs.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 }
 
 namespace partials {
@@ -65,10 +69,34 @@ Expr *over(Index table, const Expr *expression) {
     }));
 }
 
+const char *sql_of(const Expr *expression, Oid table) {
+    return deparse_expression(as_node(over(1, expression)),
+                              deparse_context_for(get_rel_name(table), table), false, true);
+}
+
 bool can_be_indexed(Expr *expression) {
     return !contain_mutable_functions(as_node(expression)) &&
            !any_node(as_node(expression),
                      [](Node *node) { return IsA(node, Param) || IsA(node, SubPlan); });
+}
+
+// As a division by a column, or a cast from text. Overflow is left out: few queries guard against
+// it.
+bool fails_on_some_values(Expr *expression) {
+    return any_node(as_node(expression), [](Node *node) {
+        if (IsA(node, CoerceViaIO))
+            return type_of(as_expr(node)) != TEXTOID && type_of(as_expr(node)) != VARCHAROID;
+        if (!IsA(node, OpExpr) && !IsA(node, FuncExpr))
+            return false;
+        const auto [function, arguments] = function_call(as_expr(node));
+        const std::string_view name = get_func_name(function);
+        if (name.ends_with("div") || name.ends_with("mod"))
+            return arguments != NIL && columns_of(llast(arguments)) != NIL;
+        const bool is_json_cast = IsA(node, FuncExpr) && list_length(arguments) == 1 &&
+                                  castNode(FuncExpr, node)->funcformat == COERCE_EXPLICIT_CAST &&
+                                  type_of(nth<Expr>(arguments, 0)) == JSONBOID;
+        return is_json_cast || name == "ln" || name == "log" || name == "log10" || name == "sqrt";
+    });
 }
 
 Expr *text_constant(const char *text) {
@@ -88,6 +116,19 @@ const char *unit_within(const Expr *bucket, const BucketStep &step) {
     if (run >= SECS_PER_HOUR)
         return "hour";
     return run >= SECS_PER_MINUTE ? "minute" : nullptr;
+}
+
+// As for weeks that begin on Sunday. Midnight stays midnight.
+Expr *without_days_added(Expr *time) {
+    const std::optional<BucketStep> step = bucket_step(time);
+    if (!step || step->form != Form::moves)
+        return time;
+    for (Expr *operand : each<Expr>(function_call(time).arguments))
+        if (IsA(operand, Const) && type_of(operand) == INTERVALOID &&
+            !castNode(Const, operand)->constisnull &&
+            DatumGetIntervalP(castNode(Const, operand)->constvalue)->time == 0)
+            return step->argument;
+    return time;
 }
 
 // As the hour of a time does, but not its date.
@@ -131,7 +172,7 @@ public:
                     alike = lappend(alike, key);
                     is_in_order = is_in_order && follows_order(key);
                 }
-            const double values = values_of(alike);
+            const double values = values_of(alike) + (has_nulls(columns) ? 1 : 0);
             cells *= is_in_order ? 1 + share * (values - 1) : values;
             rest = list_difference_ptr(rest, alike);
         }
@@ -139,6 +180,21 @@ public:
     }
 
 private:
+    bool has_nulls(const List *columns) const {
+        bool found = false;
+        for (const Expr *column : each<Expr>(columns)) {
+            VariableStatData variable;
+            examine_variable(root_, as_node(over(table_->relid, column)), 0, &variable);
+            found =
+                found ||
+                (HeapTupleIsValid(variable.statsTuple) &&
+                 reinterpret_cast<Form_pg_statistic>(GETSTRUCT(variable.statsTuple))->stanullfrac >
+                     0);
+            ReleaseVariableStats(variable);
+        }
+        return found;
+    }
+
     bool follows_order(Expr *key) const {
         for (std::optional<BucketStep> step; (step = bucket_step(key)) && !comes_round(*step);)
             key = step->argument;
@@ -155,6 +211,7 @@ public:
     Design(const Statistics &statistics, const fused::Task &task, const fused::Feeds &feeds,
            bool is_general)
         : statistics_(statistics), is_general_(is_general) {
+        find_guards(task, feeds);
         for (Expr *key : each<Expr>(task.keys))
             make_steady(key);
         for (Expr *condition : each<Expr>(task.conditions))
@@ -179,22 +236,19 @@ public:
 
     fused::Contents contents() const { return contents_of(keys_, measures_); }
 
-    bool is_within(const fused::Contents &existing) const {
+    bool is_within(const fused::Contents &existing, List *conditions) const {
         for (Expr *key : each<Expr>(keys_))
             if (!existing.key_of(key))
                 return false;
         for (Expr *measure : each<Expr>(measures_))
             if (!existing.measure_of(measure))
                 return false;
-        return existing.predicate() == NIL;
+        return predicate_implied_by(const_cast<List *>(existing.predicate()), conditions, false);
     }
 
     const char *statement(Oid table, int range_pages) const {
-        const char *name = get_rel_name(table);
-        List *context = deparse_context_for(name, table);
         const auto text_of = [&](Expr *expression) {
-            const char *text =
-                deparse_expression(as_node(over(1, expression)), context, false, true);
+            const char *text = sql_of(expression, table);
             return IsA(expression, Var) ? text : psprintf("(%s)", text);
         };
         StringInfoData columns;
@@ -214,13 +268,16 @@ public:
                 add(columns, text_of(measure), psprintf(" %s", measure_class()));
         }
         return psprintf(
-            "CREATE INDEX ON %s USING partials (%s)%s%s",
-            quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(table)), name),
+            "CREATE INDEX ON %s USING partials (%s)%s%s%s",
+            quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(table)),
+                                       get_rel_name(table)),
             columns.len > 0 ? columns.data : "(true)",
             included.len > 0 ? psprintf(" INCLUDE (%s)", included.data) : "",
             range_pages != default_range_pages
                 ? psprintf(" WITH (pages_per_range = %d)", range_pages)
-                : "");
+                : "",
+            needs_guards() ? psprintf(" WHERE %s", sql_of(make_ands_explicit(guards_), table))
+                           : "");
     }
 
 private:
@@ -240,6 +297,33 @@ private:
         return fused::Contents(definition);
     }
 
+    // An index computes its expressions for every row, and an error there refuses the row. So one
+    // that can fail is indexed only under the query's conditions, and if nothing else guards it.
+    void find_guards(const fused::Task &task, const fused::Feeds &feeds) {
+        for (Expr *condition : each<Expr>(task.conditions)) {
+            if (is_decided_by_extremes(condition, columns_of(condition)))
+                continue;
+            if (!can_be_indexed(condition))
+                return;
+            guards_ = lappend(guards_, condition);
+        }
+        List *reached = list_concat_copy(task.keys, task.conditions);
+        for (const fused::Feed *feed : each<fused::Feed>(feeds.feeds))
+            if (Expr *first = feed->filter != nullptr ? feed->filter : feed->argument)
+                reached = lappend(reached, fused::without_widening(first));
+        for (Expr *expression : each<Expr>(reached))
+            always_reached_ = lappend(always_reached_, fused::without_relabels(expression));
+    }
+
+    bool needs_guards() const {
+        return guards_ != NIL && fails_on_some_values(as_expr(list_concat_copy(keys_, measures_)));
+    }
+
+    bool may_index(Expr *expression) const {
+        return can_be_indexed(expression) &&
+               (list_member(always_reached_, expression) || !fails_on_some_values(expression));
+    }
+
     void add_key(Expr *key) { keys_ = list_append_unique(keys_, key); }
 
     void add_measure(Expr *measure) {
@@ -257,7 +341,7 @@ private:
             keys_ = list_concat_unique(keys_, columns);
         else if (!is_compound && is_decided_by_extremes(expression, columns))
             compare_measure(nth<Expr>(columns, 0));
-        else if (!is_compound && can_be_indexed(expression))
+        else if (!is_compound && may_index(expression))
             add_key(expression);
         else if (!add_clock_key(expression))
             make_operands_steady(as_node(expression));
@@ -311,9 +395,10 @@ private:
         const std::optional<BucketStep> step = bucket_step(bucket);
         if (!step)
             return false;
-        Expr *time = step->argument;
+        Expr *time = without_days_added(step->argument);
         const Oid type = getBaseType(type_of(time));
-        const char *unit = unit_within(bucket, *step);
+        const bool is_shifted = time != step->argument && step->run >= SECS_PER_DAY;
+        const char *unit = is_shifted ? "day" : unit_within(bucket, *step);
         if (!IsA(time, Var) || (type != TIMESTAMPTZOID && type != TIMESTAMPOID) || unit == nullptr)
             return false;
         add_measure(time);
@@ -329,7 +414,7 @@ private:
         argument = fused::without_relabels(fused::without_widening(argument));
         if (columns_of(argument) == NIL)
             return;
-        if (can_be_indexed(argument))
+        if (may_index(argument))
             return add_measure(argument);
         if (IsA(argument, CaseExpr) && castNode(CaseExpr, argument)->arg == nullptr) {
             for (const CaseWhen *arm : each<CaseWhen>(castNode(CaseExpr, argument)->args)) {
@@ -340,8 +425,7 @@ private:
         }
         const auto [function, factors] = function_call(argument);
         for (int side = 0; function == F_NUMERIC_MUL && side < 2; ++side)
-            if (Expr *own = nth<Expr>(factors, side);
-                can_be_indexed(own) && columns_of(own) != NIL) {
+            if (Expr *own = nth<Expr>(factors, side); may_index(own) && columns_of(own) != NIL) {
                 summarize(own);
                 return make_steady(nth<Expr>(factors, 1 - side));
             }
@@ -351,6 +435,8 @@ private:
     const Statistics &statistics_;
     bool is_general_;
     bool compares_measures_ = false;
+    List *guards_ = NIL;         // the conditions, but for ranges of the table's order
+    List *always_reached_ = NIL; // by the rows that pass them
     List *keys_ = NIL;
     List *wanted_measures_ = NIL;
     List *measures_ = NIL; // those that the keys do not give
@@ -369,6 +455,13 @@ int range_pages_for(const Design &design, const Statistics &statistics) {
     return 0;
 }
 
+const char *too_many_cells(const Design &design, Oid table) {
+    if (design.keys() == NIL)
+        return "no summary index would help: the table has too few rows";
+    return psprintf("no summary index would help: its keys (%s) would have too many values",
+                    sql_of(as_expr(design.keys()), table));
+}
+
 // VACUUM alone counts the rows, but says nothing of any column.
 bool is_analyzed(const Verdict &verdict) {
     for (AttrNumber column = 1; column <= verdict.rel->max_attr; ++column)
@@ -378,14 +471,15 @@ bool is_analyzed(const Verdict &verdict) {
     return false;
 }
 
-bool exists_already(const Design &design, const LocalScan &scan, const RelOptInfo *table) {
+bool exists_already(const Design &design, const LocalScan &scan, const RelOptInfo *table,
+                    List *conditions) {
     bool exists = false;
     for (const IndexOptInfo *candidate : each<IndexOptInfo>(table->indexlist)) {
         if (candidate->hypothetical || !index::is_summary_method(candidate->relam))
             continue;
         Relation summary_index = index_open(candidate->indexoid, NoLock);
         const fused::Contents existing(summary_index, scan.node->scanrelid);
-        exists = exists || design.is_within(existing);
+        exists = exists || design.is_within(existing, conditions);
         index_close(summary_index, NoLock);
     }
     return exists;
@@ -413,8 +507,13 @@ Proposal propose_index(const LocalScan &scan, const Verdict &verdict) {
     const fused::Task &task = *scan.task;
     if (IsCatalogRelationOid(scan.table))
         return {.obstacle = "a system catalog cannot have a summary index"};
-    if (!is_analyzed(verdict))
-        return {.obstacle = "no summary index can be proposed without statistics; run ANALYZE"};
+    if (!is_analyzed(verdict)) {
+        const char *unused = why_index_is_unused(scan, verdict.rel);
+        return {.obstacle =
+                    unused != nullptr
+                        ? unused
+                        : "no summary index can be proposed without statistics; run ANALYZE"};
+    }
     const Statistics statistics(verdict);
     const char *obstacle = nullptr;
     for (const bool is_general : {true, false}) {
@@ -425,9 +524,9 @@ Proposal propose_index(const LocalScan &scan, const Verdict &verdict) {
         else if (!fused::Answers(contents, task.conditions, task.keys, feeds).is_complete())
             obstacle = "no summary index could compute one of the query's expressions";
         else if (const int pages = range_pages_for(design, statistics); pages == 0)
-            obstacle = "no summary index would help: its keys would have too many values";
+            obstacle = too_many_cells(design, scan.table);
         else
-            return {exists_already(design, scan, verdict.rel)
+            return {exists_already(design, scan, verdict.rel, task.conditions)
                         ? nullptr
                         : design.statement(scan.table, pages)};
     }

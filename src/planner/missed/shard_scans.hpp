@@ -10,7 +10,7 @@ extern "C" {
 
 namespace partials {
 
-// Calls `visit(table, scan)`. One scan may join several tables.
+// Calls `visit(range table entry, scan)`. One scan may join several tables.
 template <typename Visit>
 void for_each_shard(const PlannedStmt *plan, const Visit &visit) {
     const auto visit_tables = [&](const Plan *node) {
@@ -20,7 +20,7 @@ void for_each_shard(const PlannedStmt *plan, const Visit &visit) {
         for (int index = -1; (index = bms_next_member(scan->fs_relids, index)) >= 0;) {
             const RangeTblEntry *entry = rt_fetch(index, plan->rtable);
             if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
-                visit(entry->relid, scan);
+                visit(entry, scan);
         }
     };
     for_each_plan_node(plan->planTree, visit_tables);

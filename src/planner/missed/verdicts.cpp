@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <limits>
+
 #include "planner/missed/verdicts.hpp"
 
 #include "pg/catalog/extension.hpp"
@@ -17,9 +20,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-// Local tables are large if they have this many pages together, and cost as much to read.
-constexpr double large_input_pages = 1024;
 
 PlannerInfo *planner_of_cte(PlannerInfo *root, const RangeTblEntry *reference) {
     for (Index level = 0; level < reference->ctelevelsup; ++level)
@@ -106,7 +106,9 @@ const char *reason_for_subquery(const Input *input) {
 const char *reason_for_dimension(PlannerInfo *root, RelOptInfo *table, const RelOptInfo *fact) {
     const char *name = names_in(root, fact);
     if (table->rtekind == RTE_CTE)
-        return "it is read through a materialized WITH query, which can only be a join's dimension";
+        return "it is read through a materialized WITH query, which can only be a join's "
+               "dimension; "
+               "write AS NOT MATERIALIZED";
     if (table->part_scheme == nullptr || !has_foreign_leaf(root, table))
         return psprintf("it is a dimension of the join to \"%s\", and is read whole", name);
     if (table->part_scheme == fact->part_scheme &&
@@ -273,6 +275,24 @@ void overlook_small_tables(const Grouping &grouping, const List *verdicts) {
 
 } // namespace
 
+// The plan's range table is a shallow copy, so an entry is known by its names. The server finds an
+// extreme in an index with a copy of the whole query.
+bool Verdict::is_about(const RangeTblEntry *scanned) const {
+    for (const MinMaxAggInfo *extreme : each<MinMaxAggInfo>(root->minmax_aggs))
+        for (const RangeTblEntry *entry : each<RangeTblEntry>(extreme->subroot->parse->rtable))
+            if (entry->eref == scanned->eref)
+                return true;
+    return planner_rt_fetch(rel->relid, root)->eref == scanned->eref;
+}
+
+Cost Verdict::most_cost() const {
+    Cost cost = std::numeric_limits<Cost>::infinity();
+    for (PlannerInfo *query = root; query != nullptr; query = query->parent_root)
+        if (const Path *path = fetch_upper_rel(query, UPPERREL_FINAL, nullptr)->cheapest_total_path)
+            cost = std::min(cost, path->total_cost);
+    return cost;
+}
+
 void pass_verdicts(const Grouping &grouping, const Terms &terms, const char *reason) {
     PlannerInfo *root = grouping.level->root;
     Hearing *hearing = current_hearing();
@@ -287,6 +307,19 @@ void pass_verdicts(const Grouping &grouping, const Terms &terms, const char *rea
         return;
     overlook_small_tables(grouping, reporter.verdicts());
     hearing->add(reporter.verdicts(), terms.shards != NIL);
+}
+
+void discourage_generic_plan(const QueryLevel *level) {
+    Hearing *hearing = current_hearing();
+    if (hearing == nullptr || plan_cache_mode != PLAN_CACHE_MODE_AUTO)
+        return;
+    for (const Input *input : each<Input>(scanned_inputs(level))) {
+        if (!awaits_offset(input))
+            continue;
+        for (const Verdict *verdict :
+             each<Verdict>(TableFinder().under(input->level->root, input->rel)))
+            hearing->needs_values = hearing->needs_values || verdict->is_on_shard();
+    }
 }
 
 } // namespace partials
