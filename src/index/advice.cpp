@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "index/method.hpp"
+#include "index/pages.hpp"
 #include "index/status.hpp"
 #include "pg/executor/access_method.hpp"
 
@@ -223,11 +224,6 @@ private:
 };
 
 } // namespace
-
-const char *sql_name_of(Relation relation) {
-    return DatumGetCString(
-        DirectFunctionCall1(regclassout, ObjectIdGetDatum(RelationGetRelid(relation))));
-}
 
 List *advice_for(Relation table, Relation index, const Status &status) {
     return Adviser(table, index, status).advise();

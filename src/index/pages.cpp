@@ -15,14 +15,15 @@ namespace partials::index {
 namespace {
 
 int hint_to_rebuild(Relation index) {
-    return errhint("REINDEX INDEX %s rebuilds it from the table.",
-                   quote_identifier(RelationGetRelationName(index)));
+    return errhint("REINDEX INDEX %s rebuilds it from the table.", sql_name_of(index));
 }
 
-// For what the server finds itself: a bad header or checksum, or a file that is too short.
+// For what the server finds itself: a bad header or checksum, or a file that is too short. The
+// read is still under way, so no catalog may be asked for the index's schema.
 void add_hint_to_corruption(void *index) {
     if (geterrcode() == ERRCODE_DATA_CORRUPTED)
-        hint_to_rebuild(static_cast<Relation>(index));
+        errhint("REINDEX rebuilds index \"%s\" from the table.",
+                RelationGetRelationName(static_cast<Relation>(index)));
 }
 
 Trailer &trailer_of(Page page) {
@@ -50,6 +51,11 @@ uint32 meta_checksum(const Meta &meta) {
 }
 
 } // namespace
+
+const char *sql_name_of(Relation relation) {
+    return DatumGetCString(
+        DirectFunctionCall1(regclassout, ObjectIdGetDatum(RelationGetRelid(relation))));
+}
 
 uint32 checksum_of(uint32 seed, const void *bytes, size_t length) {
     pg_crc32c crc = 0;

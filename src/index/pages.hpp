@@ -14,6 +14,9 @@ namespace partials::index {
 // CRC-32C of `seed` and then the bytes.
 uint32 checksum_of(uint32 seed, const void *bytes, size_t length);
 
+// Quoted, and with its schema unless that is on the search path.
+const char *sql_name_of(Relation relation);
+
 [[noreturn]] void report_damage(Relation index, BlockNumber block, const char *detail);
 
 // Holds one page at a time, so that coming back to it costs no search.

@@ -24,9 +24,6 @@ struct Status {
     std::array<TimeSpread, INDEX_MAX_KEYS> spreads{}; // for each measure
 };
 
-// Quoted, and with its schema unless that is on the search path.
-const char *sql_name_of(Relation relation);
-
 // Sentences, as C strings, the most useful first.
 List *advice_for(Relation table, Relation index, const Status &status);
 

@@ -173,9 +173,11 @@ def test_a_released_index_serves_and_is_kept_up(db, number):
     assert_fully_served(db, EVERY_STATISTIC.format(table), index)
 
 
-def assert_says_reindex(error, table):
-    assert error.sqlstate in ("XX001", "XX002")
-    assert f"REINDEX INDEX {table}_summary " in error.message_hint
+def assert_says_reindex(error, table, schema=""):
+    assert error.message_hint == {
+        "XX001": f'REINDEX rebuilds index "{table}_summary" from the table.',
+        "XX002": f"REINDEX INDEX {schema}{table}_summary rebuilds it from the table.",
+    }[error.sqlstate]
 
 
 @pytest.mark.parametrize("table", DAMAGE)
@@ -184,7 +186,9 @@ def test_damage_is_an_error_that_reindex_cures(db, table):
     with pytest.raises(psycopg.InternalError) as raised:
         compare(db, report, index)
     assert_says_reindex(raised.value.diag, table)
-    assert_says_reindex(db.error(f"SELECT partials_index_status('{index}')"), table)
+    with db.settings({"search_path": ""}):
+        assert_says_reindex(db.error(f"SELECT public.partials_index_status('public.{index}')"),
+                            table, "public.")
     if table == "version":
         assert "format version 2" in raised.value.diag.message_primary
     if table in ("meta", "zeroed_directory"):
