@@ -6,6 +6,7 @@
 #include "exec/mirrors/nodes.hpp"
 #include "exec/presenter.hpp"
 #include "exec/statements/tracking.hpp"
+#include "exec/watched_scan.hpp"
 #include "index/method.hpp"
 #include "pg/compatibility.hpp"
 #include "pg/loading.hpp"
@@ -25,6 +26,7 @@ void _PG_init() {
     partials::citus::register_hooks();
     partials::register_presenter();
     partials::register_direct_reads();
+    partials::register_watched_scans();
     partials::statements::register_tracking();
     partials::register_tally_size();
     partials::fused::register_node();

@@ -1,12 +1,15 @@
-// A shard's time is that of the calls into postgres_fdw, and of the Append's waits between them.
-// The moment at which an answer arrives is seen only by a coordinator that is waiting for one. So
-// a request counts as open until the end of the last wait that it was part of: a shard is not
-// blamed for time that went to another's lock, or to a local partition.
+// A scan's time is that of its calls into postgres_fdw, and that of its asynchronous requests, each
+// from being sent until its answer arrives. Scans that share a connection take turns, and the wait
+// for a turn belongs to the one whose request is under way.
+#include <algorithm>
 #include <utility>
 
 #include "exec/watched_scan.hpp"
 
+#include "exec/lookout.hpp"
+#include "pg/catalog/extension.hpp"
 #include "pg/catalog/foreign.hpp"
+#include "pg/catalog/server_context.hpp"
 #include "pg/executor/explain.hpp"
 #include "pg/trees/plan_walk.hpp"
 #include "plan/postgres_fdw.hpp"
@@ -14,82 +17,107 @@
 extern "C" {
 #include "foreign/fdwapi.h"
 #include "miscadmin.h"
-#include "portability/instr_time.h"
+#include "storage/latch.h"
 }
 
 namespace partials {
 namespace {
 
-// In milliseconds, as all times here. An Append that wakes sooner found an answer already there.
-constexpr double shortest_wait = 0.2;
+ExecutorStart_hook_type next_start = nullptr;
 
-double clock_now() {
-    instr_time now;
-    INSTR_TIME_SET_CURRENT(now);
-    return INSTR_TIME_GET_MILLISEC(now);
+enum class Call : uint8 { other, takes_answer };
+
+// The InitPlans that will run when the scan next sends its parameters.
+List *init_plans_due(const ForeignScanState *scan) {
+    List *plans = NIL;
+    for (Node *sent : each<Node>(castNode(ForeignScan, scan->ss.ps.plan)->fdw_exprs))
+        if (IsA(sent, Param) && castNode(Param, sent)->paramkind == PARAM_EXEC)
+            if (void *plan =
+                    scan->ss.ps.state->es_param_exec_vals[castNode(Param, sent)->paramid].execPlan)
+                plans = list_append_unique_ptr(plans, static_cast<SubPlanState *>(plan)->planstate);
+    return plans;
 }
 
-enum class Call : uint8 { plain, prepares_wait, takes_answer };
-
-// The session's waits, whichever scans they were for.
-double wait_began = 0; // zero once another call has followed
-double wait_ended = 0;
+// In milliseconds, as all times here.
+double time_spent_in(const List *plans) {
+    double seconds = 0;
+    for (const PlanState *plan : each<PlanState>(plans))
+        seconds += plan->instrument->total + INSTR_TIME_GET_DOUBLE(plan->instrument->counter);
+    return 1000 * seconds;
+}
 
 class Stopwatch {
 public:
-    double total() const { return total_; }
+    explicit Stopwatch(const ForeignScanState *scan)
+        : scan_(scan), connection_(connection_of(scan)),
+          lookout_(Lookout::make(scan->ss.ps.state->es_query_cxt)) {}
 
-    void enter(Call call) {
+    double total() const {
+        return total_ + (lookout_->is_started() ? lookout_->arrival(clock_now()) - sent_ : 0);
+    }
+
+    void enter() {
         entered_ = clock_now();
-        if (call == Call::takes_answer && wait_began > 0 && entered_ - wait_began > shortest_wait)
-            wait_ended = entered_;
-        if (is_open_ && wait_ended > counted_until_)
-            total_ += wait_ended - std::exchange(counted_until_, wait_ended);
+        rows_ready_ = 0;
+        ahead_ = *connection_.pending;
+        init_plans_ = init_plans_due(scan_);
+        init_time_ = time_spent_in(init_plans_);
     }
 
-    void leave(Call call, bool is_open) {
-        const double now = clock_now();
-        total_ += now - entered_;
-        const bool is_same_request = is_open_ && call == Call::prepares_wait;
-        counted_until_ = is_same_request ? counted_until_ + (now - entered_) : now;
-        is_open_ = is_open;
-        wait_began = call == Call::prepares_wait ? now : 0;
-    }
+    // What follows in an asynchronous call is the coordinator's own filter and projection.
+    void reach_rows() { rows_ready_ = rows_ready_ > 0 ? rows_ready_ : clock_now(); }
+
+    void leave(Call call);
 
 private:
-    double total_ = 0;
-    double entered_ = 0;
-    double counted_until_ = 0;
-    bool is_open_ = false;
-};
+    bool is_ours(const AsyncRequest *request) const {
+        return request != nullptr && request->requestee == &scan_->ss.ps;
+    }
 
-void name_the_server(void *server) {
-    errcontext("reading from server \"%s\"", static_cast<const char *>(server));
-}
+    // Returns when the answer came.
+    double close_request(double latest) {
+        const double arrival = lookout_->arrival(latest);
+        total_ += lookout_->is_started() ? arrival - sent_ : 0;
+        lookout_->stop();
+        return arrival;
+    }
+
+    const ForeignScanState *scan_;
+    ScanConnection connection_;
+    Lookout *lookout_;
+    double total_ = 0;
+    double sent_ = 0;
+
+    // Of the call under way.
+    double entered_ = 0;
+    double rows_ready_ = 0;
+    const AsyncRequest *ahead_ = nullptr; // on the connection when it began
+    List *init_plans_ = NIL;
+    double init_time_ = 0; // theirs, before it
+};
 
 struct Watch {
     FdwRoutine routine; // first, since the scan points to it
     const FdwRoutine *original;
     char *server;
     std::optional<int> own_fetch_size;
-    bool is_timed;
+    Stopwatch *time; // null unless the statement is timed
     int64 rows = 0;
     int64 rows_before_rescan = 0;
-    Stopwatch time{};
 
     template <typename Body>
-    void run(Call call, const AsyncRequest *request, Body body) {
+    void run(Call call, Body body) {
         // An asynchronous call fetches its row through the executor, and so comes here again.
-        if (error_context_stack != nullptr && error_context_stack->arg == server)
+        if (error_context_stack != nullptr && error_context_stack->arg == server) {
+            if (time != nullptr)
+                time->reach_rows();
             return body();
-        ErrorContextCallback context{error_context_stack, name_the_server, server};
-        error_context_stack = &context;
-        if (is_timed)
-            time.enter(call);
-        body();
-        if (is_timed)
-            time.leave(call, request != nullptr && request->callback_pending);
-        error_context_stack = context.previous;
+        }
+        if (time != nullptr)
+            time->enter();
+        naming_server(server, body);
+        if (time != nullptr)
+            time->leave(call);
     }
 };
 
@@ -100,7 +128,7 @@ Watch &watch_of(const ForeignScanState *scan) {
 TupleTableSlot *next_row(ForeignScanState *scan) {
     Watch &watch = watch_of(scan);
     TupleTableSlot *row = nullptr;
-    watch.run(Call::plain, nullptr, [&] { row = watch.original->IterateForeignScan(scan); });
+    watch.run(Call::other, [&] { row = watch.original->IterateForeignScan(scan); });
     watch.rows += TupIsNull(row) ? 0 : 1;
     return row;
 }
@@ -108,7 +136,7 @@ TupleTableSlot *next_row(ForeignScanState *scan) {
 template <void (*FdwRoutine::*Step)(AsyncRequest *), Call Kind>
 void asynchronous_step(AsyncRequest *request) {
     Watch &watch = watch_of(castNode(ForeignScanState, request->requestee));
-    watch.run(Kind, request, [&] { (watch.original->*Step)(request); });
+    watch.run(Kind, [&] { (watch.original->*Step)(request); });
 }
 
 // Past its first fetch, postgres_fdw may rescan by moving the cursor backwards, which a shard's
@@ -119,12 +147,12 @@ void rescan(ForeignScanState *scan) {
     Bitmapset *&changed = scan->ss.ps.chgParam;
     if (watch.own_fetch_size && rows >= *watch.own_fetch_size && changed == nullptr)
         changed = bms_make_singleton(0); // ExecReScan clears it on the way out
-    watch.run(Call::plain, nullptr, [&] { watch.original->ReScanForeignScan(scan); });
+    watch.run(Call::other, [&] { watch.original->ReScanForeignScan(scan); });
 }
 
 void end(ForeignScanState *scan) {
     Watch &watch = watch_of(scan);
-    watch.run(Call::plain, nullptr, [&] { watch.original->EndForeignScan(scan); });
+    watch.run(Call::other, [&] { watch.original->EndForeignScan(scan); });
 }
 
 // The names are those of a direct read.
@@ -135,14 +163,32 @@ void explain(ForeignScanState *scan, ExplainState *output) {
         return;
     ExplainPropertyText("Shard", watch.server, output);
     ExplainPropertyInteger("Rows Received", nullptr, watch.rows, output);
-    if (output->timing)
-        ExplainPropertyFloat("Answer Time", "ms", watch.time.total(), 3, output);
+    if (output->timing && watch.time != nullptr)
+        ExplainPropertyFloat("Answer Time", "ms", watch.time->total(), 3, output);
 }
 
 bool is_watched(const PlanState *node) {
     return IsA(node, ForeignScanState) &&
            reinterpret_cast<const ForeignScanState *>(node)->fdwroutine->IterateForeignScan ==
                next_row;
+}
+
+void Stopwatch::leave(Call call) {
+    const double now = clock_now();
+    double began = entered_ + time_spent_in(init_plans_) - init_time_;
+    list_free(init_plans_);
+    const AsyncRequest *pending = *connection_.pending;
+    if (is_ours(ahead_) && is_ours(pending) && call != Call::takes_answer)
+        return;
+    close_request(entered_);
+    if (ahead_ != nullptr && ahead_ != pending && !is_ours(ahead_) && is_watched(ahead_->requestee))
+        if (Stopwatch *other = watch_of(castNode(ForeignScanState, ahead_->requestee)).time)
+            began = std::max(began, other->close_request(now));
+    total_ += std::max((rows_ready_ > 0 ? rows_ready_ : now) - began, 0.0);
+    if (is_ours(pending)) {
+        sent_ = now;
+        lookout_->start(connection_.socket, WL_SOCKET_READABLE, connection_.pending);
+    }
 }
 
 void start_watching(ForeignScanState *scan) {
@@ -154,19 +200,35 @@ void start_watching(ForeignScanState *scan) {
     routine.ReScanForeignScan = rescan;
     routine.EndForeignScan = end;
     routine.ExplainForeignScan = explain;
-    routine.ForeignAsyncRequest = asynchronous_step<&FdwRoutine::ForeignAsyncRequest, Call::plain>;
+    routine.ForeignAsyncRequest = asynchronous_step<&FdwRoutine::ForeignAsyncRequest, Call::other>;
     routine.ForeignAsyncConfigureWait =
-        asynchronous_step<&FdwRoutine::ForeignAsyncConfigureWait, Call::prepares_wait>;
+        asynchronous_step<&FdwRoutine::ForeignAsyncConfigureWait, Call::other>;
     routine.ForeignAsyncNotify =
         asynchronous_step<&FdwRoutine::ForeignAsyncNotify, Call::takes_answer>;
-    const bool is_timed = (scan->ss.ps.state->es_instrument & INSTRUMENT_TIMER) != 0;
+    const bool has_time =
+        is_timed(scan->ss.ps.state) && scan->fdw_state != nullptr && knows_server_internals;
     scan->fdwroutine =
         &palloc_copy(Watch{routine, scan->fdwroutine, GetForeignServer(plan->fs_server)->servername,
-                           own_fetch_size_of(plan), is_timed})
+                           own_fetch_size_of(plan),
+                           has_time ? palloc_copy(Stopwatch(scan)) : nullptr})
              ->routine;
 }
 
+void start_statement(QueryDesc *query, int flags) {
+    next_start(query, flags);
+    if (!names_foreign_table(query->plannedstmt) || !OidIsValid(extension_oid()))
+        return;
+    MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+    for_each_tree(query, watch_shard_scans);
+    MemoryContextSwitchTo(caller);
+}
+
 } // namespace
+
+void register_watched_scans() {
+    next_start = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
+    ExecutorStart_hook = start_statement;
+}
 
 void watch_shard_scans(PlanState *node) {
     check_stack_depth();

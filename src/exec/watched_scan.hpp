@@ -10,6 +10,9 @@ extern "C" {
 
 namespace partials {
 
+// From then on, each statement's scans are watched from its start.
+void register_watched_scans();
+
 // Watches the scans at and below an initialized node, unless they are watched already.
 void watch_shard_scans(PlanState *node);
 

@@ -10,6 +10,7 @@
 extern "C" {
 #include "foreign/fdwapi.h"
 #include "lib/stringinfo.h"
+#include "libpq-fe.h"
 #include "optimizer/planmain.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
@@ -31,6 +32,17 @@ struct TableNotes {
     bool can_push;
     List *sent_conditions; // RestrictInfo
     List *kept_conditions;
+};
+
+// How its state of a running scan, in ForeignScanState.fdw_state, begins.
+struct ScanNotes {
+    Relation table;
+    TupleDesc shape;
+    void *input_functions;
+    char *sql;
+    List *columns;
+    PGconn *libpq;
+    AsyncRequest **pending;
 };
 
 struct ShardPath {
@@ -117,6 +129,11 @@ bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition) {
     if (IsA(path, ProjectionPath))
         path = reinterpret_cast<const ProjectionPath *>(path)->subpath;
     return IsA(path, ForeignPath) && !list_member(notes->kept_conditions, condition);
+}
+
+ScanConnection connection_of(const ForeignScanState *scan) {
+    const auto *notes = static_cast<const ScanNotes *>(scan->fdw_state);
+    return {PQsocket(notes->libpq), notes->pending};
 }
 
 Path *shard_scan_path(PlannerInfo *root, RelOptInfo *rel, const ShardScan &scan) {

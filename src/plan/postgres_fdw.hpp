@@ -1,4 +1,4 @@
-// Everything that depends on postgres_fdw's private plan format.
+// Everything that depends on postgres_fdw's private formats.
 #pragma once
 
 #include <optional>
@@ -32,6 +32,14 @@ bool shard_aggregates(const ForeignScan *scan);
 
 // The SQL that a postgres_fdw scan sends; null for another wrapper's.
 const char *remote_sql_of(const ForeignScan *scan);
+
+// What a running scan shares with the others on its connection.
+struct ScanConnection {
+    pgsocket socket;
+    AsyncRequest *const *pending; // the request whose answer is yet to be read, or null
+};
+
+ScanConnection connection_of(const ForeignScanState *scan);
 
 // Why this server's scans cannot run our SQL, or null.
 const char *postgres_fdw_refusal(const ForeignServer *server);

@@ -5,6 +5,7 @@
 #include "planner/citus/hooks.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/missed/hearing.hpp"
+#include "planner/remote_estimates.hpp"
 #include "planner/settings.hpp"
 #include "planner/two_phase.hpp"
 
@@ -78,6 +79,7 @@ void register_planner() {
     register_planner_settings();
     register_join_hooks();
     register_hearing();
+    register_remote_estimates();
     next_upper_paths = create_upper_paths_hook;
     create_upper_paths_hook = plan_upper_paths;
 }

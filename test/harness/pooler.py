@@ -1,4 +1,4 @@
-"""A throw-away PgBouncer in transaction mode, on a socket in its own private directory."""
+"""A throw-away PgBouncer, on a socket in its own private directory."""
 import contextlib
 import os
 import shutil
@@ -11,7 +11,7 @@ from .server import Server
 
 
 @contextlib.contextmanager
-def pooler(server: Server) -> Iterator[str]:
+def pooler(server: Server, mode: str = "transaction") -> Iterator[str]:
     """Yields its host. Clients take turns on the pool's server connections."""
     directory = scratch.directory("pooler")
     (directory / "users").write_text('"postgres" ""\n')
@@ -25,7 +25,8 @@ def pooler(server: Server) -> Iterator[str]:
         pidfile = {directory}/pgbouncer.pid
         auth_type = trust
         auth_file = {directory}/users
-        pool_mode = transaction
+        pool_mode = {mode}
+        admin_users = postgres
         server_round_robin = 1
         """)
     # Debian keeps it off an ordinary user's path.

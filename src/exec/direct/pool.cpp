@@ -77,7 +77,7 @@ int forget_kept(Test test) {
 
 // Closes the newest connection that is at rest: queries go round the shards in the same order,
 // so the oldest is the next to be needed. A borrowed one holds a snapshot and goes last.
-void make_room() {
+bool close_one_at_rest() {
     for (const bool borrowed : {false, true}) {
         for (int i = list_length(connections) - 1; i >= 0; --i) {
             auto *connection = nth<Connection>(connections, i);
@@ -88,9 +88,18 @@ void make_room() {
                 close_connection(connection);
             else
                 forget(connection);
-            return;
+            return true;
         }
     }
+    return false;
+}
+
+bool has_descriptors(int count) {
+    if (!AcquireExternalFD())
+        return false;
+    const bool has_rest = count == 1 || has_descriptors(count - 1);
+    ReleaseExternalFD();
+    return has_rest;
 }
 
 // A hash of zero stands for every row of the catalog.
@@ -164,8 +173,8 @@ const char *redirect_connection(Connection *connection, const List *options) {
 
     close_connection(connection);
     if (open_count >= connection_limit())
-        make_room();
-    if (!AcquireExternalFD())
+        close_one_at_rest();
+    if (!make_room_for(1) || !AcquireExternalFD())
         return "the coordinator has too many open connections for its max_files_per_process";
     connection->libpq = PQconnectStartParams(keywords, values, 0);
     if (connection->libpq == nullptr) {
@@ -213,6 +222,13 @@ void return_connection(Connection *connection) {
 
 void close_unwanted_connections() {
     forget_kept([](const Connection *connection) { return !connection->reusable; });
+}
+
+bool make_room_for(int count) {
+    while (!has_descriptors(count + 1))
+        if (!close_one_at_rest())
+            return false;
+    return true;
 }
 
 // The server grants extensions a third of its descriptors. Some go to its own wait sets, and some

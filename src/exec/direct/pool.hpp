@@ -51,6 +51,10 @@ void return_connection(Connection *connection);
 // returned lets their servers commit at the same time.
 void close_unwanted_connections();
 
+// Closes connections at rest until the server has descriptors for that many more, and for a wait
+// set. False if it cannot, as when postgres_fdw's connections have taken most of them.
+bool make_room_for(int count);
+
 // How many sockets the pool aims to stay within.
 int connection_limit();
 

@@ -4,6 +4,7 @@
 #include "exec/direct/scheduler.hpp"
 
 #include "exec/direct/settings.hpp"
+#include "exec/lookout.hpp"
 #include "pg/executor/wait_set.hpp"
 #include "pg/list.hpp"
 
@@ -114,6 +115,9 @@ void Scheduler::poll() {
 
 template <typename Done>
 void Scheduler::run(Done done, bool may_sleep) {
+    if (is_timed(estate_))
+        for (Shard *shard : each<Shard>(active_))
+            shard->turn_back();
     MemoryContext caller = MemoryContextSwitchTo(scratch_);
     PG_TRY();
     {
@@ -131,13 +135,19 @@ void Scheduler::run(Done done, bool may_sleep) {
     PG_END_TRY();
     MemoryContextSwitchTo(caller);
     MemoryContextReset(scratch_);
+    if (is_timed(estate_))
+        for (Shard *shard : each<Shard>(active_))
+            shard->turn_away();
 }
 
 // Steps the active shards, and gives the places of those that finish to queued ones.
 void Scheduler::step_shards() {
     // Each shard may need a second connection for a hedge.
     const int cap = std::min(settings.max_concurrent_reads, connection_limit() / 2);
-    for (int i = 0; i < list_length(active_) || (i < cap && queued_ != NIL);) {
+    const auto admits_another = [&](int active) {
+        return queued_ != NIL && active < cap && (active == 0 || make_room_for(2));
+    };
+    for (int i = 0; i < list_length(active_) || admits_another(i);) {
         if (i == list_length(active_)) {
             MemoryContext caller = MemoryContextSwitchTo(memory_.context);
             active_ = lappend(active_, linitial(queued_));

@@ -4,6 +4,7 @@
 
 #include "exec/direct/declarations.hpp"
 #include "exec/direct/settings.hpp"
+#include "exec/lookout.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
@@ -73,6 +74,26 @@ Moment Shard::next_step() const {
     return due;
 }
 
+void Shard::turn_away() {
+    MemoryContext caller = MemoryContextSwitchTo(memory_);
+    while (list_length(lookouts_) < list_length(copies_))
+        lookouts_ = lappend(lookouts_, Lookout::make(memory_));
+    MemoryContextSwitchTo(caller);
+    for (int i = 0; i < list_length(copies_); ++i)
+        if (const auto *copy = nth<ShardCopy>(copies_, i); copy->running())
+            nth<Lookout>(lookouts_, i)->start(copy->socket(), copy->awaited_events());
+}
+
+void Shard::turn_back() {
+    const double now = clock_now();
+    double ready = now;
+    for (Lookout *lookout : each<Lookout>(lookouts_)) {
+        ready = lookout->arrival(ready);
+        lookout->stop();
+    }
+    started_ += now - ready;
+}
+
 Read *Shard::current() const {
     return nth<Read>(reads_, 0);
 }
@@ -95,7 +116,7 @@ void Shard::ask_more_copies(Moment now) {
 
 void Shard::ask(ShardCopy *copy, Moment now) {
     if (asked_ == NIL)
-        INSTR_TIME_SET_CURRENT(started_);
+        started_ = clock_now();
     MemoryContext caller = MemoryContextSwitchTo(memory_);
     asked_ = lappend(asked_, copy);
     MemoryContextSwitchTo(caller);
@@ -132,10 +153,7 @@ ShardCopy *Shard::next_copy() const {
 
 void Shard::accept(ShardCopy *winner) {
     Read *read = current();
-    instr_time elapsed;
-    INSTR_TIME_SET_CURRENT(elapsed);
-    INSTR_TIME_SUBTRACT(elapsed, started_);
-    read->milliseconds = INSTR_TIME_GET_MILLISEC(elapsed);
+    read->milliseconds = clock_now() - started_;
     read->answered_by = winner->name();
 
     MemoryContext caller = MemoryContextSwitchTo(read->memory);

@@ -3,10 +3,6 @@
 
 #include "exec/direct/shard_copy.hpp"
 
-extern "C" {
-#include "portability/instr_time.h"
-}
-
 namespace partials::direct {
 
 // A shard is a server and its replicas. Its reads, one for each of the query's foreign tables on
@@ -32,6 +28,11 @@ public:
     // When step() is due even if no socket stirs.
     Moment next_step() const;
 
+    // Called around the coordinator's own work, which is no part of a read's time once the shard is
+    // waiting for it to end.
+    void turn_away();
+    void turn_back();
+
     bool has_work() const { return reads_ != NIL; }
     bool is_probe() const { return time_limit_ > 0; }
     bool is(Oid server, Oid user) const { return server == server_ && user == user_; }
@@ -54,6 +55,7 @@ private:
     MemoryContext memory_;
     int time_limit_;
     List *copies_ = NIL;
+    List *lookouts_ = NIL; // for each copy, if reads are timed
     ShardCopy *last_winner_ = nullptr;
     List *reads_ = NIL; // pending; the first is under way
 
@@ -62,7 +64,7 @@ private:
     int wanted_attempts_ = 1; // how many should be running
     Moment hedge_at_ = never;
     Moment time_out_at_ = never;
-    instr_time started_{};
+    double started_ = 0; // by clock_now(), and later by what its answer has waited for us
 };
 
 } // namespace partials::direct

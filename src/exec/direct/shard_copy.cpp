@@ -284,8 +284,8 @@ void ShardCopy::handle_error(const PGresult *result, Moment now) {
     } else if (stage_ != Stage::settling) {
         // The server sends an error at once, and ends its reply when it has cleaned up.
         expect_reply(connection_);
-        const bool is_of_query = stage_ == Stage::querying && !is_fault_of_server(sqlstate);
-        if (is_of_query && role_ != Role::probed)
+        const bool is_of_query = stage_ == Stage::querying;
+        if (is_of_query && role_ != Role::probed && !is_fault_of_server(sqlstate))
             raise_remote_error(result, name_, question_->sql);
         fail(sqlstate, message_of(result));
         failure_.is_of_query = is_of_query;
@@ -319,7 +319,9 @@ void ShardCopy::check_deadline(Moment now) {
 }
 
 void ShardCopy::time_out(int milliseconds) {
+    const bool is_of_query = stage_ == Stage::querying;
     fail(ERRCODE_QUERY_CANCELED, psprintf("no answer came within %d ms", milliseconds));
+    failure_.is_of_query = is_of_query;
 }
 
 void ShardCopy::fail_to_connect(const char *reason) {

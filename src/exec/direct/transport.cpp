@@ -60,13 +60,6 @@ bool scans_foreign_table(const Plan *plan) {
     return found;
 }
 
-bool names_foreign_table(const PlannedStmt *statement) {
-    for (const RangeTblEntry *entry : each<RangeTblEntry>(statement->rtable))
-        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
-            return true;
-    return false;
-}
-
 bool reads_foreign_table(const PlannedStmt *statement) {
     if (!names_foreign_table(statement))
         return false;

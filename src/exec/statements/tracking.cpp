@@ -68,14 +68,6 @@ void log_declined(const Execution &execution, const char *declined) {
                 errhidestmt(execution.query->plannedstmt->queryId != 0), errhidecontext(true));
 }
 
-template <typename Visit>
-void for_each_tree(const QueryDesc *query, Visit visit) {
-    visit(query->planstate);
-    for (PlanState *subplan : each<PlanState>(query->estate->es_subplanstates))
-        if (subplan != nullptr)
-            visit(subplan);
-}
-
 // What is known only once the plan has run.
 struct Run {
     int64 rows_received = 0;
@@ -105,8 +97,6 @@ void start(QueryDesc *query, int flags) {
         return;
     MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
     const Execution &execution = remember(query, *note);
-    if (note->reads_shards)
-        for_each_tree(query, watch_shard_scans);
     MemoryContextSwitchTo(caller);
     log_declined(execution, execution.declined);
 }

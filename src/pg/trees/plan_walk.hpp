@@ -6,6 +6,7 @@
 #include "pg/list.hpp"
 
 extern "C" {
+#include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "nodes/plannodes.h"
 }
@@ -15,13 +16,13 @@ namespace partials {
 // Among a custom scan's flags: its `custom_plans` run only if its own plan turns out not to serve.
 constexpr uint32 has_spare_plans = uint32{1} << 31;
 
-// Spare plans are left out.
 // For a plan that is initialized once the query runs. It may share a WITH query's rows with an
 // InitPlan, which lacks this flag, and may ask no more of them than that did.
 inline int flags_for_late_plan(int flags) {
     return flags & ~EXEC_FLAG_SKIP_TRIGGERS;
 }
 
+// Spare plans are left out.
 template <typename Visit>
 void for_each_plan_node(const Plan *plan, const Visit &visit) {
     if (plan == nullptr)
@@ -57,6 +58,22 @@ void for_each_child(PlanState *node, const Visit &visit) {
     for (PlanState *child : {node->lefttree, node->righttree})
         if (child != nullptr)
             visit(child);
+}
+
+// The main plan of a running statement, and each of its subplans.
+template <typename Visit>
+void for_each_tree(const QueryDesc *query, Visit visit) {
+    visit(query->planstate);
+    for (PlanState *subplan : each<PlanState>(query->estate->es_subplanstates))
+        if (subplan != nullptr)
+            visit(subplan);
+}
+
+inline bool names_foreign_table(const PlannedStmt *statement) {
+    for (const RangeTblEntry *entry : each<RangeTblEntry>(statement->rtable))
+        if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
+            return true;
+    return false;
 }
 
 // The inner side of a join, unless it cannot run before the outer side has given it parameters.
