@@ -16,6 +16,7 @@ extern "C" {
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -33,26 +34,36 @@ struct Bounds {
     List *columns = NIL;    // the numbers of those that they read
 };
 
-// A child of plain inheritance is bounded by its CHECK constraints.
-Bounds bounds_of(Oid table) {
-    Relation relation = table_open(table, NoLock);
+// The right to read a parent does not reach a child's own columns.
+bool may_fetch(const Table &table, AttrNumber column) {
+    if (column <= 0 || !is_kept_on_shard(table.oid, column))
+        return false;
+    return get_attnum(table.read_through, get_attname(table.oid, column, false)) !=
+               InvalidAttrNumber ||
+           pg_class_aclcheck(table.oid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+// A child of plain inheritance is bounded by those CHECK constraints that the planner would trust.
+Bounds bounds_of(const Table &table) {
+    Relation relation = table_open(table.oid, NoLock);
     List *conditions = RelationGetPartitionQual(relation);
     const TupleConstr *constraints = relation->rd_att->constr;
     if (!relation->rd_rel->relispartition && constraints != nullptr)
         for (int i = 0; i < constraints->num_check; ++i)
-            if (constraints->check[i].ccvalid)
-                conditions = lappend(conditions, stringToNode(constraints->check[i].ccbin));
+            if (auto *check = static_cast<Node *>(stringToNode(constraints->check[i].ccbin));
+                constraints->check[i].ccvalid && !contain_mutable_functions(check))
+                conditions = lappend(conditions, check);
     table_close(relation, NoLock);
 
     Bounds bounds;
     for (Node *condition : each<Node>(conditions)) {
         List *columns = list_copy(bounds.columns);
-        bool is_of_columns = true;
+        bool is_testable = true;
         for (const Var *column : each<Var>(pull_var_clause(condition, 0))) {
             columns = list_append_unique_int(columns, column->varattno);
-            is_of_columns = is_of_columns && column->varattno > 0;
+            is_testable = is_testable && may_fetch(table, column->varattno);
         }
-        if (is_of_columns)
+        if (is_testable)
             bounds = {lappend(bounds.conditions, condition), columns};
     }
     return bounds;
@@ -95,8 +106,11 @@ bool is_portable(Node *expression) {
 const char *hash_condition(const FuncExpr *call, List *names) {
     constexpr int first_key = 3;
     constexpr const char *two_to_64 = "18446744073709551616";
-    if (list_length(call->args) != first_key + 1 || !IsA(llast(call->args), Var) ||
-        !is_portable(nth<Node>(call->args, first_key)))
+    if (list_length(call->args) != first_key + 1 || !IsA(llast(call->args), Var))
+        return nullptr;
+    // A date has an integer's hash function, which SQL will not call on it.
+    if (const Oid type = nth<Var>(call->args, first_key)->vartype;
+        !is_integer_type(type) && type != UUIDOID)
         return nullptr;
     const auto argument = [&](int index) { return nth<Const>(call->args, index)->constvalue; };
     Relation parent = table_open(DatumGetObjectId(argument(0)), AccessShareLock);
@@ -170,7 +184,7 @@ const char *key_text(Oid table, const Bounds &bounds, const Row &row) {
 }
 
 Strays count_strays(Reply &reply) {
-    const Bounds bounds = bounds_of(reply.table->oid);
+    const Bounds bounds = bounds_of(*reply.table);
     Relation relation = table_open(reply.table->oid, NoLock);
     TupleDesc shape = CreateTupleDescCopy(relation->rd_att);
     table_close(relation, NoLock);
@@ -250,7 +264,7 @@ void judge_keys(Survey &survey, Reply &reply) {
 void check_bounds(Survey &survey) {
     for (Target *target : each<Target>(survey.targets()))
         for (Table *table : each<Table>(target->tables))
-            if (const Bounds bounds = bounds_of(table->oid);
+            if (const Bounds bounds = bounds_of(*table);
                 table->is_readable && bounds.conditions != NIL)
                 survey.ask(target, table, keys_question(*table, bounds));
     for (Reply *reply : each<Reply>(survey.replies("the bounds")))

@@ -12,6 +12,9 @@ void check_servers(Survey &survey);
 void check_replicas(Survey &survey);
 void check_zones(Survey &survey);
 
+// False for a virtual generated column, which the coordinator computes.
+bool is_kept_on_shard(Oid table, AttrNumber column);
+
 // That each table and column exists, may be read, and is as the coordinator declares it.
 void check_columns(Survey &survey);
 

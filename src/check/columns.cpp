@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "catalog/pg_attribute.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -36,6 +37,11 @@ constexpr const char *columns_sql = R"sql(
            CASE WHEN typtype = 'e' THEN array_to_string(ARRAY(
                SELECT '"' || replace(enumlabel, '"', '""') || '"' FROM pg_enum
                WHERE enumtypid = type ORDER BY enumsortorder), ',') END,
+           CASE WHEN typtype = 'c' THEN array_to_string(ARRAY(
+               SELECT quote_ident(f.attname) || ' ' || format_type(f.atttypid, f.atttypmod)
+               FROM pg_attribute f
+               WHERE f.attrelid = typrelid AND f.attnum > 0 AND NOT f.attisdropped
+               ORDER BY f.attnum), ', ') END,
            locale.*
     FROM relation
     LEFT JOIN (layers JOIN pg_type t
@@ -45,7 +51,8 @@ constexpr const char *columns_sql = R"sql(
         SELECT is_default,
                concat_ws(' ', CASE WHEN provider = 'i' THEN 'ICU'
                                    WHEN provider = 'b' AND name <> 'C' THEN 'builtin' END,
-                         CASE WHEN provider <> 'c' THEN name
+                         CASE WHEN provider = 'i' THEN replace(name, '_', '-')
+                              WHEN provider = 'b' THEN name
                               ELSE concat_ws('/', libc[1], nullif(libc[2], libc[1])) END,
                          rules, CASE WHEN NOT collisdeterministic THEN '(nondeterministic)' END),
                version
@@ -76,6 +83,7 @@ enum Column {
     modifier,
     is_array,
     labels, // in order, as a list of quoted names; null unless it is an enum
+    fields, // null unless it is a composite
     has_default_collation,
     collation,
     collation_version,
@@ -131,9 +139,9 @@ public:
                    psprintf("Run GRANT USAGE ON SCHEMA %s TO %s there.", schema, any[role]));
         }
         for (const Row *column : each<Row>(ours))
-            if (const int position = pg_strtoint32((*column)[number]); position > 0)
-                judge_column(*column,
-                             remote_column_name(table_.oid, static_cast<AttrNumber>(position)));
+            if (const AttrNumber position = pg_strtoint16((*column)[number]);
+                position > 0 && is_kept_on_shard(table_.oid, position))
+                judge_column(*column, remote_column_name(table_.oid, position));
         if (forbidden_ != nullptr) {
             const char *user = (*nth<Row>(theirs_, 0))[role];
             const char *table = table_.remote.quoted();
@@ -158,7 +166,11 @@ private:
                                    table_.name));
         if (!theirs->is_true(may_read))
             forbidden_ = forbidden_ == nullptr ? quoted : psprintf("%s, %s", forbidden_, quoted);
-        judge_type(ours, *theirs);
+        if (ours[fields] != nullptr && (*theirs)[fields] != nullptr &&
+            ours.is_true(is_array) == theirs->is_true(is_array))
+            judge_fields(ours, *theirs);
+        else
+            judge_type(ours, *theirs);
         if (ours[labels] != nullptr && (*theirs)[labels] != nullptr)
             judge_labels(ours, *theirs);
         if (ours[collation] != nullptr && (*theirs)[collation] != nullptr)
@@ -180,6 +192,17 @@ private:
             unlike(Severity::warning, "A value that does not fit is rounded, cut or refused.");
         else if (conversion == Conversion::other)
             unlike(Severity::error, "Results can depend on which server converts the values.");
+    }
+
+    // A composite travels as its fields, in their order.
+    void judge_fields(const Row &ours, const Row &theirs) {
+        if (!same_text(ours[fields], theirs[fields]))
+            report(
+                Severity::warning,
+                psprintf("type %s has the fields (%s), and (%s) on the coordinator",
+                         theirs[type_text], theirs[fields], ours[fields]),
+                "Fields are matched by position, so values may be misread or refused. Define the "
+                "type alike on both.");
     }
 
     void judge_labels(const Row &ours, const Row &theirs) {
@@ -243,6 +266,11 @@ private:
 };
 
 } // namespace
+
+bool is_kept_on_shard(Oid table, AttrNumber column) {
+    const char kind = get_attgenerated(table, column);
+    return kind == '\0' || kind == ATTRIBUTE_GENERATED_STORED;
+}
 
 void check_columns(Survey &survey) {
     for (Target *target : each<Target>(survey.targets()))

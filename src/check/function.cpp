@@ -75,10 +75,15 @@ List *relations_in_view(Oid view) {
     return relations;
 }
 
+struct Found {
+    List *tables = NIL;
+    List *read_through = NIL; // for each
+};
+
 // As in a query, the right to read a parent serves for its children. A view's does not serve for
 // its tables, because their shards are asked as the caller and not as its owner.
-List *foreign_tables_under(Oid named, bool reads_rows) {
-    List *found = NIL;
+Found foreign_tables_under(Oid named, bool reads_rows) {
+    Found found;
     List *relations = list_make1_oid(named);
     for (int i = 0; i < list_length(relations); ++i) {
         const Oid relation = list_nth_oid(relations, i);
@@ -90,19 +95,22 @@ List *foreign_tables_under(Oid named, bool reads_rows) {
             relations = list_concat_unique_oid(relations, relations_in_view(relation));
         const List *family = find_all_inheritors(relation, AccessShareLock, nullptr);
         for (int member = 0; member < list_length(family); ++member)
-            if (get_rel_relkind(list_nth_oid(family, member)) == RELKIND_FOREIGN_TABLE)
-                found = list_append_unique_oid(found, list_nth_oid(family, member));
+            if (const Oid table = list_nth_oid(family, member);
+                get_rel_relkind(table) == RELKIND_FOREIGN_TABLE &&
+                !list_member_oid(found.tables, table))
+                found = {lappend_oid(found.tables, table),
+                         lappend_oid(found.read_through, relation)};
     }
     return found;
 }
 
 List *findings_of(Oid relation, bool with_bounds, int time_limit) {
     require_table(relation);
-    const List *tables = foreign_tables_under(relation, with_bounds);
+    const auto [tables, read_through] = foreign_tables_under(relation, with_bounds);
     EState *estate = CreateExecutorState();
     Survey survey(estate, time_limit);
     for (int i = 0; i < list_length(tables); ++i)
-        survey.add_table(list_nth_oid(tables, i));
+        survey.add_table(list_nth_oid(tables, i), list_nth_oid(read_through, i));
     if (tables == NIL)
         survey.report(nullptr, Severity::note, "the table has no shards",
                       "Name the table whose partitions are foreign tables.");

@@ -20,9 +20,10 @@ constexpr const char *session_sql = R"(
 enum SessionColumn { encoding, is_loaded_if_installed, session_columns };
 
 constexpr const char *extensions_sql = R"(
-    SELECT extname, quote_ident(nspname), extversion
+    SELECT extname, quote_ident(nspname), extversion,
+           extname IN (SELECT name FROM pg_available_extensions())
     FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace)";
-enum ExtensionColumn { name, schema, version, extension_columns };
+enum ExtensionColumn { name, schema, version, has_files, extension_columns };
 
 void judge_session(Survey &survey, const ForeignServer *server, const Row &session) {
     if (!same_text(session[encoding], GetDatabaseEncodingName()))
@@ -53,6 +54,10 @@ void judge_listed(Survey &survey, const Target &target, const Row &ours, const R
                                "extensions option of server %s.",
                                extension, ours[schema],
                                quote_identifier(target.shard->servername)));
+    else if (!theirs->is_true(has_files))
+        survey.report(target.server, Severity::error,
+                      psprintf("extension %s is listed, but its files are missing", extension),
+                      "Install its package there. A standby does not get files from its primary.");
     else if (!same_text((*theirs)[schema], ours[schema]))
         survey.report(target.server, Severity::error,
                       psprintf("extension %s is in schema %s, and in %s on the coordinator",

@@ -11,11 +11,15 @@ namespace {
 // The first column also tries the table, since a view may fail for reasons that its own catalog
 // rows do not show. Autovacuum never analyzes a tiny table, and nothing is lost by that. VACUUM and
 // CREATE INDEX count rows without gathering statistics, which only a reader of all rows can see.
+// OFFSET 0 keeps pg_relation_size() from locking, and waiting for, every other table.
 constexpr const char *unanalyzed_sql = R"(
     SELECT EXISTS (SELECT FROM %s LIMIT 0), NOT pg_is_in_recovery() AND EXISTS (
-        SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE c.oid = ANY ($1::regclass || ARRAY(SELECT relid FROM pg_partition_tree($1::regclass)))
-          AND relkind IN ('r', 'm') AND pg_relation_size(c.oid) > 65536
+        SELECT FROM (SELECT * FROM pg_class
+                     WHERE oid = ANY ($1::regclass
+                                      || ARRAY(SELECT relid FROM pg_partition_tree($1::regclass)))
+                     OFFSET 0) c
+        JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'm') AND pg_relation_size(c.oid) > 65536
           AND (reltuples < 0
                OR reltuples > 0 AND has_table_privilege(c.oid, 'SELECT')
                   AND NOT row_security_active(c.oid)

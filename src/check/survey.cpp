@@ -32,10 +32,12 @@ const char *in_our_encoding(const char *message) {
     return plain;
 }
 
-const char *hint_for_lost_server(int sqlstate) {
-    switch (sqlstate) {
-    case ERRCODE_QUERY_CANCELED:
+const char *hint_for(const direct::Failure &failure) {
+    if (failure.sqlstate == ERRCODE_QUERY_CANCELED)
         return "Look for a lock or a heavy load on the server, or pass a longer timeout.";
+    if (failure.is_of_query)
+        return "The server's log has the statement. Try it there, as the mapped user.";
+    switch (failure.sqlstate) {
     case ERRCODE_INSUFFICIENT_PRIVILEGE:
         return "Give the role USAGE on the server, and a user mapping with a password.";
     case ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED:
@@ -114,7 +116,7 @@ List *ask_coordinator(const direct::Question &question) {
 Survey::Survey(EState *estate, int time_limit)
     : scheduler_(direct::Scheduler::of(estate)), time_limit_(time_limit) {}
 
-void Survey::add_table(Oid table) {
+void Survey::add_table(Oid table, Oid read_through) {
     const ForeignServer *shard = GetForeignServer(GetForeignTable(table)->serverid);
     if (!is_postgres_fdw(shard->serverid)) {
         report(shard, Severity::note, "not checked: the server does not use postgres_fdw",
@@ -135,7 +137,7 @@ void Survey::add_table(Oid table) {
             targets_, palloc_copy(Target{i == 0 ? shard : GetForeignServer(server), shard,
                                          scheduler_->probe(server, GetUserId(), time_limit_)}));
     }
-    const Table unchecked{table,
+    const Table unchecked{table, read_through,
                           quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),
                                                      get_rel_name(table)),
                           remote_name_of(table)};
@@ -173,7 +175,9 @@ void Survey::report_failure(const Reply &reply, const char *subject) {
     const direct::Failure &failure = reply.read.failure;
     const ForeignServer *server = reply.target->server;
     const char *reason = in_our_encoding(failure.reason);
-    reply.target->is_lost = !failure.is_of_query;
+    // One table may be locked or large, but a server that is too slow for its catalogs is lost.
+    const bool is_late = failure.sqlstate == ERRCODE_QUERY_CANCELED;
+    reply.target->is_lost = !failure.is_of_query || (is_late && reply.table == nullptr);
     if (reply.table != nullptr) {
         reply.table->is_readable = false;
         subject = psprintf("%s of table %s", subject, reply.table->remote.quoted());
@@ -184,9 +188,7 @@ void Survey::report_failure(const Reply &reply, const char *subject) {
                "postgres_fdw, but never its replicas.");
     else
         report(server, Severity::error, psprintf("could not check %s: %s", subject, reason),
-               failure.is_of_query
-                   ? "The server's log has the statement. Try it there, as the mapped user."
-                   : hint_for_lost_server(failure.sqlstate));
+               hint_for(failure));
 }
 
 void Survey::report(const ForeignServer *server, Severity severity, const char *text,

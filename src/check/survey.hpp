@@ -25,6 +25,7 @@ struct Finding {
 // A foreign table, as one server holds it.
 struct Table {
     Oid oid;
+    Oid read_through; // itself or an ancestor, which the caller may read
     const char *name; // quoted
     RemoteName remote;
     bool is_readable = false;
@@ -73,7 +74,7 @@ public:
     Survey(EState *estate, int time_limit);
 
     // Takes in a foreign table, with its server and that server's replicas.
-    void add_table(Oid table);
+    void add_table(Oid table, Oid read_through);
 
     const List *targets() const { return targets_; }
 

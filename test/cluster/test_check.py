@@ -2,6 +2,7 @@
 import re
 import shutil
 
+import psycopg
 import pytest
 
 from harness import Cluster, scratch
@@ -104,6 +105,34 @@ def test_one_bad_server_hides_no_other(make_cluster):
             "shard2 error: could not check the server: no answer came within 20 ms"]
 
 
+def test_a_locked_table_hides_no_other_of_its_server(one):
+    db, shard = one
+    shard.execute("CREATE TABLE sales (a int); CREATE TABLE stray AS SELECT -1 AS a")
+    db.execute("CREATE TABLE parent (a int)")
+    for name in "sales", "stray":
+        db.execute(f"CREATE FOREIGN TABLE {name} (CHECK (a > 0)) INHERITS (parent) SERVER shard0")
+    with stalled(shard):
+        assert_match(check(db, "parent", ", true, '2 s'"),
+                     "could not check the rows of table public.sales: no answer came",
+                     "table public.stray has 1 row outside")
+
+
+def test_more_shards_than_postgres_fdw_has_left_sockets_for(make_server, one):
+    shard = one[1]
+    load(shard, 0)
+    with make_server(settings={"max_files_per_process": 100}).create_database() as db:
+        join(db, [shard] * 33, [])
+        with pytest.raises(psycopg.Error):
+            for number in range(33):
+                db.execute(f"TABLE sales_{number} LIMIT 1")
+        db.execute("""
+            SELECT postgres_fdw_disconnect('shard0'), postgres_fdw_disconnect('shard1');
+            CREATE VIEW four AS SELECT FROM sales_0, sales_1, sales_2, sales_3""")
+        before = descriptors(db)
+        assert check(db, "four") == []
+        assert descriptors(db) == before
+
+
 def test_shards_are_asked_at_once_and_a_cancel_ends_it_all(make_cluster):
     cluster = make_cluster(2)
     db = sales(cluster)
@@ -191,6 +220,25 @@ def test_enum_labels(one):
         "shard0 note: enum public.c has its labels in another order"]
 
 
+def test_composite_types(one):
+    db, shard = one
+    db.execute("CREATE TYPE span AS (low int, high int)")
+    shard.execute("""CREATE TYPE span AS (high int, low int);
+                     CREATE TYPE alike AS (low int, gone text, high int);
+                     ALTER TYPE alike DROP ATTRIBUTE gone""")
+    pair(db, shard, "a span[], b span", "a span[], b alike")
+    assert check(db, "t") == ["shard0 warning: type public.span has the fields (high integer, low "
+                              "integer), and (low integer, high integer) on the coordinator"]
+
+
+def test_a_virtual_column_need_not_be_on_the_shard(one):
+    db, shard = one
+    if db.major < 18:
+        pytest.skip("virtual columns came with 18")
+    pair(db, shard, "a int, b int GENERATED ALWAYS AS (a * 2) VIRTUAL CHECK (b > 0)", "a int")
+    assert check(db, "t", ", true") == []
+
+
 def test_encodings_and_default_collations(server):
     def database(on, options):
         return fresh_database(on, options=f"TEMPLATE template0 {options}")
@@ -247,6 +295,7 @@ BOUNDS = [  # the key's columns, PARTITION BY, FOR VALUES, and values that are i
     ("k int", "HASH (k)", "WITH (MODULUS 3, REMAINDER 1)", "n - 50"),
     ("k uuid", "HASH (k)", "WITH (MODULUS 5, REMAINDER 0)", "md5(n::text)::uuid"),
     ("k text", "HASH (k)", "WITH (MODULUS 2, REMAINDER 1)", "n % 7"),
+    ("k date", "HASH (k)", "WITH (MODULUS 2, REMAINDER 0)", "date '2024-12-20' + n"),
     ("k int, j int", "HASH (k, j)", "WITH (MODULUS 2, REMAINDER 1)", "n % 7, n % 3"),
     ("k int, j bigint", "RANGE (k, j)", "FROM (1, 5) TO (3, MAXVALUE)", "n % 5, n / 5"),
     ("k date", "RANGE (k)", "FROM ('2025-01-02') TO ('2025-02-03')", "date '2024-12-20' + n"),
@@ -273,7 +322,7 @@ def test_rows_outside_their_bounds(one):
     db.execute("CREATE VIEW everything AS "
                + " UNION ALL ".join(f"SELECT 1 FROM t{number}" for number in expected))
     lines = [line for line in check(db, "everything", ", bounds => true") if "enum" not in line]
-    found = [re.match(r"shard0 error: table public.p(\d) has (\d+) rows outside", line).groups()
+    found = [re.match(r"shard0 error: table public.p(\d+) has (\d+) rows outside", line).groups()
              for line in lines]
     assert {int(number): int(rows) for number, rows in found} == expected
     assert all(0 < rows < 101 for rows in expected.values())
@@ -298,6 +347,30 @@ def test_bounds_of_nested_and_default_partitions_and_keys_that_cannot_be_read(on
                  "has 1 row outside the bounds of public.inner_one, such as column1 = 'b', "
                  "column2 = '1'$",
                  "has 2 rows outside the bounds of public.rest, such as column1 = 'a'$")
+
+
+def test_constraints_that_are_no_bounds_or_not_the_caller_s_to_see(one):
+    db, shard = one
+    shard.execute("CREATE TABLE t AS SELECT date '2000-01-01' AS day, -7 AS secret")
+    db.execute("""
+        CREATE TABLE parent (day date);
+        CREATE FOREIGN TABLE t (secret int CHECK (secret > 0), CHECK (day >= current_date))
+            INHERITS (parent) SERVER shard0;
+        CREATE ROLE ann; GRANT SELECT ON parent TO ann;
+        GRANT USAGE ON FOREIGN SERVER shard0 TO ann""")
+    assert_match(check(db, "parent", ", true"), "has 1 row outside .* such as secret = '-7'$")
+    with db.settings({"role": "ann"}):
+        assert check(db, "parent", ", true") == []
+
+
+def test_an_extension_without_its_files(one):
+    db, shard = one
+    db.execute("ALTER SERVER shard0 OPTIONS (extensions 'partials')")
+    shard.execute("""CREATE EXTENSION tablefunc;
+                     UPDATE pg_extension SET extname = 'partials' WHERE extname = 'tablefunc'""")
+    pair(db, shard, "a int", "a int")
+    assert check(db, "t")[0] == (
+        "shard0 error: extension partials is listed, but its files are missing")
 
 
 def test_extensions_and_preloading(db, make_server):
