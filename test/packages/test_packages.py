@@ -153,12 +153,14 @@ def test_debian_package_over_the_last_release(installed, package, released_packa
             assert old.explain(REPORTS["table"]).nodes("Gather")
             assert "older partials library" in old.error(REPORTS["table"]).message_primary
             assert old.error("ALTER EXTENSION partials UPDATE").sqlstate == "42883"
-            old.close()
 
             db.execute("ALTER EXTENSION partials UPDATE")
             assert answers(db) == expected
             db.execute("CREATE INDEX ON orders USING partials (region) INCLUDE (amount)")
             assert_indexed_and_right(db, expected)
+        for report in ("rollup", "table"):
+            assert "could not find function" in old.error(REPORTS[report]).message_primary
+        old.close()
 
         run(server.program("pg_dump"), "--file", server.directory / "dump", server.dsn(DATABASE))
         with server.create_database(extension=False) as restored:
