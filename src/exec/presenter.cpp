@@ -11,6 +11,7 @@
 #include "pg/executor/custom_scan.hpp"
 #include "pg/executor/explain.hpp"
 #include "pg/trees/plan_walk.hpp"
+#include "pg/trees/planning.hpp"
 #include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
 #include "plan/postgres_fdw.hpp"
@@ -20,7 +21,6 @@ extern "C" {
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
 #include "nodes/extensible.h"
-#include "optimizer/planmain.h"
 #include "optimizer/tlist.h"
 }
 
@@ -271,16 +271,11 @@ struct PresenterPath {
 };
 
 // Only now that the path is chosen may it change the subqueries' planners.
-Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
+Plan *make_merge(PlannerInfo *root, const Presented &presented) {
     for (const SubqueryOutputs *subquery : each<SubqueryOutputs>(presented.subqueries))
         subquery->planner->processed_tlist = subquery->outputs;
     root->grouping_map = nullptr; // the fallback's, which has no use for it
-    // create_plan() takes its path for the query's top: it labels the columns and adds InitPlans.
-    List *const outputs = std::exchange(root->processed_tlist,
-                                        make_tlist_from_pathtarget(presented.merge->pathtarget));
-    Plan *merge = create_plan(root, presented.merge);
-    root->processed_tlist = outputs;
-    merge->initPlan = NIL;
+    Plan *merge = plan_apart(root, presented.merge);
     if (IsA(outerPlan(merge), MergeAppend))
         set_stream_order(castNode(MergeAppend, outerPlan(merge)),
                          castNode(AggPath, presented.merge)->groupClause);
@@ -292,7 +287,7 @@ Plan *plan_merge(PlannerInfo *root, const Presented &presented) {
 Plan *make_presenter(PlannerInfo *root, RelOptInfo *grouped, CustomPath *path, List *target,
                      List * /*conditions*/, List *fallback) {
     const Presented &presented = reinterpret_cast<PresenterPath *>(path)->presented;
-    Plan *merge = plan_merge(root, presented);
+    Plan *merge = make_merge(root, presented);
     CustomScan *scan = makeNode(CustomScan);
     scan->methods = &scan_methods;
     scan->scan.plan.targetlist = target;

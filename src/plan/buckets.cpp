@@ -6,13 +6,13 @@
 
 #include "plan/buckets.hpp"
 
+#include "pg/catalog/locale.hpp"
 #include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
-#include "parser/scansup.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
@@ -83,10 +83,6 @@ constexpr auto patterns = std::to_array<Pattern>({
     {"y", DTK_YEAR},      {"i", DTK_ISOYEAR},      {"cc", DTK_CENTURY},
 });
 
-char *lowercase(const char *text) {
-    return downcase_identifier(text, static_cast<int>(strlen(text)), false, false);
-}
-
 // A call of which only one argument reads the row.
 struct Call {
     const List *arguments;
@@ -154,12 +150,11 @@ Step to_digits(const Call &call) {
     return BucketStep{call.argument(), std::pow(10, -call.number(1))};
 }
 
-// A numeric's modifier ends in its scale, as 11 bits with a sign.
 Step to_modifier(const Call &call) {
     if (call.constant(1) == nullptr)
         return std::nullopt;
-    const int32 bits = (DatumGetInt32(call.constant(1)->constvalue) - VARHDRSZ) & 0x7ff;
-    return BucketStep{call.argument(), std::pow(10, 1024 - (bits ^ 1024))};
+    const NumericModifier declared(DatumGetInt32(call.constant(1)->constvalue));
+    return BucketStep{call.argument(), std::pow(10, -declared.scale)};
 }
 
 Step equal_widths(const Call &call) {
@@ -368,7 +363,7 @@ int64 clock_grain(const Expr *expression) {
         return 0;
     const auto [function, arguments] = function_call(expression);
     const auto describe = kind_of(function)->describe;
-    const Oid type = getBaseType(type_of(step->argument));
+    const Oid type = base_type_of(step->argument);
     if ((type != TIMESTAMPOID && type != TIMESTAMPTZOID) ||
         (describe != truncation && describe != extraction && describe != formatting))
         return 0;

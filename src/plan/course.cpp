@@ -17,10 +17,6 @@ namespace {
 
 using From = Conversion::From;
 
-Oid base_type_of(const Expr *expression) {
-    return getBaseType(type_of(expression));
-}
-
 // For a step that reads a field by its name, which is a constant; otherwise -1.
 int field_of(const FunctionCall &call) {
     if (list_length(call.arguments) != 2)

@@ -22,11 +22,9 @@ Column *Layout::add(Column::Role role, Expr *source, int branch) {
     while (position > 0 && nth<Column>(columns_, position - 1)->role > role)
         --position;
     // A Var of no table, as in set operations: it can be mistaken for nothing in the query.
-    const Node *node = as_node(source);
-    Var *stand_in = makeVar(0, static_cast<AttrNumber>(list_length(columns_) + 1), exprType(node),
-                            exprTypmod(node), exprCollation(node), 0);
-    Column *column = palloc_copy(
-        Column{.role = role, .source = source, .stand_in = as_expr(stand_in), .branch = branch});
+    Expr *stand_in = column_like(source, 0, list_length(columns_) + 1);
+    Column *column =
+        palloc_copy(Column{.role = role, .source = source, .stand_in = stand_in, .branch = branch});
     columns_ = list_insert_nth(columns_, position, column);
     alike = lappend(alike, column);
     return column;

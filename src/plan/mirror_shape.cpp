@@ -61,7 +61,7 @@ std::pair<Equality, Search> meaning_of(Oid function, Oid collation) {
 }
 
 KeyColumn::Side side_of(const Expr *key, Oid hash, Oid equality) {
-    KeyColumn::Side side{getBaseType(type_of(key)), {}, hash, get_opcode(equality)};
+    KeyColumn::Side side{base_type_of(key), {}, hash, get_opcode(equality)};
     get_typlenbyval(side.type, &side.storage.length, &side.storage.by_value);
     return side;
 }

@@ -1,9 +1,14 @@
+#include <algorithm>
+#include <array>
+#include <string_view>
+
 #include "plan/piece.hpp"
 
 #include "pg/catalog/extension.hpp"
 #include "pg/trees/expressions.hpp"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -22,7 +27,7 @@ Expr *square_of(Expr *number) {
 
 bool Piece::can_be_sums() const {
     return statistic == Statistic::summary && !needs.min && !needs.max &&
-           getBaseType(type_of(argument)) == NUMERICOID;
+           base_type_of(argument) == NUMERICOID;
 }
 
 Aggref *as_aggregate(const Piece &piece) {
@@ -58,6 +63,13 @@ Aggref *as_aggregate(const Piece &piece) {
 
 Expr *part_sent(const Piece &piece, Expr *aggregate) {
     return piece.statistic == Statistic::first ? first_slice(aggregate) : aggregate;
+}
+
+bool ignores_repeats(const Aggref *call) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"min", "max", "bool_and", "bool_or", "every", "bit_and", "bit_or", "any_value"});
+    return call->aggfnoid < FirstGenbkiObjectId &&
+           std::ranges::find(names, get_func_name(call->aggfnoid)) != names.end();
 }
 
 Piece from_aggregate(const Aggref *aggregate, Statistic statistic, SummaryNeeds needs) {

@@ -59,6 +59,9 @@ Aggref *as_aggregate(const Piece &piece);
 // What is sent of that aggregate's result.
 Expr *part_sent(const Piece &piece, Expr *aggregate);
 
+// True if a value that the aggregate has seen before changes nothing.
+bool ignores_repeats(const Aggref *call);
+
 // The reverse of as_aggregate, by which a plan can carry a piece as an expression and two numbers.
 Piece from_aggregate(const Aggref *aggregate, Statistic statistic, SummaryNeeds needs);
 

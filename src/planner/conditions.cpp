@@ -41,7 +41,7 @@ bool is_harmless_operator(Oid id, const List *operands) {
         return !contain_var_clause(nth<Node>(operands, 1));
     const Oid function = get_opcode(id);
     return function != F_ARRAY_CAT && function != F_ARRAY_APPEND && function != F_ARRAY_PREPEND &&
-           getBaseType(type_of(nth<Expr>(operands, 0))) != JSONOID;
+           base_type_of(nth<Expr>(operands, 0)) != JSONOID;
 }
 
 template <typename Operation>

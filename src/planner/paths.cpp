@@ -116,6 +116,12 @@ RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target) {
     return copy;
 }
 
+PathTarget *target_of(PlannerInfo *root, List *expressions) {
+    PathTarget *target = create_empty_pathtarget();
+    target->exprs = expressions;
+    return set_pathtarget_cost_width(root, target);
+}
+
 PathTarget *by_position(PathTarget *target) {
     PathTarget *columns = create_empty_pathtarget();
     for (TargetEntry *column : each<TargetEntry>(make_tlist_from_pathtarget(target)))

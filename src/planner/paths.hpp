@@ -13,6 +13,9 @@ namespace partials {
 // copy of one that differs in its target alone.
 RelOptInfo *with_target(const RelOptInfo *rel, PathTarget *target);
 
+// With its cost and width, and no labels.
+PathTarget *target_of(PlannerInfo *root, List *expressions);
+
 // A stand-in for each of the target's columns, for an Append of a path that has it.
 PathTarget *by_position(PathTarget *target);
 

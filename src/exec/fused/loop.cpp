@@ -16,9 +16,6 @@ namespace partials::fused {
 
 namespace {
 
-// One batch may need this fraction of the memory limit, both for its values and for its new groups.
-constexpr size_t batch_share = 8;
-
 // Where the memory fills with nearly a group for each row, a large table only misses the cache. The
 // scan then holds few groups at a time, and after some times as many rows it tries again.
 constexpr double useless_groups_per_row = 0.9;
@@ -55,7 +52,7 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
       group_memory_(
           AllocSetContextCreate(CurrentMemoryContext, "fused scan groups", ALLOCSET_SMALL_SIZES)),
       batch_(RelationGetDescr(node.ss_currentRelation)),
-      scope_(&node.ps, batch_, limit_ / batch_share),
+      scope_(&node.ps, batch_, batch_budget(limit_)),
       pages_(node.ss_currentRelation, node.ps.state->es_snapshot),
       conditions_(scope_, task.conditions),
       keys_(scope_, task.keys, group_memory_, limit_, task.is_whole),
@@ -91,10 +88,7 @@ Loop::Loop(ScanState &node, const Task &task, const Stakes &stakes)
     }
 
     const size_t per_row = groups_->record_size() + widening_per_row_;
-    largest_batch_ =
-        task.keys == NIL
-            ? max_rows
-            : static_cast<int>(std::clamp<size_t>(limit_ / batch_share / per_row, 1, max_rows));
+    largest_batch_ = task.keys == NIL ? max_rows : largest_batch(limit_, per_row);
 }
 
 bool Loop::next(TupleTableSlot *slot, MemoryContext memory) {
@@ -254,7 +248,7 @@ Progress Loop::progress() const {
 bool Loop::read_batch() {
     Rows &live = scope_.batch.live;
     do {
-        adjust_batch_size();
+        batch_size_ = scope_.next_batch_size(batch_size_, largest_batch_, state_growth_);
         MemoryContextReset(scope_.batch_memory);
         if (is_stopped() ||
             !(ranges_ != nullptr ? ranges_->next(batch_size_) : pages_.next(batch_, batch_size_)))
@@ -312,16 +306,6 @@ void Loop::add_rows(const Stage &stage, States states) const {
     stage.filter->narrow(passing);
     if (!passing.empty())
         stage.accumulator->add(passing, states);
-}
-
-// Computed values and transition states can have any length, so batches start small and grow while
-// they are light.
-void Loop::adjust_batch_size() {
-    const size_t used = std::max(scope_.batch_memory->mem_allocated, state_growth_);
-    if (used > limit_ / batch_share)
-        batch_size_ = std::max(batch_size_ / 2, 1);
-    else if (used <= limit_ / batch_share / 2)
-        batch_size_ = std::min(batch_size_ * 2, largest_batch_);
 }
 
 void Loop::drop_groups() {

@@ -87,7 +87,6 @@ private:
     void finish();
     void give_up();
     Progress progress() const;
-    void adjust_batch_size();
     void drop_groups();
     void drop_remembered_values();
 

@@ -20,9 +20,6 @@ namespace {
 
 using index::Role;
 
-// One batch may need this fraction of the memory, both for its values and for its new groups.
-constexpr size_t batch_share = 8;
-
 Feed feed_for(const index::Measure &measure) {
     const Family family = measure.role == Role::counted    ? Family::any
                           : measure.role == Role::floating ? Family::floating
@@ -37,7 +34,7 @@ public:
     CellMaker(PlanState *node, Relation table, const index::Definition &definition, size_t memory)
         : limit_(memory), group_memory_(AllocSetContextCreate(
                               CurrentMemoryContext, "summary index cells", ALLOCSET_SMALL_SIZES)),
-          batch_(RelationGetDescr(table)), scope_(node, batch_, memory / batch_share),
+          batch_(RelationGetDescr(table)), scope_(node, batch_, batch_budget(memory)),
           predicate_(scope_, definition.predicate),
           keys_(scope_, definition.keys, group_memory_, memory, false),
           key_slot_(
@@ -59,8 +56,7 @@ public:
         for (const index::Measure *measure : each<index::Measure>(definition.measures))
             add_stage(*measure);
         groups_ = make<RecordTable>(group_memory_, memory, keys_.word_count(), offset - key_size);
-        largest_batch_ = static_cast<int>(
-            std::clamp<size_t>(memory / batch_share / (offset + widening), 1, max_rows));
+        largest_batch_ = largest_batch(memory, offset + widening);
     }
 
     void add(Page page, const OffsetNumber *offsets, int count) override {
@@ -120,13 +116,8 @@ private:
         size_t offset;
     };
 
-    // Computed values can have any length, so batches start small and grow while they are light.
     void start_batch() {
-        const size_t used = scope_.batch_memory->mem_allocated;
-        if (used > scope_.budget)
-            batch_size_ = std::max(batch_size_ / 2, 1);
-        else if (used <= scope_.budget / 2)
-            batch_size_ = std::min(batch_size_ * 2, largest_batch_);
+        batch_size_ = scope_.next_batch_size(batch_size_, largest_batch_);
         MemoryContextReset(scope_.batch_memory);
         ++scope_.batch_number;
     }

@@ -1,6 +1,7 @@
 #include "pg/catalog/locale.hpp"
 
 extern "C" {
+#include "parser/scansup.h"
 #include "utils/datetime.h"
 #include "utils/pg_locale.h"
 }
@@ -21,6 +22,10 @@ bool has_letters_of_c(Oid collation) {
 #else
     return lc_ctype_is_c(collation);
 #endif
+}
+
+char *lowercase(const char *text) {
+    return downcase_identifier(text, static_cast<int>(strlen(text)), false, false);
 }
 
 int decode_abbreviation(char *word, int *offset, pg_tz **zone) {

@@ -26,11 +26,13 @@ inline FunctionCall function_call(const Expr *expression) {
     return {operation->opfuncid, operation->args};
 }
 
-// Takes an Expr or a Node.
+// Without the casts and COLLATE clauses that leave its bytes alone. Takes an Expr or a Node.
 template <typename T>
 T *without_relabeling(T *expression) {
-    while (expression != nullptr && IsA(expression, RelabelType))
-        expression = reinterpret_cast<T *>(castNode(RelabelType, expression)->arg);
+    while (expression != nullptr && (IsA(expression, RelabelType) || IsA(expression, CollateExpr)))
+        expression = reinterpret_cast<T *>(IsA(expression, RelabelType)
+                                               ? castNode(RelabelType, expression)->arg
+                                               : castNode(CollateExpr, expression)->arg);
     return expression;
 }
 

@@ -33,8 +33,22 @@ Oid type_of(const Expr *expression) {
     return exprType(as_node(expression));
 }
 
+Oid base_type_of(const Expr *expression) {
+    return getBaseType(type_of(expression));
+}
+
 bool is_integer_type(Oid type) {
     return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+// The scale is the low eleven bits, with a sign.
+NumericModifier::NumericModifier(int32 modifier)
+    : precision((modifier - VARHDRSZ) >> 16),
+      scale((((modifier - VARHDRSZ) & 0x7ff) ^ 1024) - 1024) {}
+
+Expr *column_like(const Expr *model, int table, int number) {
+    return as_expr(makeVar(table, static_cast<AttrNumber>(number), type_of(model),
+                           exprTypmod(as_node(model)), collation_of(model), 0));
 }
 
 Expr *call_function(Oid function, Arguments arguments) {
@@ -133,6 +147,14 @@ Expr *is_not_null(Expr *value) {
     NullTest *test = makeNode(NullTest);
     test->arg = value;
     test->nulltesttype = IS_NOT_NULL;
+    test->location = -1;
+    return as_expr(test);
+}
+
+Expr *has_truth(Expr *condition, BoolTestType truth) {
+    BooleanTest *test = makeNode(BooleanTest);
+    test->arg = condition;
+    test->booltesttype = truth;
     test->location = -1;
     return as_expr(test);
 }

@@ -1,4 +1,4 @@
-// Builds the expressions that splits are made of.
+// Builds expressions, and reads their types.
 #pragma once
 
 #include <initializer_list>
@@ -10,7 +10,19 @@ namespace partials {
 using Arguments = std::initializer_list<Expr *>;
 
 Oid type_of(const Expr *expression);
+Oid base_type_of(const Expr *expression); // without its domain
 bool is_integer_type(Oid type);
+
+// What numeric(precision, scale) declares.
+struct NumericModifier {
+    explicit NumericModifier(int32 modifier);
+
+    int precision;
+    int scale;
+};
+
+// A Var with the type, modifier and collation of `model`. Table 0 is no table.
+Expr *column_like(const Expr *model, int table, int number);
 
 Expr *call_function(Oid function, Arguments arguments);
 Aggref *call_aggregate(Oid aggregate, Arguments arguments, Expr *filter = nullptr);
@@ -31,6 +43,7 @@ Expr *boolean_constant(bool value);
 Expr *null_like(const Expr *value);
 Expr *zero_if_null(Expr *count);
 Expr *is_not_null(Expr *value);
+Expr *has_truth(Expr *condition, BoolTestType truth);
 Expr *float_array(Arguments elements);
 
 // array[1] and array[1:1].

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "pg/trees/planning.hpp"
 
 extern "C" {
@@ -5,6 +7,8 @@ extern "C" {
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
+#include "optimizer/tlist.h"
 #include "parser/analyze.h"
 #include "rewrite/rewriteManip.h"
 }
@@ -72,6 +76,16 @@ GroupingSetsPath *grouping_sets_like(const GroupingSetsPath *model, PlannerInfo 
     return create_groupingsets_path(root, rel, input, NIL, model->aggstrategy, model->rollups,
                                     costs, groups);
 #endif
+}
+
+// create_plan() takes its path for the query's top: it labels the columns and adds InitPlans.
+Plan *plan_apart(PlannerInfo *root, Path *path) {
+    List *const outputs =
+        std::exchange(root->processed_tlist, make_tlist_from_pathtarget(path->pathtarget));
+    Plan *plan = create_plan(root, path);
+    root->processed_tlist = outputs;
+    plan->initPlan = NIL;
+    return plan;
 }
 
 void discourage(Path *path) {

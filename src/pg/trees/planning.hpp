@@ -1,4 +1,4 @@
-// The parts of the server's planner and parser that differ between its versions.
+// Calls into the server's planner and parser, most of which differ between its versions.
 #pragma once
 
 #include "pg/list.hpp"
@@ -32,6 +32,9 @@ Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
 GroupingSetsPath *grouping_sets_like(const GroupingSetsPath *model, PlannerInfo *root,
                                      RelOptInfo *rel, Path *input, const AggClauseCosts *costs,
                                      double groups);
+
+// The plan of a path that a custom scan holds, but does not list among its children.
+Plan *plan_apart(PlannerInfo *root, Path *path);
 
 // Makes a path a last resort, as a setting such as enable_seqscan does.
 void discourage(Path *path);

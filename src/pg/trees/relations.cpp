@@ -55,6 +55,15 @@ bool has_outer_joins(const PlannerInfo *root) {
     return false;
 }
 
+bool may_be_missing(const PlannerInfo *root, const Bitmapset *tables) {
+    for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
+        if (join->jointype != JOIN_SEMI &&
+            (bms_overlap(tables, join->syn_righthand) ||
+             (join->jointype == JOIN_FULL && bms_overlap(tables, join->syn_lefthand))))
+            return true;
+    return false;
+}
+
 bool has_foreign_leaf(PlannerInfo *root, RelOptInfo *rel) {
     for (const RelOptInfo *leaf : each<RelOptInfo>(leaf_relations(root, rel)))
         if (OidIsValid(leaf->serverid))

@@ -22,6 +22,9 @@ bool reads_whole_rows(const RelOptInfo *table);
 
 bool has_outer_joins(const PlannerInfo *root);
 
+// True if an outer join can make a row without a row of one of these tables.
+bool may_be_missing(const PlannerInfo *root, const Bitmapset *tables);
+
 bool is_aggregating(const Query *query);
 
 } // namespace partials

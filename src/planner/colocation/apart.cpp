@@ -1,5 +1,6 @@
 #include "planner/colocation/apart.hpp"
 
+#include "pg/trees/calls.hpp"
 #include "pg/trees/planning.hpp"
 #include "plan/layout.hpp"
 
@@ -12,12 +13,6 @@ extern "C" {
 namespace partials {
 namespace {
 
-const Expr *unlabelled(const Expr *value) {
-    while (IsA(value, RelabelType))
-        value = reinterpret_cast<const RelabelType *>(value)->arg;
-    return value;
-}
-
 // True if equal values are equal to the partitioning too.
 bool compares_as_partitioned(const Expr *value, const PartitionSchemeData *scheme, int column) {
     const SortGroupClause *grouping = default_grouping(value);
@@ -29,7 +24,7 @@ bool compares_as_partitioned(const Expr *value, const PartitionSchemeData *schem
 bool include_key_column(const List *values, const RelOptInfo *rel, int column) {
     for (const Expr *key : each<Expr>(rel->partexprs[column]))
         for (const Expr *value : each<Expr>(values))
-            if (equal(unlabelled(key), unlabelled(value)) &&
+            if (equal(without_relabeling(key), without_relabeling(value)) &&
                 compares_as_partitioned(value, rel->part_scheme, column))
                 return true;
     return false;

@@ -191,15 +191,6 @@ bool is_made_on_shards(PlannerInfo *root, RelOptInfo *join) {
     return has_foreign_leaf(root, join);
 }
 
-// True if a row of the join can exist without a row of this table.
-bool is_optional(const PlannerInfo *root, const RelOptInfo *table) {
-    for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
-        if ((join->jointype != JOIN_SEMI && bms_overlap(table->relids, join->syn_righthand)) ||
-            (join->jointype == JOIN_FULL && bms_overlap(table->relids, join->syn_lefthand)))
-            return true;
-    return false;
-}
-
 // True if a condition on the partition key has a value that only the execution knows.
 bool prunes_at_run_time(const RelOptInfo *table, const List *later) {
     for (Expr *condition :
@@ -259,7 +250,7 @@ RelOptInfo *pruning_table(PlannerInfo *root, const RelOptInfo *join, const List 
     if (!IS_JOIN_REL(join))
         return nullptr;
     for (RelOptInfo *table : each<RelOptInfo>(base_relations(root, join)))
-        if (table->partexprs != nullptr && !is_optional(root, table) &&
+        if (table->partexprs != nullptr && !may_be_missing(root, table->relids) &&
             prunes_at_run_time(table, later))
             return table;
     return nullptr;

@@ -80,7 +80,7 @@ public:
         startup += cost.startup;
         per_row += cost.per_tuple;
         usual_per_row += cost.per_tuple;
-        if (!aggregate.ignores_repeats())
+        if (!ignores_repeats(aggregate.call))
             per_row_of_cell += cost.per_tuple;
     }
 

@@ -8,6 +8,7 @@
 #include "exec/fused/expressions/formula.hpp"
 #include "pg/datum.hpp"
 #include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -90,7 +91,8 @@ bool is_wide_column(PlannerInfo *root, Node *node) {
     const Oid type = getBaseTypeAndTypmod(exprType(node), &modifier);
     if (type != NUMERICOID && type != FLOAT4OID && type != FLOAT8OID)
         return false;
-    const int precision = type == NUMERICOID && modifier >= 0 ? (modifier - VARHDRSZ) >> 16 : 0;
+    const int precision =
+        type == NUMERICOID && modifier >= 0 ? NumericModifier(modifier).precision : 0;
     if (precision > 0 && precision <= most_narrow_digits)
         return false;
     const Sample sample = sample_of(root, castNode(Var, node));

@@ -46,7 +46,7 @@ bool is_usable(const IndexOptInfo *candidate) {
 Cost cost_to_test_cell(PlannerInfo *root, const List *doubts) {
     Cost cost = 0;
     for (const fused::Doubt *doubt : each<fused::Doubt>(doubts)) {
-        const Oid type = getBaseType(type_of(doubt->measure));
+        const Oid type = base_type_of(doubt->measure);
         if (type != NUMERICOID && type != FLOAT4OID && type != FLOAT8OID && type != INTERVALOID)
             continue;
         QualCost once;

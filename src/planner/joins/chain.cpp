@@ -104,9 +104,7 @@ public:
     }
 
     Path *finish() const {
-        PathTarget *target = create_empty_pathtarget();
-        target->exprs = lowering_.outputs();
-        set_pathtarget_cost_width(root_, target);
+        PathTarget *target = target_of(root_, lowering_.outputs());
         return &create_projection_path(root_, relation_like(model_, target), rows_, target)->path;
     }
 

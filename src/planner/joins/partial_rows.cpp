@@ -148,10 +148,8 @@ Expr *PartialRows::add_key(Expr *source, Expr *name, bool is_estimated) {
                             : equal(key->name, name) || is_same_column(key->name, name))
             return name != nullptr ? name : key->name;
     layout_.add_key(source, 0);
-    const Node *node = as_node(source);
     if (name == nullptr)
-        name = as_expr(makeVar(0, static_cast<AttrNumber>(list_length(layout_.columns())),
-                               exprType(node), exprTypmod(node), exprCollation(node), 0));
+        name = column_like(source, 0, list_length(layout_.columns()));
     Expr *below = name;
     if (is_join_column(name))
         below = as_expr(below_outer_joins(star_.root, as_node(name), star_.core->relids));

@@ -5,6 +5,7 @@
 
 #include "pg/trees/expressions.hpp"
 #include "planner/costs/estimate.hpp"
+#include "planner/paths.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -45,14 +46,12 @@ constexpr double steps_for_dense_key = 4;
 bool is_probably_dense(const MirrorSpec &spec) {
     const RelOptInfo *dimension = spec.dimension;
     return list_length(spec.fact_keys) == 1 &&
-           counts_in_steps(getBaseType(type_of(nth<Expr>(spec.fact_keys, 0)))) &&
+           counts_in_steps(base_type_of(nth<Expr>(spec.fact_keys, 0))) &&
            IS_SIMPLE_REL(dimension) && widest_dense_spacing * dimension->rows > dimension->tuples;
 }
 
 double width_of(PlannerInfo *root, List *expressions) {
-    PathTarget *target = create_empty_pathtarget();
-    target->exprs = expressions;
-    return set_pathtarget_cost_width(root, target)->width;
+    return target_of(root, expressions)->width;
 }
 
 // A hash table is at most half full.
@@ -121,7 +120,7 @@ LookupCost lookup_cost(const MirrorSpec &spec) {
     const bool is_paired = list_length(spec.fact_keys) > 1;
     LookupCost cost{};
     for (const Expr *key : each<Expr>(spec.fact_keys)) {
-        const Oid type = getBaseType(type_of(key));
+        const Oid type = base_type_of(key);
         const KeyPrices &prices = travels_in_array(type) ? word_prices
                                   : type == UUIDOID      ? uuid_prices
                                                          : other_prices;

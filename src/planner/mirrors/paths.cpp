@@ -2,9 +2,12 @@
 #include <utility>
 
 #include "exec/mirrors/nodes.hpp"
+#include "exec/presenter.hpp"
+#include "pg/trees/planning.hpp"
 #include "plan/lookups.hpp"
 #include "planner/mirrors/mirror.hpp"
 #include "planner/mirrors/second_plan.hpp"
+#include "planner/paths.hpp"
 
 extern "C" {
 #include "nodes/extensible.h"
@@ -12,7 +15,6 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/placeholder.h"
-#include "optimizer/planmain.h"
 #include "optimizer/subselect.h"
 #include "optimizer/tlist.h"
 #include "utils/lsyscache.h"
@@ -27,16 +29,11 @@ struct RowsPath {
     List *columns; // TargetEntry
 };
 
-struct SubqueryColumns {
-    PlannerInfo *planner;
-    List *outputs;
-};
-
 struct JoinPath {
     CustomPath base;
     List *mirrors;
     Path *plain;
-    List *subqueries; // SubqueryColumns, as they are unless the aggregate moves into them
+    List *subqueries; // SubqueryOutputs, as they are unless the aggregate moves into them
 };
 
 // The server would take the node for a scan of `rel`, and give it that one's conditions.
@@ -47,22 +44,6 @@ void start_path(Path &path, const RelOptInfo *rel, PathTarget *target) {
     path.parent->reloptkind = RELOPT_UPPER_REL;
     path.parent->baserestrictinfo = NIL;
     path.pathtarget = path.parent->reltarget = target;
-}
-
-PathTarget *target_of(PlannerInfo *root, List *expressions) {
-    PathTarget *target = create_empty_pathtarget();
-    target->exprs = expressions;
-    return set_pathtarget_cost_width(root, target);
-}
-
-// create_plan() takes its path for the query's top: it labels the columns and adds InitPlans.
-Plan *plan_apart(PlannerInfo *root, Path *path) {
-    List *const outputs =
-        std::exchange(root->processed_tlist, make_tlist_from_pathtarget(path->pathtarget));
-    Plan *plan = create_plan(root, path);
-    root->processed_tlist = outputs;
-    plan->initPlan = NIL;
-    return plan;
 }
 
 void add_init_plan(PlannerInfo *root, const Mirror &mirror) {
@@ -93,7 +74,7 @@ int by_cost(const ListCell *left, const ListCell *right) {
 }
 
 void swap_outputs(const List *subqueries) {
-    for (SubqueryColumns *subquery : each<SubqueryColumns>(subqueries))
+    for (SubqueryOutputs *subquery : each<SubqueryOutputs>(subqueries))
         std::swap(subquery->planner->processed_tlist, subquery->outputs);
 }
 
@@ -151,7 +132,7 @@ Path *with_mirrors(PlannerInfo *root, const List *mirrors, Path *mirrored, Path 
     list_sort(join->mirrors, by_cost);
     for (PlannerInfo *planner : each<PlannerInfo>(subquery_planners(root)))
         join->subqueries = lappend(join->subqueries,
-                                   palloc_copy(SubqueryColumns{planner, planner->processed_tlist}));
+                                   palloc_copy(SubqueryOutputs{planner, planner->processed_tlist}));
     Path &path = join->base.path;
     start_path(path, mirrored->parent, plain->pathtarget);
     join->base.methods = &join_methods;

@@ -312,7 +312,7 @@ private:
             if (Expr *first = feed->filter != nullptr ? feed->filter : feed->argument)
                 reached = lappend(reached, fused::without_widening(first));
         for (Expr *expression : each<Expr>(reached))
-            always_reached_ = lappend(always_reached_, fused::without_relabels(expression));
+            always_reached_ = lappend(always_reached_, without_relabeling(expression));
     }
 
     bool needs_guards() const {
@@ -335,7 +335,7 @@ private:
         List *columns = columns_of(expression);
         if (columns == NIL)
             return;
-        expression = fused::without_relabels(expression);
+        expression = without_relabeling(expression);
         const bool is_compound = IsA(expression, BoolExpr) && is_general_;
         if (IsA(expression, Var) || (is_general_ && have_few_values(columns)))
             keys_ = list_concat_unique(keys_, columns);
@@ -411,7 +411,7 @@ private:
 
     void summarize(Expr *argument) {
         check_stack_depth();
-        argument = fused::without_relabels(fused::without_widening(argument));
+        argument = without_relabeling(fused::without_widening(argument));
         if (columns_of(argument) == NIL)
             return;
         if (may_index(argument))

@@ -61,7 +61,7 @@ bool is_total_arithmetic(const Expr *part) {
 // As for parameters, a bucket of times counts as safe: it fails only at the ends of their range.
 bool is_bucket_of_times(const Expr *part) {
     const std::optional<BucketStep> step = bucket_step(part);
-    const Oid type = step ? getBaseType(type_of(step->argument)) : InvalidOid;
+    const Oid type = step ? base_type_of(step->argument) : InvalidOid;
     if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
         return false;
     for (const Expr *operand : each<Expr>(function_call(part).arguments))

@@ -40,7 +40,7 @@ const char *database_property(std::initializer_list<const char *> names, const c
 } // namespace
 
 ShardOrder order_on_shard(const RemoteScope &scope, const Expr *value) {
-    const Oid type = getBaseType(type_of(value));
+    const Oid type = base_type_of(value);
     const Oid collation = exprCollation(as_node(value));
     // jsonb compares its strings under the database's default collation.
     if (type_form(scope.server, type) != TypeForm::built_in || type == JSONBOID ||
@@ -54,7 +54,7 @@ ShardOrder order_on_shard(const RemoteScope &scope, const Expr *value) {
 }
 
 bool groups_alike(const RemoteScope &scope, const Expr *value) {
-    const TypeForm form = type_form(scope.server, getBaseType(type_of(value)));
+    const TypeForm form = type_form(scope.server, base_type_of(value));
     return (form == TypeForm::built_in || form == TypeForm::label) &&
            (!type_is_collatable(type_of(value)) ||
             acts_like_c(exprCollation(as_node(value)), CollationUse::equality));

@@ -38,7 +38,7 @@ Sql RemoteWriter::ordered_array(const Aggref *call) {
 // Shards before 16 have no any_value, but the least value is one. Of a type that has no min, it is
 // the value with the least text, which is all that the coordinator gets to see of any value.
 Sql RemoteWriter::comparable(Expr *value) {
-    const Oid type = getBaseType(type_of(value));
+    const Oid type = base_type_of(value);
     const TypeForm form = form_of(value);
     const bool has_min = form == TypeForm::built_in && (get_typbyval(type) || type == NUMERICOID) &&
                          OidIsValid(built_in("min", without_domain(value)));

@@ -57,10 +57,7 @@ Expr *repeated_call(const Aggref *call, Expr *count) {
             apply_operator("=", apply_operator("%", count, bigint_constant(2)), bigint_constant(1));
         return if_else(is_odd, value, apply_operator("#", value, value));
     }
-    const bool ignores_repeats = name == "min" || name == "max" || name == "any_value" ||
-                                 name == "bool_and" || name == "bool_or" || name == "every" ||
-                                 name == "bit_and" || name == "bit_or";
-    return ignores_repeats ? typed_like(as_expr(call), value) : nullptr;
+    return ignores_repeats(call) ? typed_like(as_expr(call), value) : nullptr;
 }
 
 Expr *repeated_summary(const Aggref *summarize, Expr *count) {

@@ -1,5 +1,6 @@
 #include "planner/shard_sql/select_list.hpp"
 
+#include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 #include "planner/colocation/joins.hpp"
 #include "planner/shard_sql/expressions/portable.hpp"
@@ -62,9 +63,7 @@ SelectList write_select_list(const Input *shard, RemoteScope &scope, const Layou
 }
 
 int position_in(const SelectList &list, int column) {
-    const Node *output = nth<Node>(list.outputs, column);
-    while (IsA(output, RelabelType))
-        output = as_node(reinterpret_cast<const RelabelType *>(output)->arg);
+    const Node *output = without_relabeling(nth<Node>(list.outputs, column));
     return IsA(output, Var) ? reinterpret_cast<const Var *>(output)->varattno - 1 : -1;
 }
 

@@ -4,6 +4,7 @@
 #include "pg/trees/expressions.hpp"
 #include "plan/numeric_range.hpp"
 #include "planner/shard_sql/expressions/portable.hpp"
+#include "planner/shard_sql/expressions/writer.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -58,12 +59,10 @@ Expr *Selector::operand(Expr *value, Frequency frequency) {
     if (text == nullptr)
         return nullptr;
     // Unlike a cast, concat gives the very text that the shard would send.
-    Expr *printed =
-        add(through_text(value, TEXTOID, get_typcollation(TEXTOID)),
-            psprintf("(CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END COLLATE \"C\")", text, text),
-            true, estimated);
-    return typed_like(
-        value, through_text(printed, getBaseType(type_of(value)), exprCollation(as_node(value))));
+    Expr *printed = add(through_text(value, TEXTOID, get_typcollation(TEXTOID)),
+                        as_sent(text).text(), true, estimated);
+    return typed_like(value,
+                      through_text(printed, base_type_of(value), exprCollation(as_node(value))));
 }
 
 Expr *Selector::piece(const Piece &piece) {
@@ -113,10 +112,7 @@ Expr *Selector::add(Expr *value, const char *text, bool groups, Expr *estimated)
     const int position = is_finishing_ ? position_of(selected) : list_length(list_.selected);
     if (position == list_length(list_.selected))
         list_.selected = lappend(list_.selected, palloc_copy(selected));
-    const Node *plain = as_node(selected.value);
-    return typed_like(value,
-                      as_expr(makeVar(0, static_cast<AttrNumber>(position + 1), exprType(plain),
-                                      exprTypmod(plain), exprCollation(plain), 0)));
+    return typed_like(value, column_like(selected.value, 0, position + 1));
 }
 
 // The list's length if it is not there. A count or a constant tells, by not being NULL, that a row

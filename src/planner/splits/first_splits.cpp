@@ -20,7 +20,7 @@ namespace {
 
 bool has_array_types(const Aggref *call) {
     for (const TargetEntry *argument : each<TargetEntry>(call->args))
-        if (!OidIsValid(get_array_type(getBaseType(type_of(argument->expr)))))
+        if (!OidIsValid(get_array_type(base_type_of(argument->expr))))
             return false;
     return true;
 }

@@ -1,6 +1,7 @@
 #include "planner/splits/row_counts.hpp"
 
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/relations.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -11,15 +12,6 @@ extern "C" {
 
 namespace partials {
 namespace {
-
-bool may_be_missing(const PlannerInfo *root, const Bitmapset *tables) {
-    for (const SpecialJoinInfo *join : each<SpecialJoinInfo>(root->join_info_list))
-        if (join->jointype != JOIN_SEMI &&
-            (bms_overlap(tables, join->syn_righthand) ||
-             (join->jointype == JOIN_FULL && bms_overlap(tables, join->syn_lefthand))))
-            return true;
-    return false;
-}
 
 // A row whose columns are all NULL is still a row, and is counted.
 bool is_always_a_row(const PlannerInfo *root, Expr *value) {

@@ -2,6 +2,7 @@
 
 #include "exec/fused/cells/row_sets.hpp"
 #include "exec/fused/expressions/kernels/range.hpp"
+#include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 #include "plan/lookups.hpp"
@@ -28,7 +29,7 @@ bool compares_column_with_constant(Expr *clause) {
     const List *operands = is_opclause(clause) ? castNode(OpExpr, clause)->args : NIL;
     for (int side = 0; list_length(operands) == 2 && side < 2; ++side) {
         Expr *column = nth<Expr>(operands, side);
-        const Oid type = getBaseType(type_of(column));
+        const Oid type = base_type_of(column);
         if (IsA(column, Var) && is_constant(nth<Expr>(operands, 1 - side)) &&
             !OidIsValid(get_element_type(type)) && !type_is_rowtype(type) &&
             comparison_of(castNode(OpExpr, clause)->opno, type).strategy != InvalidStrategy)
@@ -43,7 +44,7 @@ bool looks_columns_up(Expr *clause) {
     if (!lookup)
         return false;
     for (Expr *part : each<Expr>(lookup->key))
-        if (!IsA(without_relabels(part), Var))
+        if (!IsA(without_relabeling(part), Var))
             return false;
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "exec/fused/cells/cell_batch.hpp"
 #include "pg/interval.hpp"
+#include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
@@ -79,11 +80,8 @@ Node *CellBatch::column_for(Part part, int position, Expr *model) {
     for (const Column *column : each<Column>(columns_))
         if (column->part == part && column->position == position)
             return as_node(column->name);
-    const Node *node = as_node(model);
-    Var *name = IsA(model, Var) && part != Part::greatest
-                    ? castNode(Var, model)
-                    : makeVar(0, batch_.add_column(), exprType(node), exprTypmod(node),
-                              exprCollation(node), 0);
+    const bool keeps_name = IsA(model, Var) && part != Part::greatest;
+    Var *name = castNode(Var, keeps_name ? model : column_like(model, 0, batch_.add_column()));
     const Oid type = getBaseType(name->vartype);
     Numerics *numerics = part != Part::key && type == NUMERICOID ? make<Numerics>() : nullptr;
     columns_ = lappend(columns_,
@@ -107,7 +105,7 @@ Expr *CellBatch::rewritten(Expr *expression, End end) {
             return as_node(test);
         }
         const std::optional<int> measure = contents_.measure_of(part);
-        Expr *inner = without_relabels(part);
+        Expr *inner = without_relabeling(part);
         if (measure && contents_.measure(*measure).role != index::Role::counted &&
             (inner == part || !contents_.measure_of(inner)))
             return column_for(end == End::least ? Part::least : Part::greatest, *measure, part);

@@ -3,6 +3,7 @@
 #include "exec/fused/cells/contents.hpp"
 
 #include "exec/fused/expressions/formula.hpp"
+#include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
@@ -29,7 +30,7 @@ Contents::Contents(Relation summary_index, Index table)
 
 std::optional<int> Contents::key_of(Expr *expression) const {
     for (int position = 0; position < list_length(definition_.keys); ++position)
-        if (equal(expression, without_relabels(nth<Expr>(definition_.keys, position))))
+        if (equal(expression, without_relabeling(nth<Expr>(definition_.keys, position))))
             return position;
     return std::nullopt;
 }
@@ -38,8 +39,8 @@ std::optional<int> Contents::key_of(Expr *expression) const {
 std::optional<int> Contents::measure_of(Expr *expression) const {
     for (int position = 0; position < list_length(definition_.measures); ++position) {
         Expr *own = measure(position).expression;
-        if (equal(without_relabels(expression), without_relabels(own)) &&
-            getBaseType(type_of(expression)) == getBaseType(type_of(own)))
+        if (equal(without_relabeling(expression), without_relabeling(own)) &&
+            base_type_of(expression) == base_type_of(own))
             return position;
     }
     return std::nullopt;
@@ -60,7 +61,7 @@ bool Contents::is_of_keys(Expr *expression) const {
 std::optional<int> Contents::measure_tested_for_null(Expr *expression) const {
     if (!IsA(expression, NullTest) || castNode(NullTest, expression)->argisrow)
         return std::nullopt;
-    return measure_of(without_relabels(castNode(NullTest, expression)->arg));
+    return measure_of(without_relabeling(castNode(NullTest, expression)->arg));
 }
 
 bool looks_at_storage(Expr *expression) {

@@ -32,8 +32,7 @@ constexpr int most_steps = 16;
 // An expression at the two ends of each cell.
 class Ends {
 public:
-    explicit Ends(Expr *expression)
-        : expression(expression), type(getBaseType(type_of(expression))) {
+    explicit Ends(Expr *expression) : expression(expression), type(base_type_of(expression)) {
         get_typlenbyval(type, &length_, &by_value_);
     }
 
@@ -232,9 +231,9 @@ std::optional<Chain> chain_to(const Contents &contents, Expr *expression) {
                 break;
             return Chain{*measure, steps};
         }
-        Expr *call = without_relabels(expression);
+        Expr *call = without_relabeling(expression);
         const std::optional<Course> course = course_of(call);
-        if (!course || getBaseType(type_of(call)) != getBaseType(type_of(expression)))
+        if (!course || base_type_of(call) != base_type_of(expression))
             break;
         steps = lcons(make<Step>(call, *course), steps);
         expression = course->argument;
@@ -348,7 +347,7 @@ CellTest *test_of_comparison(const Contents &contents, OpExpr *call, Use use) {
     for (const int side : {0, 1}) {
         Expr *own = nth<Expr>(call->args, side);
         Expr *other = nth<Expr>(call->args, 1 - side);
-        const Oid type = getBaseType(type_of(own));
+        const Oid type = base_type_of(own);
         const std::optional<Chain> chain =
             contents.is_of_keys(other) ? chain_to(contents, own) : std::nullopt;
         const Comparison comparison = chain ? comparison_of(call->opno, type) : Comparison{};
@@ -357,7 +356,7 @@ CellTest *test_of_comparison(const Contents &contents, OpExpr *call, Use use) {
         auto *test = make<EndsTest>(contents, *chain, as_expr(call));
         test->compare(comparison.strategy == BTEqualStrategyNumber ? with_both_sides(call, type)
                                                                    : list_make1(call),
-                      conversion_to_compare(type, getBaseType(type_of(other))), use);
+                      conversion_to_compare(type, base_type_of(other)), use);
         return test;
     }
     return nullptr;
@@ -369,7 +368,7 @@ Expr *as_truncation(const Contents &contents, Expr *expression) {
     const char *unit = step && step->form == Form::prints ? printed_unit(expression) : nullptr;
     if (unit == nullptr || !chain_to(contents, step->argument))
         return expression;
-    const bool is_instant = getBaseType(type_of(step->argument)) == TIMESTAMPTZOID;
+    const bool is_instant = base_type_of(step->argument) == TIMESTAMPTZOID;
     Const *name =
         makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(unit), false, false);
     return call_function(is_instant ? F_DATE_TRUNC_TEXT_TIMESTAMPTZ : F_DATE_TRUNC_TEXT_TIMESTAMP,

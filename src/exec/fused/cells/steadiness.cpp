@@ -116,14 +116,6 @@ private:
     const CellBatch *cells_ = nullptr;
 };
 
-Expr *has_truth(Expr *condition, BoolTestType truth) {
-    BooleanTest *test = makeNode(BooleanTest);
-    test->arg = condition;
-    test->booltesttype = truth;
-    test->location = -1;
-    return as_expr(test);
-}
-
 // True if the node is a function of its operands, all of which the server evaluates.
 bool reads_every_operand(Expr *expression) {
     if (IsA(expression, SubscriptingRef)) {

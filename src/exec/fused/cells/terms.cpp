@@ -273,7 +273,7 @@ private:
             if (!measure || contents_.measure(*measure).role != index::Role::decimal)
                 continue;
             if (equal(own, without_widening(other)) &&
-                (function == F_NUMERIC_MUL || getBaseType(type_of(own)) != INT8OID))
+                (function == F_NUMERIC_MUL || base_type_of(own) != INT8OID))
                 return make<Summarized>(over(argument), *measure, Factor{.is_itself = true});
             if (function != F_NUMERIC_MUL || feed_.family != Family::decimal)
                 continue;

@@ -2,6 +2,7 @@
 
 #include "exec/fused/expressions/evaluator.hpp"
 
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -36,9 +37,7 @@ Node *Remainder::stand_in(Expr *input) {
         ++index;
     if (index == list_length(inputs))
         inputs = lappend(inputs, input);
-    const Node *node = as_node(input);
-    return as_node(makeVar(1, static_cast<AttrNumber>(index + 1), exprType(node), exprTypmod(node),
-                           exprCollation(node), 0));
+    return as_node(column_like(input, 1, index + 1));
 }
 
 Remainder over_columns(Expr *expression) {

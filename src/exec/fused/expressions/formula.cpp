@@ -4,6 +4,7 @@
 
 #include "exec/fused/expressions/kernels/catalog.hpp"
 #include "exec/fused/expressions/server_call.hpp"
+#include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
@@ -28,7 +29,7 @@ constexpr int deepest = 200;
 constexpr int subjects_relation = INDEX_VAR;
 
 Formula *new_formula(Kind kind, Expr *expression, Maker maker) {
-    return make<Formula>(Formula{kind, expression, getBaseType(type_of(expression)), maker});
+    return make<Formula>(Formula{kind, expression, base_type_of(expression), maker});
 }
 
 bool all_operands(const Formula &formula, bool Formula::*property) {
@@ -51,7 +52,7 @@ Node *subject_in(Expr *condition) {
         const List *arguments = function_call(condition).arguments;
         if (arguments == NIL)
             return nullptr;
-        condition = without_relabels(nth<Expr>(arguments, 0));
+        condition = without_relabeling(nth<Expr>(arguments, 0));
     }
     return as_node(condition);
 }
@@ -60,7 +61,7 @@ class Analysis {
 public:
     Formula *of(Expr *expression) {
         check_stack_depth();
-        expression = without_relabels(expression);
+        expression = without_relabeling(expression);
         if (IsA(expression, Var))
             return of_column(castNode(Var, expression));
         if (is_constant(expression))
@@ -132,12 +133,9 @@ private:
 
     // What stands for `value` in the arms. Unless that is the value itself, both join `operands`.
     Expr *subject_for(Expr *value, List *&operands) {
-        if (IsA(without_relabels(value), Var))
+        if (IsA(without_relabeling(value), Var))
             return value;
-        const Node *node = as_node(value);
-        Expr *stand_in =
-            as_expr(makeVar(subjects_relation, static_cast<AttrNumber>(list_length(subjects_) + 1),
-                            exprType(node), exprTypmod(node), exprCollation(node), 0));
+        Expr *stand_in = column_like(value, subjects_relation, list_length(subjects_) + 1);
         subjects_ = lappend(subjects_, new_formula(Kind::subject, stand_in, make_subject));
         operands = list_make2(value, stand_in);
         return stand_in;
@@ -261,20 +259,9 @@ bool is_eager(const Expr *expression) {
     }
 }
 
-Expr *without_relabels(Expr *expression) {
-    for (;;) {
-        if (IsA(expression, RelabelType))
-            expression = castNode(RelabelType, expression)->arg;
-        else if (IsA(expression, CollateExpr))
-            expression = castNode(CollateExpr, expression)->arg;
-        else
-            return expression;
-    }
-}
-
 Expr *without_widening(Expr *expression) {
     for (;;) {
-        expression = without_relabels(expression);
+        expression = without_relabeling(expression);
         if (!IsA(expression, FuncExpr))
             return expression;
         switch (castNode(FuncExpr, expression)->funcid) {
@@ -294,7 +281,7 @@ Expr *without_widening(Expr *expression) {
 }
 
 AttrNumber column_of(Expr *expression) {
-    expression = without_relabels(expression);
+    expression = without_relabeling(expression);
     return IsA(expression, Var) ? castNode(Var, expression)->varattno : InvalidAttrNumber;
 }
 

@@ -43,9 +43,6 @@ bool is_simple_condition(Expr *clause);
 // True if the server evaluates all that is right below the node, whatever the values.
 bool is_eager(const Expr *expression);
 
-// `expression` without the casts and COLLATE clauses that leave its bytes alone.
-Expr *without_relabels(Expr *expression);
-
 // `expression` without the casts that only widen a number.
 Expr *without_widening(Expr *expression);
 

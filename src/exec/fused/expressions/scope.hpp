@@ -41,6 +41,15 @@ struct Scope {
 
     bool is_over_budget() const { return batch_memory->mem_allocated > budget; }
 
+    // Computed values and transition states can have any length, so batches start small and grow
+    // while they are light. `growth` is what the last batch took outside `batch_memory`.
+    int next_batch_size(int last, int largest, size_t growth = 0) const {
+        const size_t used = std::max(batch_memory->mem_allocated, growth);
+        if (used > budget)
+            return std::max(last / 2, 1);
+        return used <= budget / 2 ? std::min(last * 2, largest) : last;
+    }
+
     Batch &batch;
     PlanState *node;
     size_t budget; // for the computed values of a batch, and again for remembered results

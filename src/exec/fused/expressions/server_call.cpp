@@ -206,7 +206,7 @@ public:
 private:
     bool find_zone(const Rows &rows) {
         if (operand_count() == 1)
-            return getBaseType(type_of(nth<Expr>(formula_.remainder.inputs, 0))) == TIMESTAMPOID ||
+            return base_type_of(nth<Expr>(formula_.remainder.inputs, 0)) == TIMESTAMPOID ||
                    zone_.use_session(scope_.scan_memory, Zone::from_instants);
         const Vector &name = operand(1).values(rows);
         return !name.nulls[0] &&

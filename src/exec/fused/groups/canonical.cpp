@@ -1,5 +1,7 @@
 #include "exec/fused/groups/canonical.hpp"
 
+#include "pg/trees/expressions.hpp"
+
 extern "C" {
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -9,7 +11,7 @@ extern "C" {
 namespace partials::fused {
 
 bool can_be_canonical(const Expr *key) {
-    switch (const Oid type = getBaseType(exprType(as_node(key)))) {
+    switch (const Oid type = base_type_of(key)) {
     case BOOLOID:
     case BYTEAOID:
     case DATEOID:

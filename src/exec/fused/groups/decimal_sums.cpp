@@ -3,6 +3,7 @@
 #include "core/summaries/numeric_accumulator.hpp"
 
 #include "exec/fused/groups/sums.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -448,7 +449,7 @@ private:
 } // namespace
 
 StateSize decimal_state_size(const Feed &feed) {
-    const bool is_numeric = getBaseType(exprType(as_node(feed.argument))) == NUMERICOID;
+    const bool is_numeric = base_type_of(feed.argument) == NUMERICOID;
     return {with_decimal_state(feed.needs, [](auto state) { return sizeof state; }),
             is_numeric ? wide_form_size : 0};
 }

@@ -1,12 +1,9 @@
-#include <algorithm>
 #include <array>
-#include <string_view>
 
 #include "exec/fused/groups/definition.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_agg.h"
@@ -46,13 +43,6 @@ bool Definition::shares_state_with(const Definition &other) const {
            transition == other.transition && call->aggtranstype == other.call->aggtranstype &&
            call->inputcollid == other.call->inputcollid &&
            call->aggvariadic == other.call->aggvariadic;
-}
-
-bool Definition::ignores_repeats() const {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"min", "max", "bool_and", "bool_or", "every", "bit_and", "bit_or", "any_value"});
-    return call->aggfnoid < FirstGenbkiObjectId &&
-           std::ranges::find(names, get_func_name(call->aggfnoid)) != names.end();
 }
 
 // As the server guesses it for a hashed aggregation.

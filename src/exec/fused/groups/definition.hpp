@@ -11,9 +11,6 @@ struct Definition {
     // True if one state can serve both, given the same arguments and filter.
     bool shares_state_with(const Definition &other) const;
 
-    // True if a value that it has seen before changes nothing.
-    bool ignores_repeats() const;
-
     // A guess at the memory that a state takes outside its group's record.
     double state_bytes() const;
 

@@ -56,7 +56,7 @@ bool lower_to_loop(const Piece &piece, Oid result, Feed &feed) {
                                                          : family_of(type_of(piece.argument));
     feed.needs = needs_of(piece.statistic, piece.needs);
     // A binary-coercible cast can change what the bytes mean, as from oid to integer.
-    const Oid stored_type = getBaseType(type_of(feed.argument));
+    const Oid stored_type = base_type_of(feed.argument);
     return feed.family != Family::any &&
            (family_of(stored_type) == feed.family || stored_type == result);
 }

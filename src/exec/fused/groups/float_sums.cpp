@@ -1,6 +1,7 @@
 #include "core/summaries/float_accumulator.hpp"
 
 #include "exec/fused/groups/sums.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -29,7 +30,7 @@ class FloatSums final : public PortableAccumulator {
 public:
     FloatSums(Scope &scope, const Feed &feed, MemoryContext memory)
         : operand_(scope, feed.argument), parts_(parts_of(feed.needs)), memory_(memory),
-          is_real_(getBaseType(exprType(as_node(feed.argument))) == FLOAT4OID) {}
+          is_real_(base_type_of(feed.argument) == FLOAT4OID) {}
 
     void start(char *state) const override { new (state) FloatAccumulator(parts_); }
 

@@ -18,9 +18,6 @@ namespace {
 // Groups that so many hashes in a row have kept together will not be parted.
 constexpr int most_levels = 16;
 
-// One batch may need this fraction of the memory limit.
-constexpr size_t batch_share = 8;
-
 } // namespace
 
 struct Regrouper::Part {
@@ -120,8 +117,7 @@ bool Regrouper::fetch() {
 
 bool Regrouper::read_batch(Partitions &source) {
     const size_t size = groups_.record_size();
-    const auto most = static_cast<int>(
-        std::clamp<size_t>(limit_ / batch_share / (size + widening_per_row_), 1, max_rows));
+    const int most = largest_batch(limit_, size + widening_per_row_);
     if (padded_ == nullptr)
         padded_ = static_cast<char *>(MemoryContextAlloc(memory_, most * size));
     memset(padded_, 0, most * size);

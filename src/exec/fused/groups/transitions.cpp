@@ -92,7 +92,7 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
     const Definition &first = *nth<Definition>(feed.aggregates, 0);
     Aggref *call = identity_->aggref = first.call;
     identity_->aggshared = list_length(feed.aggregates) > 1;
-    ignores_repeats_ = first.ignores_repeats();
+    ignores_repeats_ = ignores_repeats(call);
     get_typlenbyval(call->aggtranstype, &length_, &by_value_);
 
     std::array<Oid, FUNC_MAX_ARGS> types{};

@@ -1,6 +1,7 @@
 // The rows that the fused scan works on at once, as a vector for each column.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <new>
@@ -24,6 +25,16 @@ constexpr int max_rows = TYPEALIGN(8, MaxHeapTuplesPerPage);
 
 template <typename T>
 using PerRow = std::array<T, max_rows>;
+
+// What one batch may take of a memory limit, both for its values and for its new groups.
+constexpr size_t batch_budget(size_t limit) {
+    return limit / 8;
+}
+
+// The most rows in a batch, if each may add a group of so many bytes.
+constexpr int largest_batch(size_t limit, size_t bytes_per_group) {
+    return static_cast<int>(std::clamp<size_t>(batch_budget(limit) / bytes_per_group, 1, max_rows));
+}
 
 // An object that lives as long as the current memory context.
 template <typename T, typename... Arguments>
@@ -81,6 +92,16 @@ struct Rows {
             });
         }
         count = total;
+    }
+
+    // As `select`, for answers that are known already. That needs only one pass.
+    void keep_where(const PerRow<bool> &answers, bool wanted) {
+        size_t kept = 0;
+        for (const uint16 row : *this) {
+            positions[kept] = row;
+            kept += answers[row] == wanted ? 1 : 0;
+        }
+        count = static_cast<int>(kept);
     }
 };
 

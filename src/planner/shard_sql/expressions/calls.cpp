@@ -1,6 +1,7 @@
 // Functions, operators and aggregates: whether a shard may run them, and under which collation.
 #include <utility>
 
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
 #include "planner/shard_sql/ordering.hpp"
@@ -33,10 +34,6 @@ struct RemoteWriter::Callee {
 
 namespace {
 
-Oid base_type(const Expr *expression) {
-    return getBaseType(exprType(as_node(expression)));
-}
-
 bool is_cast(const FuncExpr *call) {
     if (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST)
         return true;
@@ -44,7 +41,7 @@ bool is_cast(const FuncExpr *call) {
     if (list_length(call->args) != 1)
         return false;
     HeapTuple tuple =
-        SearchSysCache2(CASTSOURCETARGET, ObjectIdGetDatum(base_type(nth<Expr>(call->args, 0))),
+        SearchSysCache2(CASTSOURCETARGET, ObjectIdGetDatum(base_type_of(nth<Expr>(call->args, 0))),
                         ObjectIdGetDatum(call->funcresulttype));
     if (!HeapTupleIsValid(tuple))
         return false;
@@ -88,7 +85,7 @@ bool is_indexable_under_any_collation(const char *name, Oid collation, const Lis
     return OidIsValid(collation) &&
            (strcmp(name, "=") == 0 || strcmp(name, "~~") == 0 || strcmp(name, "@>") == 0 ||
             strcmp(name, "&&") == 0) &&
-           type_is_collatable(base_type(nth<Expr>(arguments, 1)));
+           type_is_collatable(base_type_of(nth<Expr>(arguments, 1)));
 }
 
 } // namespace
@@ -147,7 +144,7 @@ void RemoteWriter::check_arguments(const Callee &callee, const List *expressions
     if (as_stock_)
         return;
     for (const Expr *expression : each<Expr>(expressions)) {
-        const Oid type = base_type(expression);
+        const Oid type = base_type_of(expression);
         if (form_of(expression) == TypeForm::label && !callee.takes_labels)
             refuse("%s %s depends on how enum %s is defined, which may differ on a shard",
                    callee.kind, callee.name, format_type_be(type));
@@ -167,7 +164,7 @@ SqlList RemoteWriter::collated(const Callee &callee, const List *expressions, Sq
     bool has_extension_string = false;
     for (int i = 0; i < list_length(expressions); ++i) {
         const TypeForm form = form_of(nth<Expr>(expressions, i));
-        const bool collatable = type_is_collatable(base_type(nth<Expr>(expressions, i)));
+        const bool collatable = type_is_collatable(base_type_of(nth<Expr>(expressions, i)));
         if (collatable || form == TypeForm::label)
             last_collatable = i;
         has_string = has_string || collatable;
@@ -190,7 +187,7 @@ SqlList RemoteWriter::collated(const Callee &callee, const List *expressions, Sq
         callee.from_extension && has_string && !acts_like_c(collation, CollationUse::letters);
     SqlList marked;
     for (int i = 0; i < texts.size(); ++i) {
-        if (takes_default && type_is_collatable(base_type(nth<Expr>(expressions, i))))
+        if (takes_default && type_is_collatable(base_type_of(nth<Expr>(expressions, i))))
             marked.append(sql("(%s COLLATE \"default\")", texts[i]));
         else if (!takes_default && i == last_collatable)
             marked.append(sql("(%s COLLATE \"C\")", texts[i]));
@@ -253,7 +250,7 @@ Sql RemoteWriter::function(const FuncExpr *call) {
 Sql RemoteWriter::cast_function(const FuncExpr *call) {
     Expr *operand = nth<Expr>(call->args, 0);
     const Callee callee{"the cast",
-                        psprintf("from %s to %s", format_type_be(base_type(operand)),
+                        psprintf("from %s to %s", format_type_be(base_type_of(operand)),
                                  format_type_be(call->funcresulttype)),
                         quote_identifier(get_func_name(call->funcid))};
     check_function(callee, call->funcid);
@@ -267,7 +264,7 @@ Sql RemoteWriter::cast_function(const FuncExpr *call) {
 Sql RemoteWriter::concatenation(const FuncExpr *call) {
     const char *name = get_func_name(call->funcid);
     for (const Expr *argument : each<Expr>(call->args)) {
-        const Oid type = base_type(argument);
+        const Oid type = base_type_of(argument);
         if (!has_fixed_output(type) && type != UNKNOWNOID && !type_is_enum(type))
             return refuse("function %s() of %s may depend on the session", name,
                           format_type_be(type));
@@ -316,8 +313,9 @@ Sql RemoteWriter::array_operation(const ScalarArrayOpExpr *call, bool is_conditi
     const SqlList operands = write_each(call->args);
     const auto test = [&](SqlList texts) {
         // ANY would take a parenthesized subquery for its own, but for the cast.
-        const Sql array =
-            texts[1].is_subquery() ? cast(texts[1], base_type(nth<Expr>(call->args, 1))) : texts[1];
+        const Sql array = texts[1].is_subquery()
+                              ? cast(texts[1], base_type_of(nth<Expr>(call->args, 1)))
+                              : texts[1];
         return sql("%s %s %s (%s)", texts[0], callee.sql, call->useOr ? "ANY" : "ALL", array);
     };
     const Sql exact = test(collated(callee, call->args, operands, call->inputcollid));

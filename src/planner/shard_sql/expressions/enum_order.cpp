@@ -50,7 +50,7 @@ struct RemoteWriter::Labels {
 };
 
 std::optional<RemoteWriter::Labels> RemoteWriter::labels_of(const Expr *value) {
-    const Oid type = getBaseType(type_of(value));
+    const Oid type = base_type_of(value);
     if (!type_is_enum(type) || form_of(value) != TypeForm::label)
         return std::nullopt;
     record_plan_enum_dependency(scope_.root);

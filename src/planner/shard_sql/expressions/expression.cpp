@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "pg/trees/calls.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
 
 extern "C" {
@@ -61,11 +62,7 @@ const char *why_unsupported(const Expr *expression) {
 
 // The test that `arm` of an AND or OR leaves the outcome to the arms after it.
 Expr *undecided_by(Expr *arm, BoolExprType connective) {
-    BooleanTest *test = makeNode(BooleanTest);
-    test->arg = arm;
-    test->booltesttype = connective == AND_EXPR ? IS_NOT_FALSE : IS_NOT_TRUE;
-    test->location = -1;
-    return as_expr(test);
+    return has_truth(arm, connective == AND_EXPR ? IS_NOT_FALSE : IS_NOT_TRUE);
 }
 
 // Such a value is NULL in the rows that the join adds, whatever its expression would give there.

@@ -136,7 +136,7 @@ std::optional<Sql> RemoteWriter::lookup(Expr *expression, bool selects_rows) {
         return std::nullopt;
     if (mirror->why_local != nullptr)
         return refuse("%s", mirror->why_local);
-    const Oid type = getBaseType(type_of(expression));
+    const Oid type = base_type_of(expression);
     if (type == CASHOID || type == MONEYARRAYOID)
         return refuse("a dimension's money is spelt as each server's lc_monetary says");
     mirror->shape.travels = true;

@@ -27,7 +27,7 @@ Sql power_of_ten(Sql minuend, Sql subtrahend) {
 } // namespace
 
 bool travels_as_amount(const Expr *value) {
-    return getBaseType(type_of(value)) == CASHOID && !IsA(value, Var);
+    return base_type_of(value) == CASHOID && !IsA(value, Var);
 }
 
 const char *remote_amount(RemoteScope &scope, const char *money) {
@@ -65,7 +65,7 @@ std::optional<Sql> RemoteWriter::money_cast(const FuncExpr *call) {
 std::optional<Sql> RemoteWriter::among_amounts(const ScalarArrayOpExpr *call) {
     Expr *money = nth<Expr>(call->args, 0);
     Expr *list = nth<Expr>(call->args, 1);
-    if (as_stock_ || !is_built_in(call->opno) || getBaseType(type_of(money)) != CASHOID ||
+    if (as_stock_ || !is_built_in(call->opno) || base_type_of(money) != CASHOID ||
         !is_row_independent(list) || (is_conditional_ && !IsA(list, Const) && !IsA(list, Param)))
         return std::nullopt;
     const Sql amount = amount_of(write(money));

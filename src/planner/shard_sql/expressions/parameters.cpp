@@ -122,7 +122,7 @@ bool reads_overridden_setting(Node *node) {
     if (IsA(node, CoerceToDomain) || IsA(node, XmlExpr))
         return true;
     if (IsA(node, CoerceViaIO)) {
-        const Oid source = getBaseType(exprType(as_node(castNode(CoerceViaIO, node)->arg)));
+        const Oid source = base_type_of(castNode(CoerceViaIO, node)->arg);
         return !has_fixed_output(source) || !has_fixed_input(exprType(node));
     }
     List *arguments = NIL;
@@ -159,20 +159,6 @@ Expr *placeheld_operand(Node *node) {
 
 bool has_more_nodes(Expr *expression, int count) {
     return any_node(as_node(expression), [&](Node * /*node*/) { return --count < 0; });
-}
-
-Expr *only_when(Expr *precondition, Expr *value) {
-    CaseWhen *arm = makeNode(CaseWhen);
-    arm->expr = precondition;
-    arm->result = value;
-    arm->location = -1;
-    CaseExpr *choice = makeNode(CaseExpr);
-    choice->casetype = exprType(as_node(value));
-    choice->casecollid = exprCollation(as_node(value));
-    choice->args = lappend(NIL, arm);
-    choice->defresult = as_expr(makeNullConst(choice->casetype, -1, choice->casecollid));
-    choice->location = -1;
-    return as_expr(choice);
 }
 
 // The InitPlan of `(SELECT expression)`, or null.
@@ -278,7 +264,7 @@ std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
         if (is_conditional_)
             return std::nullopt;
         if (Expr *precondition = all_of(preconditions_))
-            expression = only_when(precondition, expression);
+            expression = only_where(precondition, expression);
     }
     if (any_node(as_node(expression), reads_overridden_setting))
         expression = computed_beforehand(scope_, expression);
@@ -287,7 +273,7 @@ std::optional<Sql> RemoteWriter::as_parameter(Expr *expression) {
 }
 
 Sql RemoteWriter::parameter(Expr *expression) {
-    if (!as_stock_ && getBaseType(type_of(expression)) == CASHOID)
+    if (!as_stock_ && base_type_of(expression) == CASHOID)
         return money_of(parameter(cast_to(NUMERICOID, expression)));
     return parameter_as(expression, type_of(expression));
 }

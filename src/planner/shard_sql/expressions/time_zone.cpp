@@ -8,6 +8,8 @@
 #include <initializer_list>
 
 #include "pg/behavior.hpp"
+#include "pg/catalog/locale.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/plan_cache.hpp"
 #include "plan/buckets.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
@@ -17,7 +19,6 @@ extern "C" {
 #include "catalog/pg_collation.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
@@ -31,10 +32,6 @@ namespace {
 
 // Further than any zone has ever moved its clocks at once.
 constexpr int widest_clock_change_in_days = 2;
-
-Oid base_type(const Expr *expression) {
-    return getBaseType(exprType(as_node(expression)));
-}
 
 Expr *text_value(const char *text) {
     return as_expr(
@@ -56,16 +53,12 @@ Expr *call_of(Oid function, std::initializer_list<Expr *> arguments) {
     return as_expr(makeFuncExpr(function, type, list, collation, collation, COERCE_EXPLICIT_CALL));
 }
 
-char *lowercase(const char *text) {
-    return downcase_identifier(text, static_cast<int>(strlen(text)), false, false);
-}
-
 // True for a date or a wall-clock time that is known to be an instant in every zone.
 bool is_ordinary_constant(const Expr *local) {
     const auto *value = reinterpret_cast<const Const *>(local);
     if (!IsA(local, Const) || value->constisnull)
         return false;
-    const int64 days = base_type(local) == DATEOID
+    const int64 days = base_type_of(local) == DATEOID
                            ? DatumGetDateADT(value->constvalue)
                            : DatumGetTimestamp(value->constvalue) / USECS_PER_DAY;
     return std::abs(days) < POSTGRES_EPOCH_JDATE - DAYS_PER_MONTH;
@@ -114,9 +107,9 @@ Sql RemoteWriter::field_of(const char *function, Expr *field, Expr *source) {
     const auto extract = [&](const char *unit, Sql from) {
         return sql("%s(%s::text, %s)", quote_identifier(function), quote_literal_cstr(unit), from);
     };
-    if (base_type(source) == INTERVALOID && (code == DTK_QUARTER || code == DTK_WEEK))
+    if (base_type_of(source) == INTERVALOID && (code == DTK_QUARTER || code == DTK_WEEK))
         return refuse("the %s of an interval differs between versions of PostgreSQL", name);
-    if (base_type(source) == INTERVALOID || code == DTK_EPOCH)
+    if (base_type_of(source) == INTERVALOID || code == DTK_EPOCH)
         return extract(name, value);
     if (code == DTK_TZ || code == DTK_TZ_HOUR || code == DTK_TZ_MINUTE)
         return refuse("field \"%s\" of %s() depends on the session", name, function);
@@ -166,11 +159,11 @@ Sql RemoteWriter::formatted(Expr *value, Expr *format) {
     for (const char *mark : {"TM", "TZ", "OF"})
         if (strstr(lowercase(pattern), lowercase(mark)) != nullptr)
             return refuse("to_char() with %s in its format depends on the session", mark);
-    if (base_type(value) == INTERVALOID && strstr(lowercase(pattern), "ssss") != nullptr)
+    if (base_type_of(value) == INTERVALOID && strstr(lowercase(pattern), "ssss") != nullptr)
         return refuse("SSSS in the format of an interval overflows on PostgreSQL 14");
     const Sql text = write(value);
-    return sql("to_char(%s, %s)", base_type(value) == TIMESTAMPTZOID ? in_session_zone(text) : text,
-               write(format));
+    return sql("to_char(%s, %s)",
+               base_type_of(value) == TIMESTAMPTZOID ? in_session_zone(text) : text, write(format));
 }
 
 std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments) {
@@ -223,7 +216,7 @@ std::optional<Sql> RemoteWriter::zoned_call(Oid function, const List *arguments)
 // A date or a wall-clock time can lie beyond all instants, where converting it is an error and
 // comparing it is not. There the zone does not matter, unless the instant is near the end too.
 Sql RemoteWriter::compared_in_zone(Expr *local, const char *comparison, Expr *instant) {
-    const Oid type = base_type(local);
+    const Oid type = base_type_of(local);
     if (is_ordinary_constant(local))
         return sql(
             "%s %s %s",
@@ -245,11 +238,11 @@ Sql RemoteWriter::compared_in_zone(Expr *local, const char *comparison, Expr *in
 std::optional<Sql> RemoteWriter::zoned_comparison(const OpExpr *call, bool is_condition) {
     if (call->opresulttype != BOOLOID || list_length(call->args) != 2 || !is_built_in(call->opno))
         return std::nullopt;
-    const bool instant_first = base_type(nth<Expr>(call->args, 0)) == TIMESTAMPTZOID;
+    const bool instant_first = base_type_of(nth<Expr>(call->args, 0)) == TIMESTAMPTZOID;
     Expr *instant = nth<Expr>(call->args, instant_first ? 0 : 1);
     Expr *local = nth<Expr>(call->args, instant_first ? 1 : 0);
-    const Oid local_type = base_type(local);
-    if (base_type(instant) != TIMESTAMPTZOID ||
+    const Oid local_type = base_type_of(local);
+    if (base_type_of(instant) != TIMESTAMPTZOID ||
         (local_type != DATEOID && local_type != TIMESTAMPOID))
         return std::nullopt;
 

@@ -1,6 +1,7 @@
 // Tables, columns, constants and the casts that need no function.
 #include "pg/catalog/foreign.hpp"
 #include "pg/catalog/remote_names.hpp"
+#include "pg/trees/expressions.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
 
 extern "C" {
@@ -42,7 +43,7 @@ const char *constant_text(const Expr *expression) {
 }
 
 TypeForm RemoteWriter::form_of(const Expr *expression) const {
-    return type_form(scope_.server, getBaseType(exprType(as_node(expression))));
+    return type_form(scope_.server, base_type_of(expression));
 }
 
 // A domain is written as its base type, which the shard has whether or not it has the domain.
@@ -121,14 +122,13 @@ Sql RemoteWriter::constant(const Const *value) {
 
 Sql RemoteWriter::relabel(const RelabelType *node) {
     const Sql text = write(node->arg);
-    const bool changes_type =
-        !IsPolymorphicType(node->resulttype) &&
-        getBaseType(node->resulttype) != getBaseType(exprType(as_node(node->arg)));
+    const bool changes_type = !IsPolymorphicType(node->resulttype) &&
+                              getBaseType(node->resulttype) != base_type_of(node->arg);
     return changes_type ? cast(text, node->resulttype) : text;
 }
 
 Sql RemoteWriter::text_cast(const CoerceViaIO *node) {
-    const Oid source = getBaseType(exprType(as_node(node->arg)));
+    const Oid source = base_type_of(node->arg);
     const Oid target = node->resulttype;
     const Sql text = write(node->arg);
     const bool is_written_alike = has_fixed_output(source) || type_is_enum(source);
@@ -143,12 +143,12 @@ Sql RemoteWriter::array_cast(const ArrayCoerceExpr *node) {
     const Sql text = write(node->arg);
     // The shard picks the same cast for the elements, so it is enough that one could be written.
     Expr *element = node->elemexpr;
-    const bool portable =
-        form_of(node->arg) == TypeForm::built_in && form_of(as_expr(node)) == TypeForm::built_in &&
-        has_fixed_output(get_element_type(getBaseType(exprType(as_node(node->arg))))) &&
-        has_fixed_input(exprType(as_node(element))) &&
-        (as_stock_ || casts_alike_in_every_version(element)) &&
-        (node->resulttypmod < 0 || node->coerceformat == COERCE_EXPLICIT_CAST);
+    const bool portable = form_of(node->arg) == TypeForm::built_in &&
+                          form_of(as_expr(node)) == TypeForm::built_in &&
+                          has_fixed_output(get_element_type(base_type_of(node->arg))) &&
+                          has_fixed_input(exprType(as_node(element))) &&
+                          (as_stock_ || casts_alike_in_every_version(element)) &&
+                          (node->resulttypmod < 0 || node->coerceformat == COERCE_EXPLICIT_CAST);
     if (!portable)
         return refuse("the cast from %s to %s cannot be sent to a shard",
                       format_type_be(exprType(as_node(node->arg))),

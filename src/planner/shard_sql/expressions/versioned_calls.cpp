@@ -8,13 +8,13 @@
 #include <cmath>
 
 #include "pg/behavior.hpp"
+#include "pg/catalog/locale.hpp"
 #include "pg/trees/expressions.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "parser/scansup.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -39,9 +39,7 @@ bool is_zero(const Expr *number) {
 bool is_unit_to_truncate(const Expr *unit, Oid type) {
     const char *name = constant_text(unit);
     int code = 0;
-    if (name == nullptr ||
-        DecodeUnits(0, downcase_identifier(name, static_cast<int>(strlen(name)), false, false),
-                    &code) != UNITS)
+    if (name == nullptr || DecodeUnits(0, lowercase(name), &code) != UNITS)
         return false;
     constexpr std::array units{DTK_MICROSEC, DTK_MILLISEC, DTK_SECOND,  DTK_MINUTE,
                                DTK_HOUR,     DTK_DAY,      DTK_MONTH,   DTK_QUARTER,
@@ -147,7 +145,7 @@ Sql RemoteWriter::subtracted(Expr *span) {
 Sql RemoteWriter::truncated(const List *arguments, Sql zone) {
     Expr *unit = nth<Expr>(arguments, 0);
     Expr *value = nth<Expr>(arguments, 1);
-    const Oid type = getBaseType(exprType(as_node(value)));
+    const Oid type = base_type_of(value);
     const Sql unit_text = write(unit);
     const Sql value_text = write(value);
     if (!behavior::checks_truncated_infinity ||

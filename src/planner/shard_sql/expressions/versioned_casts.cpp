@@ -1,5 +1,6 @@
 // Casts whose results differ between versions of PostgreSQL, written as in versioned_calls.cpp.
 #include "pg/behavior.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/walk.hpp"
 #include "planner/shard_sql/expressions/writer.hpp"
 
@@ -15,19 +16,8 @@ extern "C" {
 namespace partials {
 namespace {
 
-struct NumericModifier {
-    int precision;
-    int scale;
-};
-
-// The scale is the low eleven bits, with a sign.
-NumericModifier unpacked(int32 modifier) {
-    const int32 bits = modifier - VARHDRSZ;
-    return {bits >> 16, ((bits & 0x7ff) ^ 1024) - 1024};
-}
-
 bool is_exact_number(Oid type) {
-    return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
+    return is_integer_type(type) || type == NUMERICOID;
 }
 
 bool is_json_to_scalar(Oid function) {
@@ -62,7 +52,7 @@ Sql plainly_spelled(Sql text) {
 bool has_unusual_scale(Oid type, int32 modifier) {
     if ((type != NUMERICOID && type != NUMERICARRAYOID) || modifier < VARHDRSZ)
         return false;
-    const auto [precision, scale] = unpacked(modifier);
+    const auto [precision, scale] = NumericModifier(modifier);
     return scale < 0 || scale > precision;
 }
 
@@ -76,7 +66,7 @@ bool casts_alike_in_every_version(Expr *cast) {
 
 // Version 14 lacks such modifiers. Usual ones can round alike, and overflow on the same values.
 Sql RemoteWriter::with_unusual_scale(Sql number, int32 modifier) {
-    const auto [precision, scale] = unpacked(modifier);
+    const auto [precision, scale] = NumericModifier(modifier);
     if (scale > precision) {
         const char *fraction = psprintf("numeric(%d,%d)", scale, scale);
         const char *zeros = psprintf("%d", scale - precision);

@@ -11,7 +11,6 @@
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/guc.h"
@@ -29,7 +28,7 @@ bool has_default_meaning(const pg_tz *zone) {
 
 const char *portable_zone(const char *name) {
     const size_t length = strlen(name);
-    char *word = downcase_identifier(name, static_cast<int>(length), false, false);
+    char *word = lowercase(name);
     int east = 0;
     pg_tz *zone = nullptr;
     const int kind = decode_abbreviation(word, &east, &zone);

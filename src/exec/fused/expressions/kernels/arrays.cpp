@@ -96,7 +96,7 @@ private:
 
 const List *with_ranked_bounds(Expr *call) {
     const List *operands = constant_except(call, 0);
-    const Oid type = operands != NIL ? getBaseType(type_of(nth<Expr>(operands, 0))) : InvalidOid;
+    const Oid type = operands != NIL ? base_type_of(nth<Expr>(operands, 0)) : InvalidOid;
     return type != FLOAT4OID && type != FLOAT8OID && compares_by_rank(type, type) ? operands : NIL;
 }
 

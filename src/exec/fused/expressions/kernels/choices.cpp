@@ -113,7 +113,7 @@ public:
             take(index + 1, passing_);
             for (const int row : passing_)
                 taken_[row] = true;
-            keep_where(open, taken_, false);
+            open.keep_where(taken_, false);
             deferred.remove_from(open);
         }
         take(last, open);

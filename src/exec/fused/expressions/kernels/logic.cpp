@@ -70,10 +70,10 @@ public:
                 holds_[row] = true;
             if (index == operand_count() - 1)
                 break;
-            keep_where(open_, holds_, false);
+            open_.keep_where(holds_, false);
             scope_.deferred.remove_from(open_);
         }
-        keep_where(rows, holds_, true);
+        rows.keep_where(holds_, true);
     }
 
 private:

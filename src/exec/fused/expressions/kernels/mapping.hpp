@@ -19,16 +19,6 @@
 
 namespace partials::fused {
 
-// Rows::select for answers that are known already, which needs only one pass.
-inline void keep_where(Rows &rows, const PerRow<bool> &answers, bool wanted) {
-    size_t kept = 0;
-    for (const uint16 row : rows) {
-        rows.positions[kept] = row;
-        kept += answers[row] == wanted ? 1 : 0;
-    }
-    rows.count = static_cast<int>(kept);
-}
-
 // A call's constant operands, none of them null. Memory allocated now lasts for the scan.
 struct Constants {
     Scope &scope;

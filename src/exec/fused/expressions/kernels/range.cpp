@@ -1,5 +1,7 @@
 #include "exec/fused/expressions/kernels/range.hpp"
 
+#include "pg/trees/expressions.hpp"
+
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_type.h"
@@ -13,10 +15,6 @@ extern "C" {
 namespace partials::fused {
 
 namespace {
-
-bool is_integer(Oid type) {
-    return type == INT2OID || type == INT4OID || type == INT8OID;
-}
 
 bool is_float(Oid type) {
     return type == FLOAT4OID || type == FLOAT8OID;
@@ -84,8 +82,8 @@ int64 rank_of(Oid type, Datum value) {
 }
 
 bool compares_by_rank(Oid left, Oid right) {
-    if (is_integer(left))
-        return is_integer(right);
+    if (is_integer_type(left))
+        return is_integer_type(right);
     if (is_float(left))
         return is_float(right);
     return left == right && (left == DATEOID || left == TIMEOID || left == TIMESTAMPOID ||

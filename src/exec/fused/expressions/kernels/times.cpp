@@ -5,12 +5,12 @@
 #include "exec/fused/expressions/kernels/mapping.hpp"
 
 #include "exec/fused/expressions/zone.hpp"
+#include "pg/catalog/locale.hpp"
 #include "pg/trees/expressions.hpp"
 #include "plan/buckets.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
@@ -26,7 +26,7 @@ namespace {
 constexpr int64 days_from_1970 = POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE;
 
 Oid argument_type(const Expr *call, int index) {
-    return getBaseType(type_of(nth<Expr>(function_call(call).arguments, index)));
+    return base_type_of(nth<Expr>(function_call(call).arguments, index));
 }
 
 // For rules that read the clock in the zone of their call.
@@ -211,8 +211,7 @@ bool is_finite(bool &result, int64 value) {
 // extract() also reads "mm" as minutes, where date_trunc() raises an error.
 bool is_unit(const char *name) {
     int code = 0;
-    return DecodeUnits(0, downcase_identifier(name, static_cast<int>(strlen(name)), false, false),
-                       &code) == UNITS;
+    return DecodeUnits(0, lowercase(name), &code) == UNITS;
 }
 
 template <int Code>
