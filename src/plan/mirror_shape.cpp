@@ -102,19 +102,19 @@ bool counts_in_steps(Oid type) {
 
 int MirrorShape::first_witness(size_t index) const {
     int number = numbers_part(carried);
-    for (const Route &route : routes.first(index))
-        number += route.witnesses;
+    for (const PrunedTable &pruned : pruned_tables.first(index))
+        number += pruned.witnesses;
     return number;
 }
 
 List *MirrorShape::as_nodes() const {
     return list_make3(list_make3_int(carried, has_labels, travels), as_constant(key),
-                      as_constant(routes));
+                      as_constant(pruned_tables));
 }
 
 MirrorShape MirrorShape::from_nodes(const List *nodes) {
     const List *numbers = nth<List>(nodes, 0);
-    return {items_of<KeyColumn>(nth<Const>(nodes, 1)), items_of<Route>(nth<Const>(nodes, 2)),
+    return {items_of<KeyColumn>(nth<Const>(nodes, 1)), items_of<PrunedTable>(nth<Const>(nodes, 2)),
             linitial_int(numbers), lsecond_int(numbers) != 0, lthird_int(numbers) != 0};
 }
 

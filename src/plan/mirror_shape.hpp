@@ -49,7 +49,7 @@ bool describe_key(Oid equality, Oid collation, const Expr *fact, const Expr *dim
 
 // A partitioned table whose key is a column of the mirror's. For each partition, and for no
 // partition, the mirror has a part that is one of the keys that go there, or NULL.
-struct Route {
+struct PrunedTable {
     Oid table;
     int column;
     int witnesses;
@@ -64,7 +64,7 @@ constexpr int widest_dense_spacing = 4;
 // The dimension's plan gives the key's columns, then the carried ones, then the labelled ones.
 struct MirrorShape {
     std::span<const KeyColumn> key;
-    std::span<const Route> routes;
+    std::span<const PrunedTable> pruned_tables;
     int carried;
     bool has_labels;
     bool travels; // so the parts that shards read are wanted
@@ -87,7 +87,7 @@ struct MirrorShape {
     // the distance from the least, plus one.
     bool may_be_dense() const { return key.size() == 1 && counts_in_steps(key[0].fact.type); }
 
-    // Of the route at `index`; for one past the last route, the count of all parts.
+    // Of the table at `index`; for one past the last table, the count of all parts.
     int first_witness(size_t index) const;
 
     // As a plan carries it.

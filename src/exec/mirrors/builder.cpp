@@ -38,8 +38,8 @@ Entries Builder::entries() const {
             key_width_ + shape_.carried,
             slots_.data(),
             static_cast<uint32>(slots_.size() - 1),
-            cells_.data(),
-            heap_.data()};
+            fields_.data(),
+            arena_.data()};
 }
 
 bool Builder::fits(size_t more) {
@@ -74,7 +74,7 @@ bool Builder::add(TupleTableSlot *row) {
     } else {
         const auto entry = static_cast<int32>(slot - 1);
         for (int number = 0; number < shape_.carried; ++number)
-            if (carried_cell(row, number) != entries().cell(entry, key_width_ + number) && fits())
+            if (carried_field(row, number) != entries().field(entry, key_width_ + number) && fits())
                 flaw_ = Image::Flaw::ambiguous;
         if (shape_.has_labels)
             labels_[entry] = links_.intern(bytes_of(Link{labelled_row(row), labels_[entry]})) + 1;
@@ -89,12 +89,12 @@ void Builder::add_entry(const TupleTableSlot *row) {
         const Storage storage = shape_.key[index].dimension.storage;
         const Datum value = finder_.key()[index];
         if (storage.by_value)
-            cells_.add(value);
+            fields_.add(value);
         else if (const std::string_view bytes = image_of(value, storage.length); fits(bytes.size()))
-            cells_.add(heap_.add(bytes));
+            fields_.add(arena_.add(bytes));
     }
     for (int number = 0; number < shape_.carried; ++number)
-        cells_.add(carried_cell(row, number));
+        fields_.add(carried_field(row, number));
     if (shape_.has_labels)
         labels_.add(labelled_row(row));
 }
@@ -114,18 +114,18 @@ void Builder::grow() {
     }
 }
 
-uint64 Builder::carried_cell(const TupleTableSlot *row, int number) {
+uint64 Builder::carried_field(const TupleTableSlot *row, int number) {
     const int column = key_width_ + number;
     if (row->tts_isnull[column])
         return 0;
     const Storage storage = storage_of(columns_, column);
     Datum value = row->tts_values[column];
     if (storage.by_value)
-        return heap_.intern(bytes_of(word_of(value, storage.length)));
+        return arena_.intern(bytes_of(word_of(value, storage.length)));
     if (storage.length == -1)
         value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
     const std::string_view bytes = image_of(value, storage.length);
-    return fits(bytes.size()) ? heap_.intern(bytes) : 0;
+    return fits(bytes.size()) ? arena_.intern(bytes) : 0;
 }
 
 // Rows are told apart by their bytes. The merge brings together those that are equal all the same.
@@ -146,14 +146,14 @@ uint32 Builder::labelled_row(const TupleTableSlot *row) {
         datumSerialize(row->tts_values[column], row->tts_isnull[column], storage.by_value,
                        storage.length, &end);
     }
-    return heap_.intern({start, size});
+    return arena_.intern({start, size});
 }
 
 void Builder::number_labels() {
     for (uint32 &held : labels_.items()) {
         CHECK_FOR_INTERRUPTS();
         uint32 list = held;
-        uint32 &label = list % 2 == 0 ? heap_.mark(list) : links_.mark(list - 1);
+        uint32 &label = list % 2 == 0 ? arena_.mark(list) : links_.mark(list - 1);
         if (label == 0) {
             label = ++label_count_;
             while (list % 2 != 0 && fits()) {
@@ -168,11 +168,11 @@ void Builder::number_labels() {
 }
 
 void Builder::add_parts(EState *estate) {
-    const int count = shape_.first_witness(shape_.routes.size());
+    const int count = shape_.first_witness(shape_.pruned_tables.size());
     memset(parts_.extend(count), 0, count * sizeof(Part));
-    for (size_t index = 0; index < shape_.routes.size(); ++index) {
-        const Route &route = shape_.routes[index];
-        if (!find_witnesses(entries(), key_count_, route, estate,
+    for (size_t index = 0; index < shape_.pruned_tables.size(); ++index) {
+        const PrunedTable &pruned = shape_.pruned_tables[index];
+        if (!find_witnesses(entries(), key_count_, pruned, estate,
                             &parts_[shape_.first_witness(index)]))
             flaw_ = Image::Flaw::too_large;
     }
@@ -181,7 +181,7 @@ void Builder::add_parts(EState *estate) {
     const List *texts = sent_parts({shape_, entries(), key_count_, labels_.data(), columns_});
     for (int number = 0; number < list_length(texts); ++number)
         if (text *part = nth<text>(texts, number)) {
-            parts_[number] = {heap_.size() + sent_size_, true, false};
+            parts_[number] = {arena_.size() + sent_size_, true, false};
             sent_ = lappend(sent_, part);
             sent_size_ += MAXALIGN(VARSIZE(part));
         }
@@ -204,11 +204,11 @@ Image *Builder::flattened(MemoryContext result) const {
         {&header.sections.columns, std::as_bytes(shape_.key)},
         {&header.sections.carried, std::as_bytes(std::span(carried, shape_.carried))},
         {&header.sections.slots, std::as_bytes(slots_)},
-        {&header.sections.cells, std::as_bytes(cells_.items())},
+        {&header.sections.fields, std::as_bytes(fields_.items())},
         {&header.sections.labels, std::as_bytes(labels_.items())},
         {&header.sections.members, std::as_bytes(members_.items())},
         {&header.sections.parts, std::as_bytes(parts_.items())},
-        {&header.sections.heap, std::as_bytes(std::span(heap_.data(), heap_.size()))},
+        {&header.sections.arena, std::as_bytes(std::span(arena_.data(), arena_.size()))},
     };
     size_t size = MAXALIGN(sizeof header);
     for (const auto &[offset, bytes] : sections)

@@ -1,7 +1,7 @@
 // Makes the image of a dimension's rows, or finds that it would not fit.
 #pragma once
 
-#include "exec/mirrors/heap.hpp"
+#include "exec/mirrors/arena.hpp"
 #include "exec/mirrors/image.hpp"
 
 namespace partials::mirrors {
@@ -20,7 +20,7 @@ public:
 
 private:
     // A label's rows are a list, newest first, of which each tail is stored once. A list of one row
-    // is that row's offset in the heap, and any other is odd: its link's offset, plus one.
+    // is that row's offset in the arena, and any other is odd: its link's offset, plus one.
     struct Link {
         uint32 row;
         uint32 rest;
@@ -31,7 +31,7 @@ private:
     bool take_key(const TupleTableSlot *row);
     void add_entry(const TupleTableSlot *row);
     void grow();
-    uint64 carried_cell(const TupleTableSlot *row, int number);
+    uint64 carried_field(const TupleTableSlot *row, int number);
     uint32 labelled_row(const TupleTableSlot *row);
     void number_labels();
     void add_parts(EState *estate);
@@ -48,13 +48,13 @@ private:
     int32 key_count_ = 0;
     int32 label_count_ = 0;
     std::span<uint32> slots_ = first_slots();
-    Growing<uint64> cells_;
+    Growing<uint64> fields_;
     Growing<uint32> labels_; // of each entry; until they are numbered, its list of rows
     Growing<Member> members_;
     Growing<Part> parts_;
-    Heap heap_;
-    Heap links_;
-    List *sent_ = NIL; // the parts for shards, which follow the heap in the image
+    Arena arena_;
+    Arena links_;
+    List *sent_ = NIL; // the parts for shards, which follow the arena in the image
     size_t sent_size_ = 0;
 };
 

@@ -22,11 +22,11 @@ namespace partials::mirrors {
 // One of the rows that a label stands for.
 struct Member {
     int32 label;
-    uint32 row; // in the heap, as datumSerialize() writes its values
+    uint32 row; // in the arena, as datumSerialize() writes its values
 };
 
 struct Part {
-    uint64 held; // a value, or its offset in the heap
+    uint64 held; // a value, or its offset in the arena
     bool is_present;
     bool by_value;
 };
@@ -40,7 +40,7 @@ struct Image {
 
     // Offsets from the image's start.
     struct Sections {
-        uint32 columns, carried, slots, cells, labels, members, parts, heap;
+        uint32 columns, carried, slots, fields, labels, members, parts, arena;
     };
 
     int32 varlena_header;
@@ -65,15 +65,15 @@ struct Image {
 
     Entries entries() const {
         return {at<KeyColumn>(sections.columns), column_count, column_count + carried_count,
-                at<uint32>(sections.slots),      mask,         at<uint64>(sections.cells),
-                at<char>(sections.heap)};
+                at<uint32>(sections.slots),      mask,         at<uint64>(sections.fields),
+                at<char>(sections.arena)};
     }
 
     int32 label(int32 entry) const { return at<int32>(sections.labels)[entry]; }
 
     NullableDatum carried(int32 entry, int number) const {
-        const uint64 offset = entries().cell(entry, column_count + number);
-        const char *place = heap() + offset;
+        const uint64 offset = entries().field(entry, column_count + number);
+        const char *place = arena() + offset;
         return {at<Storage>(sections.carried)[number].by_value
                     ? *reinterpret_cast<const Datum *>(place)
                     : PointerGetDatum(place),
@@ -82,12 +82,12 @@ struct Image {
 
     NullableDatum part(int number) const {
         const Part &found = at<Part>(sections.parts)[number];
-        return {found.by_value ? found.held : PointerGetDatum(heap() + found.held),
+        return {found.by_value ? found.held : PointerGetDatum(arena() + found.held),
                 !found.is_present};
     }
 
     const Member &member(int32 index) const { return at<Member>(sections.members)[index]; }
-    const char *heap() const { return at<char>(sections.heap); }
+    const char *arena() const { return at<char>(sections.arena); }
 
 private:
     template <typename T>

@@ -36,34 +36,34 @@ inline uint64 word_of_bytes(std::string_view bytes) {
     return std::hash<std::string_view>{}(bytes);
 }
 
-// A mirror's keys, in an open hash table. An entry has a cell for each column of its key, and then
-// for each carried value. A cell holds a key that is passed by value, or else an offset in the
-// heap.
+// A mirror's keys, in an open hash table. An entry has a field for each column of its key, and then
+// for each carried value. A field holds a key that is passed by value, or else an offset in the
+// arena.
 struct Entries {
     static constexpr int32 none = -1;
 
     const KeyColumn *columns;
     int column_count;
-    int width;           // cells for each entry
+    int width;           // fields for each entry
     const uint32 *slots; // an entry's number plus one, or 0
     uint32 mask;
-    const uint64 *cells;
-    const char *heap;
+    const uint64 *fields;
+    const char *arena;
 
-    uint64 cell(int32 entry, int column) const {
-        return cells[static_cast<size_t>(entry) * width + column];
+    uint64 field(int32 entry, int column) const {
+        return fields[static_cast<size_t>(entry) * width + column];
     }
 
     Datum key(int32 entry, int column) const {
-        const uint64 held = cell(entry, column);
-        return columns[column].dimension.storage.by_value ? held : PointerGetDatum(heap + held);
+        const uint64 held = field(entry, column);
+        return columns[column].dimension.storage.by_value ? held : PointerGetDatum(arena + held);
     }
 
     // For a key that is one word.
     int32 find_word(int64 word) const {
         for (uint32 slot = hash_of_word(word) & mask;; slot = (slot + 1) & mask) {
             const auto entry = static_cast<int32>(slots[slot] - 1);
-            if (entry == none || cell(entry, 0) == static_cast<uint64>(word))
+            if (entry == none || field(entry, 0) == static_cast<uint64>(word))
                 return entry;
         }
     }
@@ -77,7 +77,7 @@ struct Entries {
         for (;; slot = (slot + 1) & mask) {
             const auto entry = static_cast<int32>(slots[slot] - 1);
             if (entry == none ||
-                significant_bytes(columns[0], PointerGetDatum(heap + cell(entry, 0))) == bytes)
+                significant_bytes(columns[0], PointerGetDatum(arena + field(entry, 0))) == bytes)
                 return entry;
         }
     }

@@ -32,7 +32,7 @@ TupleTableSlot *next_member(ScanState *node) {
     const Member &member = image.member(next_of(node)++);
     slot->tts_values[0] = Int32GetDatum(member.label);
     slot->tts_isnull[0] = false;
-    char *cursor = const_cast<char *>(image.heap()) + member.row;
+    char *cursor = const_cast<char *>(image.arena()) + member.row;
     MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
     for (int column = 1; column < slot->tts_tupleDescriptor->natts; ++column)
         slot->tts_values[column] = datumRestore(&cursor, &slot->tts_isnull[column]);

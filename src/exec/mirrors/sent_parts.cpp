@@ -3,7 +3,7 @@
 
 #include "exec/mirrors/sent_parts.hpp"
 
-#include "exec/mirrors/heap.hpp"
+#include "exec/mirrors/arena.hpp"
 #include "pg/catalog/foreign.hpp"
 #include "pg/trees/expressions.hpp"
 #include "pg/varlena.hpp"
@@ -125,7 +125,7 @@ private:
     // Leaves the positions as they are if the keys are far apart, or a date is infinite.
     void count_from_least() {
         const auto key_of = [&](int32 entry) {
-            return static_cast<int64>(entries_.cell(entry, 0));
+            return static_cast<int64>(entries_.field(entry, 0));
         };
         int64 least = key_of(0);
         int64 greatest = least;
@@ -182,7 +182,7 @@ private:
 
     std::span<int32> text_positions(int column) {
         const std::span<int32> positions = array_of<int32>(scratch_.size());
-        Heap seen;
+        Arena seen;
         Listing array('{');
         Listing object('{');
         uint32 distinct = 0;
@@ -229,15 +229,15 @@ private:
         const int column = entries_.column_count + number;
         const auto *attribute = TupleDescAttr(contents_.columns, column);
         const Oid type = getBaseType(attribute->atttypid);
-        Heap seen;
+        Arena seen;
         Growing<Datum> values;
         set(shape_.numbers_part(number), by_position([&](int32 entry) -> uint32 {
-                const uint64 offset = entries_.cell(entry, column);
+                const uint64 offset = entries_.field(entry, column);
                 if (offset == 0)
                     return 0;
                 uint32 &known = seen.mark(seen.intern(bytes_of(offset)));
                 if (known == 0) {
-                    const char *place = entries_.heap + offset;
+                    const char *place = entries_.arena + offset;
                     values.add(attribute->attbyval ? *reinterpret_cast<const Datum *>(place)
                                                    : PointerGetDatum(place));
                     known = values.size();

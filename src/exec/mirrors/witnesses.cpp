@@ -39,13 +39,13 @@ PartitionDesc partitions_of(Relation table, EState *estate) {
 
 } // namespace
 
-bool find_witnesses(const Entries &entries, int32 key_count, const Route &route, EState *estate,
-                    Part *parts) {
-    Relation table = table_open(route.table, AccessShareLock);
+bool find_witnesses(const Entries &entries, int32 key_count, const PrunedTable &pruned,
+                    EState *estate, Part *parts) {
+    Relation table = table_open(pruned.table, AccessShareLock);
     PartitionKey key = RelationGetPartitionKey(table);
     const PartitionDescData *partitions = partitions_of(table, estate);
-    const bool has_room = partitions->nparts < route.witnesses;
-    const bool by_value = entries.columns[route.column].dimension.storage.by_value;
+    const bool has_room = partitions->nparts < pruned.witnesses;
+    const bool by_value = entries.columns[pruned.column].dimension.storage.by_value;
     // A hash leaves no key without a partition, unless one is missing.
     int wanted = partitions->nparts + (key->strategy == PARTITION_STRATEGY_HASH ? 0 : 1);
     if (!has_room || partitions->nparts == 0)
@@ -53,11 +53,11 @@ bool find_witnesses(const Entries &entries, int32 key_count, const Route &route,
     for (int32 entry = 0; entry < key_count && wanted > 0; ++entry) {
         CHECK_FOR_INTERRUPTS();
         const int index =
-            partition_of(key, partitions->boundinfo, entries.key(entry, route.column));
+            partition_of(key, partitions->boundinfo, entries.key(entry, pruned.column));
         Part &part = parts[index + 1];
         if (part.is_present || (index < 0 && key->strategy == PARTITION_STRATEGY_HASH))
             continue;
-        part = {entries.cell(entry, route.column), true, by_value};
+        part = {entries.field(entry, pruned.column), true, by_value};
         --wanted;
     }
     table_close(table, NoLock);

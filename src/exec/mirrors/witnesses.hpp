@@ -6,8 +6,8 @@
 
 namespace partials::mirrors {
 
-// Fills the route's parts. False if the table has gained partitions since it was planned.
-bool find_witnesses(const Entries &entries, int32 key_count, const Route &route, EState *estate,
-                    Part *parts);
+// Fills the table's parts. False if the table has gained partitions since it was planned.
+bool find_witnesses(const Entries &entries, int32 key_count, const PrunedTable &pruned,
+                    EState *estate, Part *parts);
 
 } // namespace partials::mirrors

@@ -22,7 +22,7 @@ namespace partials::fused {
 namespace {
 
 // A step of a batch loop, as a share of the same step taken a row at a time.
-constexpr double batch_share = 0.2;
+constexpr double batched_step = 0.2;
 
 // Setting up a step's vectors takes as long as the server does for this many rows.
 constexpr double rows_to_start_step = 100;
@@ -72,7 +72,7 @@ public:
         usual_per_row += cost.per_tuple;
     }
 
-    void add_transition(const Definition &aggregate) {
+    void add_transition(const AggregateDefinition &aggregate) {
         for (const TargetEntry *argument : each<TargetEntry>(aggregate.call->args))
             add(argument->expr, is_computed_in_batches(argument->expr));
         QualCost cost{};
@@ -103,7 +103,7 @@ private:
                 usual_cost(formula.remainder.body).per_tuple + cost_to_evaluate * cpu_operator_cost;
         } else if (formula.operands != NIL) {
             startup += cpu_operator_cost * rows_to_start_step;
-            per_row += cpu_operator_cost * batch_share;
+            per_row += cpu_operator_cost * batched_step;
         }
         for (const Formula *operand : each<Formula>(formula.operands))
             add_formula(*operand);
@@ -128,13 +128,13 @@ ExpressionCost cost_of_grouping(const Scan &scan, const Feeds &feeds) {
             if (expression != nullptr)
                 cost.add(expression);
         if (feed->family == Family::general)
-            cost.add_transition(*nth<Definition>(feed->aggregates, 0));
+            cost.add_transition(*nth<AggregateDefinition>(feed->aggregates, 0));
         else
             cost.usual_per_row += cpu_operator_cost;
     }
     const int steps = list_length(scan.task.keys) + list_length(feeds.feeds);
     cost.startup += steps * cpu_operator_cost * rows_to_start_step;
-    cost.per_row += steps * cpu_operator_cost * batch_share;
+    cost.per_row += steps * cpu_operator_cost * batched_step;
     cost.usual_per_row += list_length(scan.task.keys) * cpu_operator_cost;
     return cost;
 }
@@ -206,7 +206,7 @@ double groups_made(const Path &path, const Scan &scan, const Feeds &feeds) {
 Cost cost_to_regroup_record(const Path &path, const Scan &scan, const Feeds &feeds) {
     Cost in_memory = cost_to_regroup * cpu_tuple_cost;
     for (const Feed *feed : each<Feed>(feeds.feeds))
-        in_memory += (feed->family == Family::floating ? 6 : batch_share) * cpu_operator_cost;
+        in_memory += (feed->family == Family::floating ? 6 : batched_step) * cpu_operator_cost;
     const double excess = groups_in_table(scan) / groups_that_fit(scan, feeds);
     if (excess <= 1)
         return path.parallel_workers > 0 ? in_memory : 0;
@@ -256,7 +256,7 @@ void cost_fused_scan(Path &path, const Scan &scan, const Feeds &feeds) {
 
     path.rows = groups_made(path, scan, feeds);
     const IndexUse &use = scan.use;
-    const Cost to_read = cpu_tuple_cost * batch_share + filtering.per_row;
+    const Cost to_read = cpu_tuple_cost * batched_step + filtering.per_row;
     const Cost of_heap =
         use.page_share * (page_cost * table->pages + table->tuples * share * to_read) +
         use.row_share * rows * grouping.per_row;
@@ -294,7 +294,7 @@ Stakes stakes_of(const Path &path, const Scan &scan) {
         // The server reads the table once for all branches.
         .usual = {(cpu_tuple_cost + filtering.usual_per_row) / layout.branch_count(),
                   grouping.usual_per_row + sorting},
-        .fused = {cpu_tuple_cost * batch_share + filtering.per_row, grouping.per_row},
+        .fused = {cpu_tuple_cost * batched_step + filtering.per_row, grouping.per_row},
         .per_group = per_group,
         .per_state_byte = cost_per_state_byte(),
         .usual_state_bytes = states.usual,

@@ -90,8 +90,9 @@ double estimate_groups_of_values(PlannerInfo *root, const List *keys, const List
 double usual_state_bytes(const Piece &piece) {
     if (piece.statistic != Statistic::other)
         return 0;
-    return piece.is_state && !is_tally(piece) ? largest_summary_bytes
-                                              : fused::Definition(piece.call).state_bytes();
+    return piece.is_state && !is_tally(piece)
+               ? largest_summary_bytes
+               : fused::AggregateDefinition(piece.call).state_bytes();
 }
 
 double estimate_state_bytes(PlannerInfo *root, const List *keys, const Piece &piece, double rows) {

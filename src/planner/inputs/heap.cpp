@@ -182,8 +182,8 @@ Cost usual_cost(const Input *input, const Layout &layout) {
         } else {
             const Aggref *call = castNode(Aggref, column->source);
             expressions = lappend(lappend(expressions, call->args), call->aggfilter);
-            add_function_cost(input->level->root, fused::Definition(call).transition, nullptr,
-                              &calls);
+            add_function_cost(input->level->root, fused::AggregateDefinition(call).transition,
+                              nullptr, &calls);
         }
     }
     QualCost cost;

@@ -67,7 +67,7 @@ private:
         return deep_copy(node);
     }
 
-    // A subquery in an argument is planned apart from its twin in the key, and no longer equals it.
+    // A subquery in an argument is planned apart from its copy in the key, and no longer equals it.
     Node *over_keys(const GroupingFunc *call) const {
         GroupingFunc *copy = deep_copy(call);
         copy->args = NIL;

@@ -29,7 +29,7 @@ struct RowsPath {
     List *columns; // TargetEntry
 };
 
-struct JoinPath {
+struct MirroredJoinPath {
     CustomPath base;
     List *mirrors;
     Path *plain;
@@ -80,7 +80,7 @@ void swap_outputs(const List *subqueries) {
 
 Plan *make_join_plan(PlannerInfo *root, RelOptInfo * /*rel*/, CustomPath *path, List *target,
                      List * /*conditions*/, List *mirrored) {
-    const auto *join = reinterpret_cast<const JoinPath *>(path);
+    const auto *join = reinterpret_cast<const MirroredJoinPath *>(path);
     swap_outputs(join->subqueries);
     Plan *plain = plan_apart(root, join->plain);
     List *parameters = NIL;
@@ -128,7 +128,7 @@ Path *labelled_rows_path(const Mirror *mirror) {
 }
 
 Path *with_mirrors(PlannerInfo *root, const List *mirrors, Path *mirrored, Path *plain) {
-    auto *join = palloc_copy(JoinPath{{}, list_copy(mirrors), plain, NIL});
+    auto *join = palloc_copy(MirroredJoinPath{{}, list_copy(mirrors), plain, NIL});
     list_sort(join->mirrors, by_cost);
     for (PlannerInfo *planner : each<PlannerInfo>(subquery_planners(root)))
         join->subqueries = lappend(join->subqueries,

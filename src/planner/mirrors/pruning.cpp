@@ -30,16 +30,17 @@ struct Pruner {
     size_t partitioned_count = 0;
     List *witnesses = NIL;
 
-    // Other offers of the same join may have added the route.
-    int first_witness(const Route &wanted) const {
+    // Other offers of the same join may have added the table.
+    int first_witness(const PrunedTable &wanted) const {
         MirrorShape &shape = mirror->shape;
-        for (size_t index = 0; index < shape.routes.size(); ++index)
-            if (shape.routes[index].table == wanted.table && shape.routes[index].column == column)
+        for (size_t index = 0; index < shape.pruned_tables.size(); ++index)
+            if (shape.pruned_tables[index].table == wanted.table &&
+                shape.pruned_tables[index].column == column)
                 return shape.first_witness(index);
-        const size_t count = shape.routes.size();
-        auto *routes = static_cast<Route *>(palloc((count + 1) * sizeof(Route)));
-        *std::ranges::copy(shape.routes, routes).out = wanted;
-        shape.routes = {routes, count + 1};
+        const size_t count = shape.pruned_tables.size();
+        auto *pruned_tables = static_cast<PrunedTable *>(palloc((count + 1) * sizeof(PrunedTable)));
+        *std::ranges::copy(shape.pruned_tables, pruned_tables).out = wanted;
+        shape.pruned_tables = {pruned_tables, count + 1};
         return shape.first_witness(count);
     }
 
@@ -56,9 +57,10 @@ struct Pruner {
                 continue;
             if (rel->part_scheme->partnatts > 1)
                 return false;
-            const Route route{planner_rt_fetch(rel->relid, root)->relid, column, rel->nparts + 1};
-            const int first = first_witness(route);
-            for (int number = first; number < first + route.witnesses; ++number)
+            const PrunedTable pruned{planner_rt_fetch(rel->relid, root)->relid, column,
+                                     rel->nparts + 1};
+            const int first = first_witness(pruned);
+            for (int number = first; number < first + pruned.witnesses; ++number)
                 witnesses = lappend(witnesses, part_call(mirror->image, number, key));
         }
         for (int index = 0; index < rel->nparts; ++index)

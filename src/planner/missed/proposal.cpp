@@ -220,7 +220,7 @@ public:
             make_steady(feed->filter);
             if (feed->family == fused::Family::general)
                 make_operands_steady(
-                    as_node(nth<fused::Definition>(feed->aggregates, 0)->call->args));
+                    as_node(nth<fused::AggregateDefinition>(feed->aggregates, 0)->call->args));
             else if (feed->argument != nullptr)
                 summarize(feed->argument);
         }

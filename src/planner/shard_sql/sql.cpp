@@ -24,7 +24,7 @@ constexpr size_t placeholder_length = 2;
 
 } // namespace
 
-struct Sql::Piece {
+struct Sql::Fragment {
     enum Kind { plain, pattern, list };
 
     Kind kind;
@@ -36,7 +36,7 @@ struct Sql::Piece {
     void append_to(StringInfo out) const;
 };
 
-void Sql::Piece::append_to(StringInfo out) const {
+void Sql::Fragment::append_to(StringInfo out) const {
     check_stack_depth();
     const char *rest = text;
     for (int i = 0; i < list_length(parts); ++i) {
@@ -47,17 +47,18 @@ void Sql::Piece::append_to(StringInfo out) const {
         } else if (i > 0) {
             appendStringInfoString(out, text);
         }
-        nth<Piece>(parts, i)->append_to(out);
+        nth<Fragment>(parts, i)->append_to(out);
     }
     if (kind != list)
         appendStringInfoString(out, rest);
 }
 
-Sql::Sql(const char *text) : piece_(palloc_copy(Piece{Piece::plain, 0, strlen(text), text, NIL})) {}
+Sql::Sql(const char *text)
+    : fragment_(palloc_copy(Fragment{Fragment::plain, 0, strlen(text), text, NIL})) {}
 
 Sql Sql::from_pattern(const char *pattern, std::initializer_list<Sql> parts) {
-    Piece whole{Piece::pattern, 0, strlen(pattern), pattern, NIL};
-    List *pieces = NIL;
+    Fragment whole{Fragment::pattern, 0, strlen(pattern), pattern, NIL};
+    List *fragments = NIL;
     const char *rest = pattern;
     for (const Sql part : parts) {
         const char *place = strstr(rest, placeholder);
@@ -66,55 +67,56 @@ Sql Sql::from_pattern(const char *pattern, std::initializer_list<Sql> parts) {
         // The parser may be holding any of the tokens before the part.
         const auto before = static_cast<int>(depth_of_level * std::count(pattern, place, '(') +
                                              std::count(pattern, place, ' '));
-        whole.depth = std::max(whole.depth, part.piece_->depth + std::max(before, depth_of_level));
+        whole.depth =
+            std::max(whole.depth, part.fragment_->depth + std::max(before, depth_of_level));
         whole.length += part.length() - placeholder_length;
-        pieces = lappend(pieces, const_cast<Piece *>(part.piece_));
+        fragments = lappend(fragments, const_cast<Fragment *>(part.fragment_));
         rest = place + placeholder_length;
     }
     if (strstr(rest, placeholder) != nullptr)
         elog(ERROR, "too few parts for pattern \"%s\"", pattern);
-    whole.parts = pieces;
+    whole.parts = fragments;
     return Sql(palloc_copy(whole));
 }
 
 Sql Sql::as_query_level() const {
-    Piece *deeper = palloc_copy(*piece_);
+    Fragment *deeper = palloc_copy(*fragment_);
     deeper->depth += depth_of_query_level;
     return Sql(deeper);
 }
 
 size_t Sql::length() const {
-    return piece_->length;
+    return fragment_->length;
 }
 
 bool Sql::is_subquery() const {
-    return strncmp(piece_->text, "(SELECT", strlen("(SELECT")) == 0;
+    return strncmp(fragment_->text, "(SELECT", strlen("(SELECT")) == 0;
 }
 
 bool Sql::is_too_deep() const {
-    return piece_->depth > greatest_depth;
+    return fragment_->depth > greatest_depth;
 }
 
 const char *Sql::text() const {
     StringInfoData out;
     initStringInfo(&out);
-    piece_->append_to(&out);
+    fragment_->append_to(&out);
     const char *text = pstrdup(out.data); // most texts are far shorter than the buffer
     pfree(out.data);
     return text;
 }
 
 Sql SqlList::operator[](int index) const {
-    return Sql(nth<Sql::Piece>(pieces_, index));
+    return Sql(nth<Sql::Fragment>(fragments_, index));
 }
 
 void SqlList::append(Sql text) {
-    pieces_ = lappend(pieces_, const_cast<Sql::Piece *>(text.piece_));
+    fragments_ = lappend(fragments_, const_cast<Sql::Fragment *>(text.fragment_));
 }
 
 Sql SqlList::joined(const char *separator) const {
-    Sql::Piece whole{Sql::Piece::list, 0, 0, separator, list_copy(pieces_)};
-    for (const Sql::Piece *part : each<Sql::Piece>(pieces_)) {
+    Sql::Fragment whole{Sql::Fragment::list, 0, 0, separator, list_copy(fragments_)};
+    for (const Sql::Fragment *part : each<Sql::Fragment>(fragments_)) {
         whole.depth = std::max(whole.depth, part->depth + depth_of_list);
         whole.length += part->length;
     }

@@ -29,11 +29,11 @@ public:
 
 private:
     friend class SqlList;
-    struct Piece;
+    struct Fragment;
 
-    explicit Sql(const Piece *piece) : piece_(piece) {}
+    explicit Sql(const Fragment *fragment) : fragment_(fragment) {}
 
-    const Piece *piece_;
+    const Fragment *fragment_;
 };
 
 // Not inlined, so that the parts take no room in the frames of a deep recursion.
@@ -45,13 +45,13 @@ pg_noinline Sql sql(const char *pattern, Parts... parts) {
 // Copies share their elements, as those of a List do.
 class SqlList {
 public:
-    int size() const { return list_length(pieces_); }
+    int size() const { return list_length(fragments_); }
     Sql operator[](int index) const;
     void append(Sql text);
     Sql joined(const char *separator) const;
 
 private:
-    List *pieces_ = NIL;
+    List *fragments_ = NIL;
 };
 
 } // namespace partials

@@ -98,7 +98,7 @@ bool takes_rows(const Aggref *call) {
 }
 
 // The weighted aggregate takes what the built-in takes, and then the weight.
-Oid weighted_twin(Oid built_in_aggregate, const char *name) {
+Oid weighted_form(Oid built_in_aggregate, const char *name) {
     Oid *types = nullptr;
     int count = 0;
     get_func_signature(built_in_aggregate, &types, &count);
@@ -129,7 +129,7 @@ Expr *over_weighted_values(Split &split, const char *weighted_aggregate) {
     SortGroupClause *order = default_grouping(weight->expr);
     weight->ressortgroupref = value->ressortgroupref + 1;
     order->tleSortGroupRef = weight->ressortgroupref;
-    merge->aggfnoid = weighted_twin(merge->aggfnoid, weighted_aggregate);
+    merge->aggfnoid = weighted_form(merge->aggfnoid, weighted_aggregate);
     merge->args = lappend(merge->args, weight);
     merge->aggargtypes = lappend_oid(merge->aggargtypes, INT8OID);
     merge->aggorder = lappend(merge->aggorder, order);

@@ -96,7 +96,7 @@ public:
             accumulator_ = make_accumulator(cells.scope, feed_, memory.groups);
             return;
         }
-        Definition *first = palloc_copy(*nth<Definition>(feed_.aggregates, 0));
+        AggregateDefinition *first = palloc_copy(*nth<AggregateDefinition>(feed_.aggregates, 0));
         first->call = palloc_copy(*first->call);
         first->call->args = deep_copy(first->call->args);
         for (TargetEntry *argument : each<TargetEntry>(first->call->args))
@@ -213,7 +213,7 @@ public:
         List *tests = NIL;
         if (feed_.family == Family::general)
             for (const TargetEntry *argument :
-                 each<TargetEntry>(nth<Definition>(feed_.aggregates, 0)->call->args))
+                 each<TargetEntry>(nth<AggregateDefinition>(feed_.aggregates, 0)->call->args))
                 tests = lappend(tests, steadiness_of(contents_, argument->expr, Use::value));
         CellTest *test = all_of(tests);
         return test != nullptr ? make<Repeated>(feed_, test, std::nullopt) : nullptr;

@@ -84,19 +84,21 @@ bool Zone::keeps_between(int64 first, int64 last, bool may_change) const {
     const auto is_between = [&](int64 time) {
         return converted(first) <= converted(time) && converted(time) <= converted(last);
     };
-    const auto from = static_cast<int32>(first >> cell_bits) - 1;
-    const auto until = static_cast<int32>(last >> cell_bits) + 1;
-    if (until - from >= cell_count)
+    const auto from = static_cast<int32>(first >> stretch_bits) - 1;
+    const auto until = static_cast<int32>(last >> stretch_bits) + 1;
+    if (until - from >= stretch_count)
         return false;
-    int32 seconds = table_->cell(from).seconds_before;
+    int32 seconds = table_->stretch(from).seconds_before;
     for (int32 number = from; number <= until; ++number) {
-        const Cell &cell = table_->cell(number);
-        if (!cell.is_regular || cell.seconds_before != std::exchange(seconds, cell.seconds_after) ||
-            std::abs(cell.seconds_after - cell.seconds_before) > longest_usual_change)
+        const Stretch &stretch = table_->stretch(number);
+        if (!stretch.is_regular ||
+            stretch.seconds_before != std::exchange(seconds, stretch.seconds_after) ||
+            std::abs(stretch.seconds_after - stretch.seconds_before) > longest_usual_change)
             return false;
-        const bool changes =
-            cell.seconds_before != cell.seconds_after && first < cell.change && cell.change <= last;
-        if (changes && !(may_change && is_between(cell.change - 1) && is_between(cell.change)))
+        const bool changes = stretch.seconds_before != stretch.seconds_after &&
+                             first < stretch.change && stretch.change <= last;
+        if (changes &&
+            !(may_change && is_between(stretch.change - 1) && is_between(stretch.change)))
             return false;
     }
     return true;
@@ -111,17 +113,18 @@ int32 Zone::Table::seconds_ahead(int64 time) const {
     return direction == from_instants ? -behind : -DetermineTimeZoneOffset(&fields, rules);
 }
 
-void Zone::Table::learn(Cell &cell, int32 number) const {
-    int64 first = number * (int64{1} << cell_bits);
-    int64 last = first + (int64{1} << cell_bits) - 1;
+void Zone::Table::learn(Stretch &stretch, int32 number) const {
+    int64 first = number * (int64{1} << stretch_bits);
+    int64 last = first + (int64{1} << stretch_bits) - 1;
     const int64 slack = direction == from_instants ? 0 : widest_offset;
-    cell = {number, changes_at_most_once(rules, unix_time(first - slack), unix_time(last + slack)),
-            seconds_ahead(first), seconds_ahead(last)};
-    while (cell.seconds_before != cell.seconds_after && last - first > 1) {
+    stretch = {number,
+               changes_at_most_once(rules, unix_time(first - slack), unix_time(last + slack)),
+               seconds_ahead(first), seconds_ahead(last)};
+    while (stretch.seconds_before != stretch.seconds_after && last - first > 1) {
         const int64 middle = first + (last - first) / 2;
-        (seconds_ahead(middle) == cell.seconds_before ? first : last) = middle;
+        (seconds_ahead(middle) == stretch.seconds_before ? first : last) = middle;
     }
-    cell.change = last;
+    stretch.change = last;
 }
 
 } // namespace partials::fused

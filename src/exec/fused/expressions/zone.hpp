@@ -1,7 +1,7 @@
 // A time zone's offsets, at the cost of a table look-up whatever the order of the rows.
 //
-// Time is cut into cells of about 13 days. The server is asked about a cell when a row first falls
-// in it, and the cell keeps the offsets before and after the one change that it may have.
+// Time is cut into stretches of about 13 days. The server is asked about a stretch when a row first
+// falls in it, and the stretch keeps the offsets before and after the one change that it may have.
 #pragma once
 
 #include <array>
@@ -36,7 +36,7 @@ inline bool is_ordinary_date(int64 date) {
     return date > -reach && date < reach;
 }
 
-// Starts as UTC. Copies share their cells.
+// Starts as UTC. Copies share their stretches.
 class Zone {
 public:
     enum Direction : uint8 { from_instants, from_clock_times };
@@ -53,9 +53,10 @@ public:
             offset = fixed_offset_;
             return true;
         }
-        const Cell &cell = table_->cell(static_cast<int32>(time >> cell_bits));
-        offset = (time < cell.change ? cell.seconds_before : cell.seconds_after) * USECS_PER_SEC;
-        return cell.is_regular;
+        const Stretch &stretch = table_->stretch(static_cast<int32>(time >> stretch_bits));
+        offset = (time < stretch.change ? stretch.seconds_before : stretch.seconds_after) *
+                 USECS_PER_SEC;
+        return stretch.is_regular;
     }
 
     // True if every time from `first` to `last` is converted to one between theirs, and the offset
@@ -63,10 +64,10 @@ public:
     bool keeps_between(int64 first, int64 last, bool may_change) const;
 
 private:
-    static constexpr int cell_bits = 40;
-    static constexpr int cell_count = 1024;
+    static constexpr int stretch_bits = 40;
+    static constexpr int stretch_count = 1024;
 
-    struct Cell {
+    struct Stretch {
         int32 number = PG_INT32_MIN;
         bool is_regular = false;
         int32 seconds_before = 0;
@@ -75,19 +76,19 @@ private:
     };
 
     struct Table {
-        [[gnu::always_inline]] const Cell &cell(int32 number) {
-            Cell &known = cells[number & (cell_count - 1)];
+        [[gnu::always_inline]] const Stretch &stretch(int32 number) {
+            Stretch &known = stretches[number & (stretch_count - 1)];
             if (unlikely(known.number != number))
                 learn(known, number);
             return known;
         }
 
-        void learn(Cell &cell, int32 number) const;
+        void learn(Stretch &stretch, int32 number) const;
         int32 seconds_ahead(int64 time) const;
 
         pg_tz *rules;
         Direction direction;
-        std::array<Cell, cell_count> cells{};
+        std::array<Stretch, stretch_count> stretches{};
     };
 
     bool use(MemoryContext memory, Direction direction, pg_tz *rules);

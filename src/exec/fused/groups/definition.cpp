@@ -15,7 +15,7 @@ extern "C" {
 
 namespace partials::fused {
 
-Definition::Definition(const Aggref *aggregate) : call(palloc_copy(*aggregate)) {
+AggregateDefinition::AggregateDefinition(const Aggref *aggregate) : call(palloc_copy(*aggregate)) {
     HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
     if (!HeapTupleIsValid(row))
         elog(ERROR, "cache lookup failed for aggregate %u", call->aggfnoid);
@@ -35,7 +35,7 @@ Definition::Definition(const Aggref *aggregate) : call(palloc_copy(*aggregate)) 
     ReleaseSysCache(row);
 }
 
-bool Definition::shares_state_with(const Definition &other) const {
+bool AggregateDefinition::shares_state_with(const AggregateDefinition &other) const {
     const bool start_alike = initial_value == nullptr || other.initial_value == nullptr
                                  ? initial_value == other.initial_value
                                  : strcmp(initial_value, other.initial_value) == 0;
@@ -46,7 +46,7 @@ bool Definition::shares_state_with(const Definition &other) const {
 }
 
 // As the server guesses it for a hashed aggregation.
-double Definition::state_bytes() const {
+double AggregateDefinition::state_bytes() const {
     const Oid type = call->aggtranstype;
     if (type != INTERNALOID && get_typbyval(type))
         return 0;

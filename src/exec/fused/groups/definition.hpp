@@ -5,11 +5,11 @@
 
 namespace partials::fused {
 
-struct Definition {
-    explicit Definition(const Aggref *aggregate);
+struct AggregateDefinition {
+    explicit AggregateDefinition(const Aggref *aggregate);
 
     // True if one state can serve both, given the same arguments and filter.
-    bool shares_state_with(const Definition &other) const;
+    bool shares_state_with(const AggregateDefinition &other) const;
 
     // A guess at the memory that a state takes outside its group's record.
     double state_bytes() const;

@@ -93,13 +93,13 @@ void Feeds::share(const Feed &wanted, Output &output) {
 
 void Feeds::share(const Aggref *call, Output &output) {
     has_general_ = true;
-    Definition *wanted = palloc_copy(Definition(call));
+    AggregateDefinition *wanted = palloc_copy(AggregateDefinition(call));
     // The third member keeps these apart from the other families' feeds.
     List *&alike = by_input_[list_make3(call->aggfilter, call->args, NIL)];
     const auto sharing_feed = [&] {
         for (int index = 0; index < list_length(alike); ++index) {
             const Feed *known = nth<Feed>(feeds, list_nth_int(alike, index));
-            if (wanted->shares_state_with(*nth<Definition>(known->aggregates, 0)))
+            if (wanted->shares_state_with(*nth<AggregateDefinition>(known->aggregates, 0)))
                 return list_nth_int(alike, index);
         }
         return add({Family::general, nullptr, call->aggfilter, {}, NIL}, alike);

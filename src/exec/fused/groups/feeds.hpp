@@ -21,7 +21,7 @@ struct Feed {
     Expr *argument; // null for count(*), and for a general feed
     Expr *filter;   // or null
     SummaryNeeds needs;
-    List *aggregates; // Definition: those that share a general feed's state
+    List *aggregates; // AggregateDefinition: those that share a general feed's state
 };
 
 struct Output {

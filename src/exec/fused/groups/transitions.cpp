@@ -89,7 +89,7 @@ private:
 
 Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
     : node_(node), identity_(make<AggStatePerTransData>()) {
-    const Definition &first = *nth<Definition>(feed.aggregates, 0);
+    const AggregateDefinition &first = *nth<AggregateDefinition>(feed.aggregates, 0);
     Aggref *call = identity_->aggref = first.call;
     identity_->aggshared = list_length(feed.aggregates) > 1;
     ignores_repeats_ = ignores_repeats(call);
@@ -112,7 +112,7 @@ Transitions::Transitions(Scope &scope, const Feed &feed, AggState *node)
                                  call->inputcollid, first.transition, InvalidOid, &function,
                                  nullptr);
     transition_ = prepare_call(call, function, node);
-    for (const Definition *aggregate : each<Definition>(feed.aggregates)) {
+    for (const AggregateDefinition *aggregate : each<AggregateDefinition>(feed.aggregates)) {
         FunctionCallInfo finish = nullptr;
         if (OidIsValid(aggregate->finish)) {
             build_aggregate_finalfn_expr(types.data(),

@@ -12,11 +12,11 @@
 //   - A call on which versions differ is rewritten to do what this one does.
 // Everything else must be on the lists in portable.cpp.
 //
-// Each piece of text is self-contained: a cast, COLLATE or an operator may follow it directly.
+// Each text is self-contained: a cast, COLLATE or an operator may follow it directly.
 // After a refusal the writer carries on with empty text, and the entry point discards the whole.
 //
 // The text grows linearly with the expression. So write each operand once, and name it again only
-// through `reusing`. The one exception is a condition's plain twin for indexes, which never nests.
+// through `reusing`. The one exception is a condition's plain form for indexes, which never nests.
 #pragma once
 
 #include <optional>

@@ -124,7 +124,7 @@ private:
         const Entries entries = image_->entries();
         MemoryContext caller = MemoryContextSwitchTo(scope_.scan_memory);
         const auto word = [&](size_t entry) {
-            return static_cast<int64>(entries.cell(static_cast<int32>(entry), 0));
+            return static_cast<int64>(entries.field(static_cast<int32>(entry), 0));
         };
         const bool is_word =
             entries.column_count == 1 && entries.columns[0].equality == Equality::word;

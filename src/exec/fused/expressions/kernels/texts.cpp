@@ -38,7 +38,7 @@ struct Length {
     bool is_utf8 = GetDatabaseEncoding() == PG_UTF8;
 };
 
-// A pattern is its pieces between percent signs. The first and the last are anchored, and each
+// A pattern is its segments between percent signs. The first and the last are anchored, and each
 // other is best matched as early as it can be.
 template <bool Negated>
 class Like {
@@ -48,22 +48,23 @@ public:
         if (pattern.size() > longest_pattern)
             return false;
         auto *next = static_cast<char *>(palloc(pattern.size()));
-        auto *pieces = static_cast<Piece *>(palloc(sizeof(Piece) * (pattern.size() + 1)));
+        auto *segments = static_cast<Segment *>(palloc(sizeof(Segment) * (pattern.size() + 1)));
         size_t count = 1;
-        pieces[0] = {{next, next}, false};
+        segments[0] = {{next, next}, false};
         for (size_t index = 0; index < pattern.size(); ++index) {
             const char symbol = pattern[index];
             if (symbol == '%') {
-                pieces[count++] = {{next, next}, false};
+                segments[count++] = {{next, next}, false};
                 continue;
             }
             if (symbol == '\\' && ++index == pattern.size())
                 return false;
             *next++ = symbol == '_' ? any_character : pattern[index];
-            Piece &piece = pieces[count - 1];
-            piece = {{piece.text.data(), piece.text.size() + 1}, piece.has_gaps || symbol == '_'};
+            Segment &segment = segments[count - 1];
+            segment = {{segment.text.data(), segment.text.size() + 1},
+                       segment.has_gaps || symbol == '_'};
         }
-        pieces_ = {pieces, count};
+        segments_ = {segments, count};
         return true;
     }
 
@@ -79,28 +80,29 @@ private:
     static constexpr size_t longest_pattern = 1024;
     static constexpr char any_character = '\0'; // which no text holds
 
-    struct Piece {
+    struct Segment {
         string_view text;
         bool has_gaps;
     };
 
     bool matches(string_view text) const {
-        if (!take_from_front(text, pieces_.front()))
+        if (!take_from_front(text, segments_.front()))
             return false;
-        if (pieces_.size() == 1)
+        if (segments_.size() == 1)
             return text.empty();
-        if (!take_from_back(text, pieces_.back()))
+        if (!take_from_back(text, segments_.back()))
             return false;
-        return std::ranges::all_of(pieces_.subspan(1, pieces_.size() - 2),
-                                   [&](const Piece &piece) { return take_first(text, piece); });
+        return std::ranges::all_of(
+            segments_.subspan(1, segments_.size() - 2),
+            [&](const Segment &segment) { return take_first(text, segment); });
     }
 
     bool is_inside_character(string_view text) const {
         return is_utf8_ && !text.empty() && continues_character(text.front());
     }
 
-    bool take_from_front(string_view &text, const Piece &piece) const {
-        for (const char wanted : piece.text) {
+    bool take_from_front(string_view &text, const Segment &segment) const {
+        for (const char wanted : segment.text) {
             if (text.empty() || (wanted != any_character && wanted != text.front()))
                 return false;
             do
@@ -110,8 +112,8 @@ private:
         return true;
     }
 
-    bool take_from_back(string_view &text, const Piece &piece) const {
-        for (auto wanted = piece.text.rbegin(); wanted != piece.text.rend(); ++wanted) {
+    bool take_from_back(string_view &text, const Segment &segment) const {
+        for (auto wanted = segment.text.rbegin(); wanted != segment.text.rend(); ++wanted) {
             while (*wanted == any_character && is_utf8_ && !text.empty() &&
                    continues_character(text.back()))
                 text.remove_suffix(1);
@@ -122,16 +124,16 @@ private:
         return true;
     }
 
-    bool take_first(string_view &text, const Piece &piece) const {
-        if (!piece.has_gaps) {
-            const size_t start = text.find(piece.text);
+    bool take_first(string_view &text, const Segment &segment) const {
+        if (!segment.has_gaps) {
+            const size_t start = text.find(segment.text);
             if (start != string_view::npos)
-                text.remove_prefix(start + piece.text.size());
+                text.remove_prefix(start + segment.text.size());
             return start != string_view::npos;
         }
         for (; !text.empty(); text.remove_prefix(1)) {
             string_view rest = text;
-            if (!is_inside_character(rest) && take_from_front(rest, piece)) {
+            if (!is_inside_character(rest) && take_from_front(rest, segment)) {
                 text = rest;
                 return true;
             }
@@ -139,7 +141,7 @@ private:
         return false;
     }
 
-    std::span<const Piece> pieces_;
+    std::span<const Segment> segments_;
     bool is_utf8_ = GetDatabaseEncoding() == PG_UTF8;
 };
 

@@ -1,7 +1,7 @@
 #include <functional>
 #include <utility>
 
-#include "exec/mirrors/heap.hpp"
+#include "exec/mirrors/arena.hpp"
 
 extern "C" {
 #include "utils/memutils.h"
@@ -20,11 +20,11 @@ std::span<uint32> doubled(std::span<uint32> old) {
             2 * old.size()};
 }
 
-Heap::Heap() : slots_(first_slots()) {
+Arena::Arena() : slots_(first_slots()) {
     memset(bytes_.extend(MAXIMUM_ALIGNOF), 0, MAXIMUM_ALIGNOF);
 }
 
-uint32 Heap::add(std::string_view bytes) {
+uint32 Arena::add(std::string_view bytes) {
     const auto offset = static_cast<uint32>(size());
     char *place = bytes_.extend(MAXALIGN(bytes.size()));
     bytes.copy(place, bytes.size());
@@ -32,7 +32,7 @@ uint32 Heap::add(std::string_view bytes) {
     return offset;
 }
 
-uint32 &Heap::slot_for(std::string_view bytes) const {
+uint32 &Arena::slot_for(std::string_view bytes) const {
     const size_t mask = slots_.size() - 1;
     size_t slot = std::hash<std::string_view>{}(bytes)&mask;
     while (slots_[slot] != 0 && interned(slots_[slot]) != bytes)
@@ -40,7 +40,7 @@ uint32 &Heap::slot_for(std::string_view bytes) const {
     return slots_[slot];
 }
 
-uint32 Heap::intern(std::string_view bytes) {
+uint32 Arena::intern(std::string_view bytes) {
     if (2 * interned_count_ >= slots_.size())
         grow();
     uint32 &offset = slot_for(bytes);
@@ -52,7 +52,7 @@ uint32 Heap::intern(std::string_view bytes) {
     return offset;
 }
 
-void Heap::grow() {
+void Arena::grow() {
     const std::span<uint32> old = std::exchange(slots_, doubled(slots_));
     for (const uint32 offset : old)
         if (offset != 0)

@@ -36,9 +36,9 @@ private:
 };
 
 // Byte strings at aligned offsets, of which none is 0.
-class Heap {
+class Arena {
 public:
-    Heap();
+    Arena();
 
     uint32 add(std::string_view bytes);
 
