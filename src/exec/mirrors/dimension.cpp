@@ -1,3 +1,4 @@
+// Custom Scan (Mirror): the InitPlan that reads a dimension, and yields its image as one value.
 #include <new>
 #include <utility>
 

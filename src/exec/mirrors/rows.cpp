@@ -1,3 +1,4 @@
+// Custom Scan (Mirror Rows): yields the rows that each label stands for, to be joined by label.
 #include "exec/mirrors/image.hpp"
 #include "exec/mirrors/nodes.hpp"
 #include "pg/executor/custom_scan.hpp"

@@ -135,7 +135,8 @@ private:
         return estimate_groups(root_, list_make1(expression), table_->rows);
     }
 
-    // Such a key was probably made for this bucket, and so has its boundaries.
+    // Such a key was probably made for this bucket, and so has its boundaries. If it is of another
+    // zone, only the estimate is wrong: the scan tests each cell, and reads the heap instead.
     bool has_key_as_fine_as(const fused::Doubt &doubt) const {
         const List *columns = columns_of(doubt.measure);
         for (Expr *key : each<Expr>(contents_.keys()))

@@ -1,3 +1,5 @@
+// The query's select list and HAVING are copied with a formula in place of each aggregate. Formulas
+// add to the layout as they are made, so the layout holds just what the merge reads.
 #include "planner/merge/merge.hpp"
 
 #include "pg/catalog/extension.hpp"

@@ -3,8 +3,8 @@
 // columns that do not belong to a row's set:
 //
 //   SELECT c1, CASE WHEN g1 = 1 THEN c2 END, CASE WHEN g1 = 2 THEN c3 END
-//   FROM (SELECT k, a, b, GROUPING(a, b) ... GROUP BY 1, GROUPING SETS ((2), (3))) s (c1, c2, c3,
-//   g1)
+//   FROM (SELECT k, a, b, GROUPING(a, b) ... GROUP BY 1, GROUPING SETS ((2), (3)))
+//        s (c1, c2, c3, g1)
 #include "planner/shard_sql/branches.hpp"
 
 #include "planner/shard_sql/texts.hpp"

@@ -58,7 +58,8 @@ bool is_total_arithmetic(const Expr *part) {
            type_of(nth<Expr>(call->args, 0)) == NUMERICOID && has_exact_squares(part);
 }
 
-// As for parameters, a bucket of times counts as safe: it fails only at the ends of their range.
+// As for parameters, a bucket of times counts as safe: it fails only at the ends of their range, or
+// on a date beyond it. Otherwise a report by day would have to group by each timestamp.
 bool is_bucket_of_times(const Expr *part) {
     const std::optional<BucketStep> step = bucket_step(part);
     const Oid type = step ? base_type_of(step->argument) : InvalidOid;

@@ -1,3 +1,6 @@
+// The select list and the FROM clause are written once. The request then decides what is made of
+// them: first rows, first groups, extremes, a shortlist, or else all the groups. The last is right
+// for any request but first rows, so the other forms are free to give up.
 #include <limits>
 
 #include "planner/shard_sql/statement.hpp"

@@ -1,3 +1,7 @@
+// The accumulator of integers and numerics, and of the extremes of dates and times.
+//
+// A group's record adds up, in fixed point, the values that have 64 bits at one scale. Any others
+// go to a NumericAccumulator outside the record, and the two meet only in the result.
 #include <algorithm>
 
 #include "core/summaries/numeric_accumulator.hpp"
