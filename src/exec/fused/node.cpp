@@ -259,7 +259,7 @@ void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
         ExplainPropertyBool("Gave Up", true, output);
 }
 
-const CustomExecMethods exec_methods = [] {
+constexpr CustomExecMethods execution_methods = [] {
     CustomExecMethods methods{};
     methods.CustomName = node_name;
     methods.BeginCustomScan = begin;
@@ -275,15 +275,8 @@ const CustomExecMethods exec_methods = [] {
     return methods;
 }();
 
-Node *create_state(CustomScan *plan) {
-    refuse_older_plan(plan);
-    auto *state = make<FusedScanState>();
-    NodeSetTag(state, T_CustomScanState);
-    state->base.methods = &exec_methods;
-    return as_node(state);
-}
-
-const CustomScanMethods scan_methods{node_name, create_state};
+constexpr CustomScanMethods scan_methods{node_name,
+                                         create_scan_state<FusedScanState, execution_methods>};
 
 } // namespace
 
@@ -332,8 +325,8 @@ std::optional<Task> task_in(const Plan *plan) {
 }
 
 Loop *loop_of(PlanState *node) {
-    const bool is_fused =
-        IsA(node, CustomScanState) && castNode(CustomScanState, node)->methods == &exec_methods;
+    const bool is_fused = IsA(node, CustomScanState) &&
+                          castNode(CustomScanState, node)->methods == &execution_methods;
     return is_fused ? state_of(castNode(CustomScanState, node)).loop : nullptr;
 }
 

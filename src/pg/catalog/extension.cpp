@@ -7,7 +7,6 @@ extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -86,12 +85,6 @@ Oid extension_schema() {
 
 Oid extension_table(const char *name) {
     return required(get_relname_relid(name, extension_schema()), name);
-}
-
-Oid extension_type(const char *name) {
-    return required(GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
-                                    ObjectIdGetDatum(extension_schema())),
-                    name);
 }
 
 Oid extension_function(const char *name, std::initializer_list<Oid> argument_types) {

@@ -13,7 +13,6 @@ Oid extension_schema();
 
 // These raise an error if the object is missing.
 Oid extension_table(const char *name);
-Oid extension_type(const char *name);
 Oid extension_function(const char *name, std::initializer_list<Oid> argument_types);
 
 // A function that came after the first release: InvalidOid where the database is not yet updated.
