@@ -318,7 +318,7 @@ bool ignores_order(const Aggref *call) {
 }
 
 Expr *split_aggregate(Split &split) {
-    // Citus plans a query over one local shard without the hook that takes twins back out.
+    // A twin that is called by name would not be known to the rules.
     if (const Oid original = original_of(split.call->aggfnoid)) {
         Aggref *untwinned = palloc_copy(*split.call);
         untwinned->aggfnoid = original;
