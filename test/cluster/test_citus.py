@@ -195,7 +195,8 @@ LATER_SHAPES = [
     "GROUP BY ROLLUP (kind)",
     "SELECT kind, e.* FROM (SELECT kind, combine(tt) FROM cells GROUP BY kind) k, "
     "tally_entries(combine) e",
-    "SELECT cell, avg(n), min(n), combine(tt), total_count(p) FROM cells WHERE cell > 99 GROUP BY 1",
+    "SELECT cell, avg(n), min(n), combine(tt), total_count(p) FROM cells WHERE cell > 99 "
+    "GROUP BY cell",
     "SELECT avg(n), min(n), percentile(nt, kind) FROM cells WHERE false",
     "SELECT avg(n), min(n) FROM cells GROUP BY n",
     "SELECT DISTINCT combine(n), combine(n) FROM cells GROUP BY kind",
