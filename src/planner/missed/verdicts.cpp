@@ -121,19 +121,42 @@ const char *reason_for_dimension(PlannerInfo *root, RelOptInfo *table, const Rel
                     name);
 }
 
-// A join's fact is asked anew with each set of routes, so its inputs are known by their tables.
-// Of the kinds of input that refuse a local table, the fused scan comes last.
-const char *refusal_of(const Input *input, const Terms &terms) {
-    const char *reason = nullptr;
-    for (const Refusal *refusal : each<Refusal>(terms.refusals))
-        if (refusal->input->level->root == input->level->root &&
-            bms_equal(refusal->input->rel->relids, input->rel->relids)) {
-            reason = refusal->reason;
-            if (input->is_foreign() || input->fact != nullptr)
-                break;
+// Each of thousands of partitions may have one, so they are listed by their first table.
+class Refusals {
+public:
+    explicit Refusals(const List *refusals) {
+        for (Refusal *refusal : each<Refusal>(refusals)) {
+            const int table = first_table(refusal->input);
+            while (list_length(by_table_) <= table)
+                by_table_ = lappend(by_table_, NIL);
+            lfirst(list_nth_cell(by_table_, table)) = lappend(nth<List>(by_table_, table), refusal);
         }
-    return reason;
-}
+    }
+
+    // A join's fact is asked anew with each set of routes, so its inputs are known by their tables.
+    // Of the kinds of input that refuse a local table, the fused scan comes last.
+    const char *reason_of(const Input *input) const {
+        const int table = first_table(input);
+        if (table >= list_length(by_table_))
+            return nullptr;
+        const char *reason = nullptr;
+        for (const Refusal *refusal : each<Refusal>(nth<List>(by_table_, table)))
+            if (refusal->input->level->root == input->level->root &&
+                bms_equal(refusal->input->rel->relids, input->rel->relids)) {
+                reason = refusal->reason;
+                if (input->is_foreign() || input->fact != nullptr)
+                    break;
+            }
+        return reason;
+    }
+
+private:
+    static int first_table(const Input *input) {
+        return std::max(bms_next_member(input->rel->relids, -1), 0);
+    }
+
+    List *by_table_ = NIL; // a List of Refusal for each
+};
 
 // DISTINCT is no aggregate. And the plan cache makes a generic plan just to compare its cost with
 // that of the plans for known values, which it then goes on using.
@@ -145,13 +168,13 @@ bool may_pull_rows(const PlannerInfo *top, const Input *input) {
 class Reporter {
 public:
     Reporter(const PlannerInfo *top, const Terms &terms, bool enforces)
-        : top_(top), terms_(terms), enforces_(enforces) {}
+        : top_(top), terms_(terms), refusals_(terms.refusals), enforces_(enforces) {}
 
     // `reason`, if given, holds for all the level's tables.
     void report_level(const QueryLevel *level, const char *reason) {
         for (const Input *input : each<Input>(leaf_inputs(level))) {
             const bool is_asked = input->is_foreign() || input->fact != nullptr || is_table(input);
-            const char *own = is_asked ? refusal_of(input, terms_) : nullptr;
+            const char *own = is_asked ? refusals_.reason_of(input) : nullptr;
             own = own != nullptr ? own : reason;
             if (input->fact != nullptr)
                 report_join(input, own);
@@ -228,6 +251,7 @@ private:
 
     const PlannerInfo *top_;
     const Terms &terms_;
+    Refusals refusals_;
     bool enforces_;
     TableFinder finder_;
     List *verdicts_ = NIL;
