@@ -3,13 +3,13 @@ from bench.runner import Bench, Query
 from harness import Database
 
 CALLS = 5
+DECLINED = "SELECT length(string_agg(amount::text, '')) FROM sharded"
 
 WORK = [
     ("a query that does not aggregate", "SELECT amount FROM local WHERE id = 7"),
     ("an aggregate of 100 local rows", "SELECT avg(amount) FROM local"),
     ("an aggregate of 100 rows on shards", "SELECT avg(amount) FROM sharded"),
-    ("a declined aggregate of 100 rows on shards",
-     "SELECT length(string_agg(amount::text, '')) FROM sharded"),
+    ("a declined aggregate of 100 rows on shards", DECLINED),
 ]
 
 
@@ -30,3 +30,14 @@ def run(bench: Bench) -> None:
     for name, sql in WORK:
         bench.compare(name, ours=calls(db, sql, "on"), baseline=calls(db, sql, "off"),
                       at_most=1.02, seconds=8 * bench.options.scale)
+
+    # What is left of the last without the server's work of writing a line.
+    counted = Query("counted", db, f"{DECLINED};" * CALLS, {"partials.track": "on"})
+    bench.compare("the same, counted but not logged", ours=counted,
+                  baseline=calls(db, DECLINED, "off"), at_most=1.02,
+                  seconds=8 * bench.options.scale)
+    bench.compare("one call of it, against a line of the server's own",
+                  ours=Query("both on", db, DECLINED, {"partials.log_declined": "on"}),
+                  baseline=Query("log_duration", db, DECLINED,
+                                 {"partials.track": "off", "log_duration": "on"}),
+                  at_most=1.02, seconds=8 * bench.options.scale)
