@@ -15,8 +15,7 @@ extern "C" {
 namespace partials::statements {
 namespace {
 
-constexpr int cache_of_local_notes = -0x70617274;
-constexpr int cache_of_shard_notes = cache_of_local_notes - 1;
+constexpr int cache_of_notes = -0x70617274;
 constexpr uint32 no_text = 0;
 
 // Texts hold estimates, so there is no end to them.
@@ -70,15 +69,15 @@ uint32 key_of(const char *words) {
 
 void attach_note(PlannedStmt *plan, const Note &note) {
     PlanInvalItem *item = makeNode(PlanInvalItem);
-    item->cacheId = note.reads_shards ? cache_of_shard_notes : cache_of_local_notes;
+    item->cacheId = cache_of_notes;
     item->hashValue = note.declined != nullptr ? key_of(note.declined) : no_text;
     plan->invalItems = lappend(plan->invalItems, item);
 }
 
 std::optional<Note> note_of(const PlannedStmt *plan) {
     for (const PlanInvalItem *item : each<PlanInvalItem>(plan->invalItems))
-        if (item->cacheId == cache_of_shard_notes || item->cacheId == cache_of_local_notes)
-            return Note{item->cacheId == cache_of_shard_notes, text_under(item->hashValue)};
+        if (item->cacheId == cache_of_notes)
+            return Note{text_under(item->hashValue)};
     return std::nullopt;
 }
 

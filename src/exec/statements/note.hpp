@@ -12,7 +12,6 @@ extern "C" {
 namespace partials::statements {
 
 struct Note {
-    bool reads_shards;
     const char *declined; // what the plan passed over and why, or null
 };
 

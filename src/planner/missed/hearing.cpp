@@ -72,7 +72,7 @@ void write_note(const Hearing &hearing, PlannedStmt *plan) {
     const char *declined = may_pull ? declined_on_shards(hearing, plan) : nullptr;
     if (declined == nullptr && has_large_table)
         declined = declined_locally(hearing, local_scans(plan));
-    statements::attach_note(plan, {hearing.reads_shards, declined});
+    statements::attach_note(plan, {declined});
 }
 
 // Queries that functions plan meanwhile come here too, and have their own hearings.
