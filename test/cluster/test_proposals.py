@@ -114,6 +114,20 @@ def test_each_scan_of_a_table_gets_its_own_proposal(db):
                                                                   (False, "(units)")}
 
 
+@pytest.mark.parametrize("sql", [
+    "SELECT (SELECT sum(units) FROM parts WHERE region > 'r1') FROM kinds",
+    "SELECT * FROM kinds, (SELECT region, sum(units) FROM parts GROUP BY 1) s",
+    "SELECT region, sum(units) FROM parts GROUP BY 1"])
+def test_each_partition_gets_a_proposal_also_in_a_subquery(db, sql):
+    db.execute("""
+        CREATE TABLE parts (id integer, region text, units integer) PARTITION BY HASH (id);
+        CREATE TABLE part_0 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE part_1 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO parts SELECT id, region, units FROM sales WHERE id < 9000; ANALYZE parts""")
+    assert db.column("SELECT proposal FROM partials_explain_local(%s) WHERE fused", [sql]) == [
+        f"CREATE INDEX ON public.part_{n} USING partials (region) INCLUDE (units)" for n in (0, 1)]
+
+
 def test_an_index_whose_keys_do_not_reduce(db):
     db.execute("CREATE INDEX ON sales USING partials (region, note, units)")
     *_, reason, proposal = db.row(ROW, ["SELECT region, sum(units) FROM sales GROUP BY 1"])

@@ -138,10 +138,19 @@ bool comes_round(const BucketStep &step) {
 
 class Statistics {
 public:
-    // An index holds every row, whatever the query's conditions.
-    explicit Statistics(const Verdict &verdict) : root_(verdict.root), table_(verdict.rel) {
+    // An index holds every row, whatever the query's conditions. A partition stands alone too,
+    // since making the plan has renumbered its links to its parent.
+    explicit Statistics(const Verdict &verdict)
+        : root_(palloc_copy(*verdict.root)), table_(palloc_copy(*verdict.rel)) {
+        table_->reloptkind = RELOPT_BASEREL;
         table_->rows = clamp_row_est(table_->tuples);
         table_->baserestrictinfo = NIL;
+        root_->simple_rel_array = static_cast<RelOptInfo **>(
+            palloc0(root_->simple_rel_array_size * sizeof(RelOptInfo *)));
+        root_->simple_rel_array[table_->relid] = table_;
+        root_->append_rel_array = nullptr;
+        root_->append_rel_list = NIL;
+        root_->eq_classes = NIL;
     }
 
     double pages() const { return std::max<double>(table_->pages, 1); }

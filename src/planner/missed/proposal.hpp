@@ -11,7 +11,6 @@ struct Proposal {
     const char *obstacle = nullptr; // both are null if the table has such an index already
 };
 
-// Planning must be over, since this changes what the planner knows of the verdict's table.
 Proposal propose_index(const LocalScan &scan, const Verdict &verdict);
 
 } // namespace partials
