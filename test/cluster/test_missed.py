@@ -95,14 +95,15 @@ def test_a_cursor_counts_when_it_closes_and_a_failure_never(db):
 
 
 def test_an_open_cursor_keeps_its_reason_while_many_others_are_made(db):
-    db.execute(f"SET partials.log_declined = off; BEGIN; DECLARE early CURSOR FOR {PULLED}")
-    db.execute("""
+    named = "SELECT count(*) FROM orders_0 o JOIN small s%1$s ON o.id > random() + s%1$s.id"
+    assert '"s7"' in logged(db, named.replace("%1$s", "7"))[0]
+    db.execute(f"""
+        SELECT partials_stat_statements_reset();
+        BEGIN; DECLARE early CURSOR FOR {PULLED};
         DO $$ BEGIN
-            FOR n IN 1..4200 LOOP
-                EXECUTE format('EXPLAIN SELECT count(*) FROM orders_0 JOIN small s%s '
-                               'ON orders_0.id > random() + s%1$s.id', n);
-            END LOOP;
-        END $$; CLOSE early""")
+            FOR n IN 1..4200 LOOP EXECUTE format('EXPLAIN {named}', n); END LOOP;
+        END $$;
+        CLOSE early""")
     assert db.column("SELECT last_reason FROM partials_stat_statements") == [PULLED_REASON]
 
 
@@ -157,6 +158,18 @@ def test_a_plan_that_falls_back_as_it_runs(db):
     db.execute("SELECT partials_stat_statements_reset()")
     assert len(logged(db, "EXECUTE q")) == 1 and "outgrew partials.max_mirror" in db.notices[0]
     assert db.row("SELECT declined_calls, rows_received FROM partials_stat_statements") == (1, 30)
+
+
+def test_a_fused_scan_that_gives_way_as_it_runs(db):
+    db.execute("""BEGIN; CREATE TABLE stale (id integer, n numeric) WITH (fillfactor = 25);
+                  INSERT INTO stale SELECT n % 2, n FROM generate_series(1, 60000) n;
+                  ANALYZE stale; TRUNCATE stale;
+                  INSERT INTO stale SELECT n, n FROM generate_series(1, 60000) n;
+                  SET work_mem = '64kB'; SET max_parallel_workers_per_gather = 0""")
+    (line,) = logged(db, "SELECT id, sum(n) FROM stale GROUP BY 1")
+    assert "far more groups than planned" in line
+    assert db.rows("SELECT declined_calls, last_reason FROM partials_stat_statements") == [
+        (1, line)]
 
 
 @pytest.mark.parametrize("source, words", [

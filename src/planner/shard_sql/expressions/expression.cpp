@@ -294,7 +294,7 @@ Sql RemoteWriter::conditional(Expr *expression) {
 // A value of which only the nullness matters, so that a column may be of any scalar type.
 Sql RemoteWriter::nullable(Expr *expression) {
     if (type_is_rowtype(exprType(as_node(expression))))
-        return refuse("a composite value cannot be tested for NULL on a shard; test its fields");
+        return refuse("a composite value cannot be tested for NULL on a shard");
     if (IsA(expression, Var) && castNode(Var, expression)->varattno > 0)
         return bare_column(castNode(Var, expression));
     return write(expression);
