@@ -56,7 +56,7 @@ class Queries:
         keys = self._keys(write, random.choice([1, 1, 2]))
         if random.random() < 0.4:
             keys.insert(0, "a.id")
-        values = self._values(write)
+        values = self._values_over(source, write)
         sql = select(keys + values, source, self._conditions(write, source), ", ".join(keys))
         sql += random.choice(["", "", " HAVING count(*) % 3 < 2"])
         order = self._order(keys)
@@ -91,7 +91,7 @@ class Queries:
         key = random.choice([number, number, f"{number}::bigint", f"round({number}, a.id % 3)",
                              f"repeat('long ', {number} % 7) || {number}"])
         shown = f"trim_scale({key})" if key.startswith("round") else key
-        values = self._values(write)
+        values = self._values_over(source, write)
         conditions = self._conditions(write, source) * (random.random() < 0.3)
         if random.random() < 0.2:
             values.insert(0, f"count(DISTINCT {key})")
@@ -124,7 +124,7 @@ class Queries:
         """Aggregates over an OFFSET 0 wrapper, with any_value where the server has it."""
         _, write = self._start(alone=True)
         keys = self._keys(write, self.random.randint(0, 2))
-        values = self._values(write)
+        values = self._values_over(source, write)
         if major >= 16:
             values += [f"any_value({key})" for key in keys]
         inner = " AND ".join(["true", *self._conditions(write, self.table)])
@@ -143,9 +143,7 @@ class Queries:
         source, write = self._start(prepared=shape == "prepared")
         needs_keys = shape in ("grouping sets", "limit", "window")
         keys = self._keys(write, random.choice([1, 1, 2, 3] if needs_keys else [0, 0, 1, 1, 2]))
-        values = self._values(write)
-        if self.partner and self.partner in source:  # whole rows keep partitions from pairing
-            values = [value.replace("a.*", "*") for value in values]
+        values = self._values_over(source, write)
         grouping = ", ".join(keys)
         if shape == "grouping sets":
             values.insert(0, f"GROUPING({grouping})")
@@ -198,6 +196,12 @@ class Queries:
         values = [aggregate(write, self.families, self.depth, self.distinct)
                   for _ in range(self.random.choice([1, 1, 2, 3, 5]))]
         return values + [_KEEPS_STOCK_LOCAL] * self.unlike_collations
+
+    def _values_over(self, source, write):
+        values = self._values(write)
+        if self.partner and self.partner in source:  # whole rows keep partitions from pairing
+            return [value.replace("a.*", "*") for value in values]
+        return values
 
     def _conditions(self, write, source):
         conditions = [write.of("boolean", max(self.depth, 1))
