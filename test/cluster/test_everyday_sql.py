@@ -42,6 +42,11 @@ QUERIES = [
     " count(DISTINCT channel) FROM {t} GROUP BY 1",
     'SELECT array_agg(DISTINCT channel COLLATE "C"), json_agg(DISTINCT (device, mood)) FROM {t}',
     "SELECT array_agg(DISTINCT mood), json_agg(DISTINCT code) FROM {t} WHERE amount > 99",
+    "SELECT device, 1 = ANY (max(tags)) FROM {t} GROUP BY 1",
+    "SELECT device FROM {t} GROUP BY 1"
+    " HAVING 'sad' = ANY (array_agg(DISTINCT mood)) AND 7 <> ALL (min(tags))",
+    "SELECT mood, max(device) FROM {t} GROUP BY 1"
+    " ORDER BY 1 = ANY (CASE WHEN count(*) > 9 THEN ARRAY[1] END), 1",
 ]
 
 

@@ -71,6 +71,8 @@ SHAPES = [
        1, id::bigint FROM items) j JOIN countries c ON c.id = k GROUP BY 1""",
     """SELECT r, sum(amount) FROM sales s JOIN (SELECT id, region r FROM countries GROUP BY
        ROLLUP (1, 2)) c ON c.id = item GROUP BY 1""",
+    """SELECT kind, count(*) FILTER (WHERE i.id = ANY (sizes || quantity)), 3 = ANY (max(sizes))
+       FROM sales JOIN items i ON i.id = item OR i.id = ANY (sizes || 9) GROUP BY 1""",
 ]
 # More tables than the server searches in full, or in one piece.
 _MANY = [(f"items i{n}", f"i{n}.id = (item + {n}) % 40") for n in range(13)]
@@ -92,3 +94,13 @@ def shop():
 def test_a_shape(shop, sql):
     for route in GROUP_FIRST, MIRRORED:
         assert pushed(shop, sql, route | {"jit": "off"}).routes
+
+
+@pytest.mark.parametrize("kind", ["LEFT", "RIGHT", "FULL"])
+def test_tables_of_one_server_are_joined_here_if_that_takes_a_subquery(shop, kind):
+    shop.execute("""CREATE FOREIGN TABLE IF NOT EXISTS some_sales (item integer, quantity integer)
+                    SERVER shard0 OPTIONS (table_name 'sales'); ANALYZE some_sales""")
+    assert pushed(shop, f"""
+        SELECT odd, sum(quantity) FROM some_sales {kind} JOIN kinds k ON k.id = item + 5
+        WHERE coalesce(item, odd) NOT IN (SELECT id FROM countries WHERE id > 3) GROUP BY 1""",
+                  GROUP_FIRST).routes

@@ -58,6 +58,17 @@ Node *for_descendant(PlannerInfo *root, Node *expression, RelOptInfo *descendant
 #endif
 }
 
+void admit_table_zero([[maybe_unused]] PlannerInfo *root) {
+#if PG_VERSION_NUM >= 170000
+    if (root->simple_rel_array[0] != nullptr)
+        return;
+    root->simple_rel_array[0] = makeNode(RelOptInfo);
+    root->simple_rel_array[0]->min_attr = 1; // above max_attr, so no column has a width on record
+    root->simple_rte_array[0] = makeNode(RangeTblEntry);
+    root->simple_rte_array[0]->rtekind = RTE_RESULT;
+#endif
+}
+
 Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows) {
 #if PG_VERSION_NUM >= 160000
     return &create_subqueryscan_path(root, rel, rows, true, NIL, nullptr)->path;

@@ -26,6 +26,10 @@ Node *below_outer_joins(const PlannerInfo *root, Node *expression, Relids tables
 Node *for_descendant(PlannerInfo *root, Node *expression, RelOptInfo *descendant,
                      RelOptInfo *parent);
 
+// Lets the server price expressions over columns of table 0, which is no table. From 17 it looks
+// up the table of any array that ANY or ALL searches.
+void admit_table_zero(PlannerInfo *root);
+
 // A scan of the subquery `rel`, which yields `rows`.
 Path *subquery_scan_path(PlannerInfo *root, RelOptInfo *rel, Path *rows);
 

@@ -15,6 +15,7 @@
 #include "planner/settings.hpp"
 
 extern "C" {
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/geqo.h"
 #include "optimizer/optimizer.h"
@@ -224,7 +225,8 @@ RelOptInfo *largest_join_on_shards(PlannerInfo *root, const RelOptInfo *table) {
     for (RelOptInfo *join : each<RelOptInfo>(
              table->part_scheme != nullptr ? paired_joins(root, notes) : root->join_rel_list)) {
         if (join->reloptkind != RELOPT_JOINREL || !bms_is_subset(table->relids, join->relids) ||
-            !bms_is_empty(join->lateral_relids) || !is_made_on_shards(root, join))
+            !bms_is_empty(join->lateral_relids) || !is_made_on_shards(root, join) ||
+            join_tests_subquery(root, join))
             continue;
         if (largest == nullptr || bms_num_members(join->relids) > bms_num_members(largest->relids))
             largest = join;
@@ -237,6 +239,13 @@ const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join
     return joins == nullptr
                ? nullptr
                : static_cast<ShardJoin *>(hash_search(joins, &join, HASH_FIND, nullptr));
+}
+
+bool join_tests_subquery(const PlannerInfo *root, const RelOptInfo *rel) {
+    const ShardJoin *join = find_shard_join(root, rel);
+    return join != nullptr &&
+           (contain_subplans(as_node(extract_actual_clauses(join->conditions, false))) ||
+            join_tests_subquery(root, join->outer) || join_tests_subquery(root, join->inner));
 }
 
 bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *expression) {

@@ -28,6 +28,9 @@ RelOptInfo *largest_join_on_shards(PlannerInfo *root, const RelOptInfo *table);
 // Null if the join was not seen to be on one server.
 const ShardJoin *find_shard_join(const PlannerInfo *root, const RelOptInfo *join);
 
+// True if a join on one server has a condition with a subquery, which only the coordinator can run.
+bool join_tests_subquery(const PlannerInfo *root, const RelOptInfo *rel);
+
 // True if an expression over `rel` reads a table that is hidden in it.
 bool reads_hidden_table(const PlannerInfo *root, const RelOptInfo *rel, Node *expression);
 

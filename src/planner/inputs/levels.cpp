@@ -121,7 +121,8 @@ void add_input(QueryLevel *level, RelOptInfo *rel, List *union_columns) {
     Input *input = palloc_copy(Input{level, rel, union_columns, nullptr});
     if (is_subquery(rel) && obstacle_in_subquery(input) == nullptr)
         input->inside = find_level(rel->subroot, source_of_rows(rel->subroot), input);
-    else if (rel->reloptkind == RELOPT_JOINREL && !input->is_foreign())
+    else if (rel->reloptkind == RELOPT_JOINREL &&
+             (!input->is_foreign() || join_tests_subquery(level->root, rel)))
         input->fact = fact_of_join(input);
     level->inputs = lappend(level->inputs, input);
 }
@@ -135,6 +136,7 @@ QueryLevel *with_leaves(QueryLevel *level) {
 // Null for a subquery whose rows come from some step other than a scan, join or UNION ALL.
 QueryLevel *find_level(PlannerInfo *root, RelOptInfo *rel, const Input *through) {
     check_stack_depth();
+    admit_table_zero(root);
     RelOptInfo *paired = IS_JOIN_REL(rel) ? join_by_partition(root, rel) : nullptr;
     QueryLevel *level = palloc_copy(
         QueryLevel{root, paired != nullptr ? paired : rel, through, NIL, NIL, paired != nullptr});

@@ -189,7 +189,7 @@ Part *part_of(PlannerInfo *root, const RelOptInfo *table, Node *column, Guesses 
 // may be pruned.
 const Distribution *Distribution::of(PlannerInfo *root, Node *column, Guesses guesses) {
     int relid = 0;
-    if (!bms_get_singleton_member(pull_varnos(root, column), &relid) ||
+    if (!bms_get_singleton_member(pull_varnos(root, column), &relid) || relid == 0 ||
         root->simple_rel_array[relid] == nullptr)
         return nullptr;
     RelOptInfo *table = root->simple_rel_array[relid];
