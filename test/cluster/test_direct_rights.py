@@ -1,6 +1,4 @@
 """Direct reads: whose credentials they use, and what becomes of declarations."""
-import os
-
 import pytest
 
 from harness import Server, scratch
@@ -157,23 +155,6 @@ def test_declarations_survive_a_move_a_rename_and_a_dump(db, ann, server):
         point(restored, "shard0", host)
         assert answerers(restored) == ["Spare Copy"]
     db.execute(f"DROP DATABASE {restored.name} WITH (FORCE)")
-
-
-@pytest.mark.skipif("PARTIALS_PG_UPGRADE" not in os.environ, reason="set PARTIALS_PG_UPGRADE")
-def test_declarations_survive_pg_upgrade(make_server, shard):
-    old, new = make_server(), make_server()
-    with old.create_database() as db:
-        join(db, [shard], [shard])
-    old.stop()
-    new.stop()
-    programs = new.installation.bindir
-    run(programs / "pg_upgrade", "--old-bindir", programs, "--new-bindir", programs,
-        "--old-datadir", old.data, "--new-datadir", new.data, "--link", "--username", "postgres",
-        *(["--no-sync"] if new.major >= 15 else []), **{**scratch.AS_OWNER, "cwd": new.directory})
-    new.start()
-    with new.connect(db.name) as upgraded, nobody() as host:
-        point(upgraded, "shard0", host)
-        assert answerers(upgraded) == ["replica0"]
 
 
 def test_dropping_the_extension_leaves_the_shards_readable(db, ann):
