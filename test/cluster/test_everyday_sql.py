@@ -42,6 +42,16 @@ QUERIES = [
     " count(DISTINCT channel) FROM {t} GROUP BY 1",
     'SELECT array_agg(DISTINCT channel COLLATE "C"), json_agg(DISTINCT (device, mood)) FROM {t}',
     "SELECT array_agg(DISTINCT mood), json_agg(DISTINCT code) FROM {t} WHERE amount > 99",
+    # A shard finds some of these expressions to be the same, though they are spelt differently.
+    "SELECT mood, count(DISTINCT mood::text), count(DISTINCT device), count(*) FROM {t} GROUP BY 1",
+    "SELECT count(DISTINCT mood), array_agg(DISTINCT mood::text), sum(amount),"
+    " mode() WITHIN GROUP (ORDER BY device) FROM {t}",
+    "SELECT channel, count(DISTINCT channel::text), count(DISTINCT code::varchar),"
+    " mode() WITHIN GROUP (ORDER BY code), count(*) FROM {t} GROUP BY 1",
+    "SELECT count(DISTINCT device) FILTER (WHERE now() > '2000-01-01'), sum(DISTINCT device),"
+    " count(DISTINCT mood), count(*) FROM {t}",
+    "SELECT CASE 1 WHEN 1 THEN device END, CASE 2 WHEN 2 THEN device END, mood, sum(amount),"
+    " GROUPING(CASE 2 WHEN 2 THEN device END) FROM {t} GROUP BY 3, GROUPING SETS (1, 2, ())",
     "SELECT device, 1 = ANY (max(tags)) FROM {t} GROUP BY 1",
     "SELECT device FROM {t} GROUP BY 1"
     " HAVING 'sad' = ANY (array_agg(DISTINCT mood)) AND 7 <> ALL (min(tags))",

@@ -31,6 +31,12 @@ List *numerals(const Bitmapset *positions) {
     return texts;
 }
 
+// Two texts can be one expression to a shard's parser, which drops needless casts, and GROUPING()
+// would then answer for the wrong one. The shard's planner takes this wrapping off again.
+char *unlike_any_other(const char *text, int position) {
+    return psprintf("CASE %d WHEN %d THEN %s END", position, position, text);
+}
+
 class GroupingSets {
 public:
     GroupingSets(const List *selected, int branch_count) : selected_(selected) {
@@ -59,7 +65,9 @@ public:
             names = lappend(names, psprintf("c%d", position));
         List *arguments = NIL;
         for (int position = -1; (position = bms_next_member(varying_, position)) >= 0;) {
-            arguments = lappend(arguments, list_nth(items_, position - 1));
+            char *item = unlike_any_other(nth<char>(items_, position - 1), position);
+            lfirst(list_nth_cell(items, position - 1)) = item;
+            arguments = append_text(arguments, item);
             if (list_length(arguments) < bits_per_mask && bms_next_member(varying_, position) >= 0)
                 continue;
             items = lappend(items, psprintf("GROUPING(%s)", joined(arguments, ", ")));
