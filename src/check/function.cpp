@@ -112,8 +112,9 @@ List *findings_of(Oid relation, bool with_bounds, int time_limit) {
     for (int i = 0; i < list_length(tables); ++i)
         survey.add_table(list_nth_oid(tables, i), list_nth_oid(read_through, i));
     if (tables == NIL)
-        survey.report(nullptr, Severity::note, "the table has no shards",
-                      "Name the table whose partitions are foreign tables.");
+        survey.report(nullptr, Severity::note, "not checked: the table has no foreign tables",
+                      "Name the table whose partitions are foreign tables of postgres_fdw. Shards "
+                      "of Citus are not checked.");
     check_servers(survey);
     check_replicas(survey);
     check_zones(survey);

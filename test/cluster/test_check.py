@@ -483,7 +483,7 @@ def test_arguments(db):
         CREATE TABLE t (a int); CREATE SEQUENCE s; CREATE FOREIGN DATA WRAPPER other;
         CREATE SERVER elsewhere FOREIGN DATA WRAPPER other;
         CREATE FOREIGN TABLE f (a int) SERVER elsewhere""")
-    assert check(db, "t") == ["None note: the table has no shards"]
+    assert check(db, "t") == ["None note: not checked: the table has no foreign tables"]
     assert check(db, "f") == ["elsewhere note: not checked: the server does not use postgres_fdw"]
     for arguments, sqlstate in [("0", "42P01"), ("'s'", "42809"), ("'t', true, '0'", "22023"),
                                 ("'t', timeout => '1 year'", "22023")]:
