@@ -124,7 +124,7 @@ class Queries:
         """Aggregates over an OFFSET 0 wrapper, with any_value where the server has it."""
         _, write = self._start(alone=True)
         keys = self._keys(write, self.random.randint(0, 2))
-        values = self._values_over(source, write)
+        values = self._values(write)
         if major >= 16:
             values += [f"any_value({key})" for key in keys]
         inner = " AND ".join(["true", *self._conditions(write, self.table)])
