@@ -7,6 +7,7 @@
 #include "planner/conditions.hpp"
 
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/node_kinds.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -101,7 +102,7 @@ bool may_fail_itself(Node *node) {
     if ((IsA(node, OpExpr) && is_harmless(castNode(OpExpr, node))) ||
         (IsA(node, ScalarArrayOpExpr) && is_harmless(castNode(ScalarArrayOpExpr, node))))
         return false;
-    return IsA(node, CoerceToDomain) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
+    return checks_its_operands(node) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
            check_functions_in_node(node, may_leak, nullptr);
 }
 

@@ -143,6 +143,13 @@ def test_every_shape(db, sql):
     assert_answered(db, sql)
 
 
+def test_json_constructors_of_keys(db):
+    if db.major < 16:
+        pytest.skip("this server lacks the syntax")
+    assert_answered(db, """SELECT JSON_OBJECT('region' : region RETURNING jsonb), sum(amount)
+                           FROM orders WHERE region IS NOT JSON GROUP BY 1""")
+
+
 def test_floats_have_the_fused_scans_bits(db):
     db.execute("""CREATE TABLE readings AS
                   SELECT n % 3 / 10.0::float8 AS k, sin(n) * 10 ^ (n % 40 - 20) AS x,

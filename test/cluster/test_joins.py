@@ -195,6 +195,20 @@ def test_rows_that_the_join_removes_raise_no_error(way):
             FROM {source} GROUP BY 1""") == ["5 2 1 2"]
 
 
+@pytest.mark.parametrize("value, since", [
+    ("ARRAY[ARRAY[1], CASE x WHEN 1 THEN ARRAY[x] ELSE ARRAY[x, x] END]", 14),
+    ("xmlparse(content CASE x WHEN 1 THEN 'a' ELSE '<' END) IS NULL", 14),
+    ("JSON_OBJECT(nullif(x, 0) : k)::text", 16),
+    ("JSON_ARRAY(CASE x WHEN 1 THEN '1' ELSE '{' END FORMAT JSON RETURNING jsonb)", 16),
+    ("JSON_VALUE('1', '$ / $x' PASSING x AS x ERROR ON ERROR)", 17)])
+def test_nor_do_they_in_syntax_that_calls_no_function(way, value, since):
+    if way.db.major < since or ("xml" in value and not way.db.value(
+            "SELECT setting LIKE '%libxml%' FROM pg_config WHERE name = 'CONFIGURE'")):
+        pytest.skip("this server lacks the syntax")
+    assert way.rows("zeros", f"""SELECT count({value}), count(DISTINCT {value})
+                                 FROM f JOIN d USING (k) GROUP BY {value}""") == ["2 1"]
+
+
 def test_a_closed_gate_keeps_both_sides_from_failing(way):
     sql = way.sql("gaps", """SELECT count(*) FROM f JOIN d USING (k)
                              WHERE $1 <> 0 AND x + 0 = 100 / $1 AND price < 100 / $1""")

@@ -5,6 +5,7 @@
 #include "exec/presenter.hpp"
 #include "index/reader.hpp"
 #include "pg/executor/access_method.hpp"
+#include "pg/trees/node_kinds.hpp"
 #include "pg/trees/plan_walk.hpp"
 #include "pg/trees/walk.hpp"
 #include "planner/settings.hpp"
@@ -33,7 +34,7 @@ const Var *missing_column(const fused::Contents &contents, const fused::Task &ta
         expressions = lappend(expressions, as_aggregate(*piece));
     const Var *missing = nullptr;
     const auto look = [&](const auto &self, Node *node) -> bool {
-        if (!IsA(node, List) && !IsA(node, TargetEntry) && !IsA(node, CaseWhen) &&
+        if (is_expression(node) &&
             (contents.key_of(as_expr(node)) || contents.measure_of(as_expr(node))))
             return false;
         if (IsA(node, Var))

@@ -12,6 +12,7 @@
 #include "pg/catalog/extension.hpp"
 #include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/node_kinds.hpp"
 #include "pg/trees/walk.hpp"
 #include "plan/buckets.hpp"
 #include "planner/costs/estimate.hpp"
@@ -365,7 +366,7 @@ private:
             return;
         }
         any_child(node, [&](Node *operand) {
-            if (IsA(operand, List) || IsA(operand, TargetEntry) || IsA(operand, CaseWhen))
+            if (!is_expression(operand))
                 make_operands_steady(operand);
             else
                 make_steady(as_expr(operand));

@@ -8,6 +8,7 @@
 #include "pg/catalog/foreign.hpp"
 #include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/node_kinds.hpp"
 #include "pg/trees/walk.hpp"
 #include "plan/buckets.hpp"
 #include "plan/numeric_range.hpp"
@@ -26,10 +27,6 @@ namespace {
 
 bool is_column(const Node *node) {
     return IsA(node, Var) || IsA(node, PlaceHolderVar);
-}
-
-bool only_holds_parts(const Node *node) {
-    return IsA(node, List) || IsA(node, CaseWhen);
 }
 
 bool is_subquery(Node *node) {
@@ -100,7 +97,7 @@ private:
             reads = reads_columns(child) || reads;
             return false;
         });
-        if (!reads && !only_holds_parts(part) && !IsA(part, CaseTestExpr))
+        if (!reads && is_expression(part) && !IsA(part, CaseTestExpr))
             may_fail_ = may_fail_ || may_fail_as_parameter(part);
         return reads;
     }
@@ -158,7 +155,7 @@ private:
                 return as_node(operand);
         bool is_next_reached = reaches_first_operand(node);
         return replace_nodes(node, [&](Node *child) -> Node * {
-            if (child == node || only_holds_parts(child))
+            if (child == node || !is_expression(child))
                 return nullptr;
             const bool is_reached = std::exchange(is_next_reached, false);
             return part(child, place.below(is_reached || reaches_all_operands(node)));

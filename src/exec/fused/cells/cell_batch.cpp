@@ -9,6 +9,7 @@
 #include "pg/interval.hpp"
 #include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/node_kinds.hpp"
 #include "pg/trees/walk.hpp"
 
 extern "C" {
@@ -92,7 +93,7 @@ Node *CellBatch::column_for(Part part, int position, Expr *model) {
 
 Expr *CellBatch::rewritten(Expr *expression, End end) {
     return as_expr(replace_nodes(as_node(expression), [&](Node *node) -> Node * {
-        if (IsA(node, List) || IsA(node, CaseWhen)) // which are not expressions
+        if (!is_expression(node))
             return nullptr;
         Expr *part = as_expr(node);
         if (const std::optional<int> key = contents_.key_of(part))
