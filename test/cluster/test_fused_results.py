@@ -230,6 +230,16 @@ def test_a_subquerys_columns_are_not_taken_for_its_tables(db, keys):
                             FROM (SELECT b, a, c FROM t OFFSET 0) s (p, q, r) GROUP BY {keys}""")
 
 
+@pytest.mark.parametrize("around", ["{}", "SELECT * FROM (VALUES (1), (2)) v, ({}) s"])
+def test_explain_names_the_columns_that_a_subquery_reads(db, around):
+    fill(db, "a integer, b integer, c integer", [(n % 2, n % 3, 4) for n in range(6)])
+    sql = around.format("""SELECT a, sum((SELECT n FROM generate_series(0, 9) n WHERE n = c + b))
+                           FROM t GROUP BY a""")
+    assert_as_stock(db, sql)
+    for options in "COSTS off", "ANALYZE, VERBOSE":
+        assert "n = (t.c + t.b)" in db.explain_text(sql, options)
+
+
 def test_arguments_are_evaluated_only_for_rows_that_pass(db):
     fill(db, "n integer, x numeric", [(0, 0), (5, 5)])
     assert_as_stock(db, "SELECT 10 / n, sum(10 / x) FROM t WHERE n <> 0 GROUP BY 1")

@@ -203,7 +203,21 @@ void reinitialize_shared(CustomScanState *node, ParallelContext * /*context*/, v
     }
 }
 
+// EXPLAIN names a subquery's parameters by its arguments, in which evaluators have renumbered the
+// columns. They have compiled those by now.
+void restore_subquery_arguments(PlanState *node) {
+    for (SubPlanState *state : each<SubPlanState>(node->subPlan))
+        any_node(as_node(castNode(CustomScan, node->plan)->custom_scan_tlist), [&](Node *part) {
+            const bool is_planned =
+                IsA(part, SubPlan) && castNode(SubPlan, part)->plan_id == state->subplan->plan_id;
+            if (is_planned)
+                state->subplan = castNode(SubPlan, part);
+            return is_planned;
+        });
+}
+
 void explain(CustomScanState *node, List *ancestors, ExplainState *output) {
+    restore_subquery_arguments(&node->ss.ps);
     const Task &task = state_of(node).task;
     const Loop *loop = state_of(node).loop;
     List *context = set_deparse_context_plan(output->deparse_cxt, node->ss.ps.plan, ancestors);
