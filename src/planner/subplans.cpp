@@ -3,9 +3,11 @@
 #include "planner/subplans.hpp"
 
 #include "pg/trees/walk.hpp"
+#include "planner/mirrors/second_plan.hpp"
 
 extern "C" {
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 }
 
 namespace partials {
@@ -30,7 +32,44 @@ Expr *chosen_for(double rows, Expr *expression) {
     }));
 }
 
+bool runs_with_changing_parameters(const PlannerInfo *root) {
+    for (const PlannerInfo *outer = root->parent_root; outer != nullptr; outer = outer->parent_root)
+        if (outer->plan_params != NIL || outer->hasRecursion)
+            return true;
+    return false;
+}
+
+bool reads_one_table(PlannerInfo *root) {
+    int table = 0;
+    return bms_get_singleton_member(root->all_baserels, &table) &&
+           planner_rt_fetch(table, root)->rtekind == RTE_RELATION;
+}
+
+// The conditions of a lone table are never repeated within a node.
+Node *repeatable_expressions(PlannerInfo *root) {
+    List *parts = list_make2(root->processed_tlist, root->parse->havingQual);
+    if (reads_one_table(root))
+        return as_node(parts);
+    for (PlannerInfo *planner : each<PlannerInfo>(lcons(root, subquery_planners(root))))
+        parts = lappend(parts, list_make3(planner->processed_tlist, planner->append_rel_list,
+                                          planner->parse->jointree));
+    return as_node(parts);
+}
+
+bool is_hashed(Node *node) {
+    return IsA(node, SubPlan) && castNode(SubPlan, node)->useHashTable;
+}
+
 } // namespace
+
+// Each copy of a hashed subquery has its own table, but they share the plan. The first to run it
+// again clears the mark by which the others would know that its parameters had changed.
+const char *why_subplans_cannot_be_repeated(PlannerInfo *root) {
+    if (runs_with_changing_parameters(root) && any_node(repeatable_expressions(root), is_hashed))
+        return "the aggregation reads an outer query's values and has a hashed subquery; write "
+               "that as a join";
+    return nullptr;
+}
 
 fused::Task with_subplans_chosen(PlannerInfo *root, const RelOptInfo *table,
                                  const fused::Task &task, double share) {

@@ -22,6 +22,7 @@
 #include "planner/paths.hpp"
 #include "planner/requests/extremes.hpp"
 #include "planner/settings.hpp"
+#include "planner/subplans.hpp"
 
 extern "C" {
 #include "commands/extension.h"
@@ -95,6 +96,8 @@ Outcome plan(const Grouping &grouping) {
     if (grouping.has_sets && grouping_sets_models(grouping) == NIL)
         return {"another extension has planned the grouping sets"};
     if (const char *reason = too_many_aggregates(grouping))
+        return {reason};
+    if (const char *reason = why_subplans_cannot_be_repeated(level->root))
         return {reason};
     const Merge merge = plan_merge(grouping);
     if (merge.refusal != nullptr)

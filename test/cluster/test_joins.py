@@ -231,6 +231,18 @@ def test_each_execution_sees_the_dimension_anew(way):
         FROM (VALUES (0), (9), (1.5), (0)) turns (turn)""") == ["0 30", "0 30", "1.5 20", "9 -"]
 
 
+@pytest.mark.parametrize("sql", [
+    "SELECT array_agg(DISTINCT x) FILTER (WHERE {}) FROM f",
+    "SELECT count(DISTINCT (k, x)) FILTER (WHERE {}) FROM f",
+    "SELECT avg(x) FILTER (WHERE {}) FROM f JOIN d USING (k)",
+    "SELECT q, sum(q::int) FROM (SELECT {} FROM f OFFSET 0) s (q) GROUP BY q",
+    "SELECT avg(x), count(DISTINCT k) FROM f WHERE ({}) IS TRUE"])
+def test_a_hashed_subquery_follows_the_outer_query(way, sql):
+    inner = sql.format("k IN (SELECT k FROM dimension WHERE k > turn)")
+    outer = f"SELECT * FROM (VALUES (0), (2), (9), (1)) turns (turn), LATERAL ({inner}) s"
+    assert_same(way.db, Query(way.sql("gaps", outer)), {"partials.pushdown": "always"})
+
+
 def test_policies_hold_on_both_sides(way):
     with way.db.connection.transaction(force_rollback=True):
         way.db.execute(f"""
