@@ -64,6 +64,18 @@ def test_keys_and_values(db, key):
                     mode() WITHIN GROUP (ORDER BY {key}), count(*)""")
 
 
+def test_sql_json_syntax(db):
+    """Its nodes hold formats, which are no expressions."""
+    if db.major < 16:
+        pytest.skip("the syntax is new in 16")
+    reduced(db, """count(*) FILTER (WHERE status::text IS JSON),
+                   count(DISTINCT JSON_OBJECT('paid': paid RETURNING jsonb)),
+                   max(JSON_ARRAY(status::text FORMAT JSON RETURNING text))""")
+    pushed(db, """SELECT JSON_ARRAY(status, name RETURNING jsonb), count(*)
+                  FROM sales JOIN (VALUES (0, 'new'), (1, 'open')) s (status, name) USING (status)
+                  GROUP BY 1""")
+
+
 @pytest.mark.parametrize("test", [
     "channel ILIKE 'W%'", "is_open(status)", "price > 9 AND same(paid)", "is_open(-status)"])
 def test_filters(db, test):
