@@ -288,3 +288,14 @@ def test_sums_of_values_at_several_scales(db):
     for outputs in "sum(x), avg(x), count(x)", "variance(x)", "min(x), max(x), sum(x)", \
                    "sum(CASE WHEN x > 0 THEN x ELSE 0 END)":
         assert_as_stock(db, f"SELECT k, {outputs} FROM scales GROUP BY k")
+
+
+def test_arrays_are_searched_through_a_view(db):
+    """From 17 the server looks up an array's table, to price a search of it."""
+    db.execute("""
+        CREATE TABLE posts AS SELECT n % 3 AS k, ARRAY[n % 2, n % 5] AS tags
+        FROM generate_series(1, 3000) n;
+        CREATE VIEW shown AS TABLE posts;
+        ANALYZE posts""")
+    assert_as_stock(db, """SELECT k = ALL (tags), count(*) FILTER (WHERE 1 = ANY (tags))
+                           FROM shown WHERE k = ANY (tags) GROUP BY 1""")

@@ -4,6 +4,7 @@
 #include "planner/costs/fused_cost.hpp"
 
 #include "exec/fused/loop.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/planning.hpp"
 #include "pg/trees/walk.hpp"
 #include "planner/costs/merge_cost.hpp"
@@ -96,11 +97,18 @@ private:
         return cost;
     }
 
+    // The server would take a remainder's inputs for columns of the query's first table.
+    static Expr *over_no_table(Expr *body) {
+        return as_expr(replace_nodes(as_node(body), [](Node *node) {
+            return IsA(node, Var) ? as_node(column_like(as_expr(node), 0, 1)) : nullptr;
+        }));
+    }
+
     // Nothing is known about how often the operand of a server's call repeats.
     void add_formula(const Formula &formula) {
         if (formula.kind == Formula::Kind::server) {
-            per_row +=
-                usual_cost(formula.remainder.body).per_tuple + cost_to_evaluate * cpu_operator_cost;
+            per_row += usual_cost(over_no_table(formula.remainder.body)).per_tuple +
+                       cost_to_evaluate * cpu_operator_cost;
         } else if (formula.operands != NIL) {
             startup += cpu_operator_cost * rows_to_start_step;
             per_row += cpu_operator_cost * batched_step;
