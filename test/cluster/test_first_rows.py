@@ -133,3 +133,10 @@ def test_any_value_is_one_of_the_groups_values(db, table, value):
     values = set(db.text_rows(f"SELECT code, {value}, NULL FROM here"))
     rows = db.text_rows(sql)
     assert len(rows) == 4 and all(row in values and row[1] is not None for row in rows)
+
+
+@pytest.mark.parametrize("sql", [
+    "SELECT (array_agg(channel ORDER BY id))[1] FROM visits",
+    "SELECT ARRAY[channel, code], ARRAY[device] FROM visits GROUP BY 1, 2"])
+def test_a_session_that_reads_no_nulls_in_arrays(db, sql):
+    assert "array_nulls" in refused(db, sql, {"array_nulls": "off"})

@@ -20,6 +20,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 }
 
@@ -246,6 +247,8 @@ ShardStatement write_statement(const Input *shard, const Request &request) {
         scope.tables = bms_add_member(bms_copy(scope.tables), static_cast<int>(expansion->table));
     if (const char *refusal = postgres_fdw_refusal(scope.server))
         return {refusal};
+    if (!Array_nulls)
+        return {"array_nulls is off, so a NULL in an array from a shard would be misread"};
     const FromClause from = write_from_clause(shard, scope);
     if (from.refusal != nullptr)
         return {from.refusal};
