@@ -197,6 +197,8 @@ def test_rows_that_the_join_removes_raise_no_error(way):
 
 @pytest.mark.parametrize("value, since", [
     ("ARRAY[ARRAY[1], CASE x WHEN 1 THEN ARRAY[x] ELSE ARRAY[x, x] END]", 14),
+    ("(CASE x WHEN 1 THEN ARRAY['1'] ELSE ARRAY['a'] END)::integer[]", 14),
+    ("(CASE x WHEN 1 THEN ARRAY[1] ELSE ARRAY[99999] END)::smallint[]", 14),
     ("xmlparse(content CASE x WHEN 1 THEN 'a' ELSE '<' END) IS NULL", 14),
     ("JSON_OBJECT(nullif(x, 0) : k)::text", 16),
     ("JSON_ARRAY(CASE x WHEN 1 THEN '1' ELSE '{' END FORMAT JSON RETURNING jsonb)", 16),

@@ -2,6 +2,7 @@
 import contextlib
 import difflib
 import os
+import re
 
 import psycopg
 
@@ -71,17 +72,22 @@ def _assert_same_answer(query, ours, stock):
             ), f"column {column} is {cell!r:.200}, not {expected!r:.200}, in {row!r:.500}"
 
 
-def _is_broken_semi_join(error):
-    """From 17, postgres_fdw can ask a shard for a column of the table inside its own EXISTS."""
-    return (isinstance(error, psycopg.errors.UndefinedTable)
-            and "WHERE EXISTS (SELECT NULL FROM" in (error.diag.context or ""))
+def _is_misspelt_by_postgres_fdw(error):
+    remote_sql = (error.diag.context or "").partition("remote SQL command: ")[2]
+    # From 17 it can ask a shard for a column of the table inside its own EXISTS.
+    if isinstance(error, psycopg.errors.UndefinedTable):
+        return "WHERE EXISTS (SELECT NULL FROM" in remote_sql
+    # It writes the dates of a select list in the session's DateStyle.
+    return isinstance(error, psycopg.errors.DatetimeFieldOverflow) and bool(
+        re.search(r"\d\d[./]\d\d[./]\d{4}", remote_sql))
 
 
 def _stock_answer(db, query, ours, stock):
     try:
         return running.answer(db, query, stock)
     except psycopg.Error as error:
-        if _is_broken_semi_join(error) or query.may_fail and isinstance(error, _EXPECTED_OF_STOCK):
+        if _is_misspelt_by_postgres_fdw(error) or (
+                query.may_fail and isinstance(error, _EXPECTED_OF_STOCK)):
             with contextlib.suppress(*_EXPECTED_OF_STOCK):  # planning evaluates constants
                 _checked_plan(db, query, ours)
             raise StockFailed(error) from error
