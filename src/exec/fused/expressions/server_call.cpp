@@ -7,12 +7,14 @@
 #include "pg/datum.hpp"
 #include "pg/trees/calls.hpp"
 #include "pg/trees/expressions.hpp"
+#include "pg/trees/walk.hpp"
 #include "plan/buckets.hpp"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/plancat.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -31,11 +33,20 @@ constexpr uint64 fills_to_go_without = 32;
 constexpr uint64 results_in_cache = 32768;
 constexpr double calls_per_cache_miss = 10;
 
+bool add_cost(Oid function, void *cost) {
+    add_function_cost(nullptr, function, nullptr, static_cast<QualCost *>(cost));
+    return false;
+}
+
+// Not by cost_qual_eval(), which on 17.0 crashes on an array if there is no planner.
 uint64 most_results(const Formula &formula) {
     QualCost cost{};
-    cost_qual_eval_node(&cost, as_node(formula.expression), nullptr);
-    return cost.per_tuple < calls_per_cache_miss * cpu_operator_cost ? results_in_cache
-                                                                     : PG_UINT64_MAX;
+    const bool has_subquery = any_node(as_node(formula.expression), [&](Node *node) {
+        return IsA(node, SubPlan) || check_functions_in_node(node, add_cost, &cost);
+    });
+    return !has_subquery && cost.per_tuple < calls_per_cache_miss * cpu_operator_cost
+               ? results_in_cache
+               : PG_UINT64_MAX;
 }
 
 // The results of a call in this scan. No volatile function gets here, so they stay true.
