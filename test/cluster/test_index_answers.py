@@ -421,9 +421,8 @@ def test_stocks_good_plans_are_kept(db):
 def test_a_b_tree_is_kept_where_ranges_could_not_be_skipped(db, column):
     """A few rows out of place leave a correlation near 1, yet make every range wide."""
     db.execute("""
-        CREATE TABLE events AS
-        SELECT n % 2 AS k, n AS id, n::float8 AS position, to_timestamp(n) AS placed
-        FROM generate_series(1, 40000) n""")
+        CREATE TABLE events (k integer, id integer, position float8, placed timestamptz);
+        INSERT INTO events SELECT n % 2, n, n, to_timestamp(n) FROM generate_series(1, 40000) n""")
     db.execute("VACUUM events")
     db.execute(f"""CREATE INDEX ON events USING partials (k) INCLUDE ({column})
                    WITH (pages_per_range = 2); CREATE INDEX ON events ({column});

@@ -192,8 +192,9 @@ def test_damage_is_an_error_that_reindex_cures(db, table):
     if table == "version":
         assert "format version 2" in raised.value.diag.message_primary
     if table in ("meta", "zeroed_directory"):
-        for command in (f"INSERT INTO {table} VALUES (0)", f"VACUUM {table}"):
-            assert_says_reindex(db.error(command), table)
+        assert_says_reindex(db.error(f"INSERT INTO {table} VALUES (0)"), table)
+        # From 17, VACUUM has a search path of its own.
+        assert_says_reindex(db.error(f"VACUUM {table}"), table, "public." * (db.major >= 17))
     db.execute(f"REINDEX INDEX {index}")
     db.execute(f"VACUUM (INDEX_CLEANUP on) {table}")
     assert_fully_served(db, report, index)

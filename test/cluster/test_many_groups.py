@@ -2,7 +2,7 @@
 import pytest
 
 from fusing import OFF, SMALL_TABLES, assert_as_stock
-from harness.fixtures import fresh_database
+from harness.fixtures import fresh_database, require_icu
 
 ROWS = 18000
 GROUPS = 1200
@@ -213,8 +213,7 @@ def test_equal_keys_meet_whatever_their_bytes(db, sql, memory):
 
 
 def test_keys_are_routed_under_their_collation(db):
-    if not db.rows("SELECT FROM pg_collation WHERE collprovider = 'i'"):
-        pytest.skip("the server was built without ICU")
+    require_icu(db)
     db.execute("""
         CREATE COLLATION caseless
             (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

@@ -200,7 +200,11 @@ def test_stock_keeps_its_probe_for_an_extreme(db, shop):
     db.execute("ALTER FOREIGN TABLE names_0 OPTIONS (ADD use_remote_estimate 'true')")
     shop.shards[0].execute("CREATE INDEX ON names (lower(name)); ANALYZE names")
     db.execute("CREATE INDEX ON names (lower(name))")
-    assert "first row" in refused(db, "SELECT min(lower(name)) FROM names")
+    sql = "SELECT min(lower(name)) FROM names"
+    with db.settings({"partials.pushdown": "off"}):
+        if db.major == 16 and not db.explain(sql).nodes("Limit"):
+            pytest.skip("this server plans no probe here")
+    assert "first row" in refused(db, sql)
 
 
 def test_a_page_of_groups_has_all_their_rows(db):
