@@ -5,15 +5,19 @@
 #include "plan/postgres_fdw.hpp"
 
 #include "pg/catalog/foreign.hpp"
+#include "pg/trees/expressions.hpp"
 #include "pg/trees/relations.hpp"
+#include "pg/trees/walk.hpp"
 
 extern "C" {
 #include "foreign/fdwapi.h"
 #include "lib/stringinfo.h"
 #include "libpq-fe.h"
+#include "miscadmin.h"
 #include "optimizer/planmain.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
+#include "utils/float.h"
 #include "utils/guc.h"
 }
 
@@ -129,6 +133,14 @@ bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition) {
     if (IsA(path, ProjectionPath))
         path = reinterpret_cast<const ProjectionPath *>(path)->subpath;
     return IsA(path, ForeignPath) && !list_member(notes->kept_conditions, condition);
+}
+
+bool postgres_fdw_may_misspell(List *expressions) {
+    if (DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES && extra_float_digits > 0)
+        return false;
+    return any_node(as_node(expressions), [](Node *node) {
+        return IsA(node, Const) && !is_integer_type(castNode(Const, node)->consttype);
+    });
 }
 
 ScanConnection connection_of(const ForeignScanState *scan) {

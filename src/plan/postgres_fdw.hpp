@@ -47,6 +47,10 @@ const char *postgres_fdw_refusal(const ForeignServer *server);
 // True if the server's own plan for this table or join would have the shard test the condition.
 bool postgres_fdw_sends(const RelOptInfo *rel, const RestrictInfo *condition);
 
+// postgres_fdw writes the constants of a select list in the session's styles, so that a shard may
+// read 01/02/2025 as another date. True if these expressions are at such a risk.
+bool postgres_fdw_may_misspell(List *expressions);
+
 struct ShardScan {
     const char *sql;
     List *parameters;   // Expr

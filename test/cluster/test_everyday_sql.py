@@ -148,3 +148,15 @@ def test_a_forced_generic_plan_says_why_an_offset_pulls_rows(db):
     db.set({**REQUIRE, "plan_cache_mode": "force_generic_plan"})
     db.execute("PREPARE q AS SELECT count(*) FROM (SELECT id FROM visits OFFSET $1) sub")
     assert "OFFSET is a parameter" in db.error("EXECUTE q(0)").message_primary
+
+
+@pytest.mark.parametrize("pushdown", ["on", "require"])
+@pytest.mark.parametrize("setting, style, value", [
+    ("DateStyle", "SQL, DMY", "count(*) FILTER (WHERE at < '2025-02-01 00:00Z')"),
+    ("IntervalStyle", "sql_standard",
+     "count(*) FILTER (WHERE at - '2025-03-01 00:00Z' < interval '-9 days -20 hours')"),
+    ("extra_float_digits", "-14", "count(*) FILTER (WHERE id < 1234.5::float8)")])
+def test_a_lone_table_gets_its_constants_in_any_style(db, pushdown, setting, style, value):
+    expected = db.value(f"SELECT {value} FROM here WHERE id < {ROWS // 2}")
+    db.set({setting: style, "partials.pushdown": pushdown})
+    assert db.value(f"SELECT {value} FROM mixed_0") == expected

@@ -1,6 +1,7 @@
 #include "planner/costs/policy.hpp"
 
 #include "exec/direct/rewrite.hpp"
+#include "plan/postgres_fdw.hpp"
 #include "planner/paths.hpp"
 #include "planner/settings.hpp"
 
@@ -202,10 +203,11 @@ const char *little_reduction(const List *asked_shards, const Layout &layout) {
 }
 
 // postgres_fdw can send a lone table the whole aggregation, with its ORDER BY and LIMIT. That is
-// better, unless exact floats or a replica are to be had.
+// better, unless exact floats or a replica are to be had, or its SQL may be wrong.
 Path *better_whole_pushdown(const Grouping &grouping, const Layout &layout) {
     const Oid server = grouping.level->rel->serverid;
-    if (!OidIsValid(server) || reads_directly(server))
+    if (!OidIsValid(server) || reads_directly(server) ||
+        postgres_fdw_may_misspell(list_make2(grouping.result->reltarget->exprs, grouping.having)))
         return nullptr;
     for (const Column *column : each<Column>(layout.columns()))
         if (column->piece != nullptr && column->piece->is_state && !column->piece->can_be_sums())
