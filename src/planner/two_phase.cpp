@@ -157,8 +157,10 @@ Outcome plan(const Grouping &grouping) {
         return {"the number of groups is only a guess, and there is no plan to fall back on; run "
                 "ANALYZE",
                 terms};
-    if (replaces)
+    if (replaces) {
         result->pathlist = result->partial_pathlist = NIL;
+        result->fdwroutine = nullptr; // or its aggregation would return, with ORDER BY or LIMIT
+    }
     for (Path *path : each<Path>(paths))
         add_path(result, path);
     return {nullptr, terms};

@@ -160,3 +160,8 @@ def test_a_lone_table_gets_its_constants_in_any_style(db, pushdown, setting, sty
     expected = db.value(f"SELECT {value} FROM here WHERE id < {ROWS // 2}")
     db.set({setting: style, "partials.pushdown": pushdown})
     assert db.value(f"SELECT {value} FROM mixed_0") == expected
+    # postgres_fdw offers its aggregation again with ORDER BY and LIMIT, where it looks cheaper.
+    db.set({"cpu_tuple_cost": 1})
+    for order in "device", "1 DESC":
+        assert db.explain(f"""SELECT {value} FROM mixed_0 GROUP BY device
+                              HAVING count(*) % 3 < 2 ORDER BY {order} LIMIT 1""").nodes("Partials")
