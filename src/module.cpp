@@ -15,12 +15,16 @@
 #include "states/tally_size.hpp"
 
 extern "C" {
+#include "miscadmin.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init();
 }
 
 void _PG_init() {
+    // A load that was cancelled half way would be tried again, and could never succeed.
+    HOLD_INTERRUPTS();
     partials::note_loading();
     partials::register_planner();
     partials::citus::register_hooks();
@@ -34,4 +38,5 @@ void _PG_init() {
     partials::index::register_method(partials::fused::make_summarizer);
     partials::mirrors::register_nodes();
     partials::reserve_setting_prefix("partials");
+    RESUME_INTERRUPTS();
 }

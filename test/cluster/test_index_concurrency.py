@@ -71,6 +71,8 @@ def compare_unless_cancelled(session):
         return compare(session)
     except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
         return 0
+    except psycopg.errors.InFailedSqlTransaction:  # the last ROLLBACK was cancelled too
+        return None
     except psycopg.OperationalError:
         assert session.connection.closed
         return None
